@@ -1,0 +1,11 @@
+//! Keeps a write to the Kubernetes API from taking cluster DNS down.
+//!
+//! The product is the `dnsguard` program; [`run`] is all that this library offers.
+
+mod cli;
+mod cluster;
+mod corefile;
+mod manifests;
+mod server;
+
+pub use cli::run;

@@ -1,0 +1,1 @@
+//! The HTTPS and probe listeners.
