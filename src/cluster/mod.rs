@@ -1,1 +1,3 @@
 //! All that talks to the API server.
+
+pub mod connect;
