@@ -1,0 +1,13 @@
+{{- if and (contains "-gke." .Capabilities.KubeVersion.Version) (hasPrefix "system-" (.Values.priorityClassName | default "")) -}}
+# Outside kube-system, GKE admits a pod of a system priority class only under a quota that names the class.
+apiVersion: v1
+kind: ResourceQuota
+metadata:
+  {{- include "dnsguard.metadata" . | nindent 2 }}
+spec:
+  hard:
+    pods: "100"
+  scopeSelector:
+    matchExpressions:
+      - {scopeName: PriorityClass, operator: In, values: [{{ .Values.priorityClassName | quote }}]}
+{{- end }}

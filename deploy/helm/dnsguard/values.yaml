@@ -1,0 +1,78 @@
+# The policy file (docs/policy.md). It shapes the webhook configurations too, so change it with `helm upgrade`.
+policy: {}
+#  mode: Audit
+#  placement:
+#    controlPlane: Fallback
+
+image:
+  # No image is published: build the Dockerfile, push it to your registry, and name it here.
+  repository: localhost/dnsguard
+  # Defaults to the chart's appVersion.
+  tag: ""
+  # sha256:..., which takes the place of the tag.
+  digest: ""
+  pullPolicy: IfNotPresent
+imagePullSecrets: []
+#  - name: registry-login
+
+replicas: 2
+# More arguments for `dnsguard serve`, and more environment variables.
+extraArgs: []
+extraEnv: []
+
+resources:
+  requests:
+    cpu: 10m
+    memory: 32Mi
+  limits:
+    memory: 128Mi
+
+# For control planes that cannot reach pod addresses, such as EKS with an overlay network.
+hostNetwork: false
+ports:
+  # 10250 is open from a private GKE control plane.
+  webhook: 10250
+  admin: 8080
+# Used instead under hostNetwork, where the kubelet has 10250.
+hostPorts:
+  webhook: 10271
+  admin: 10272
+
+priorityClassName: system-cluster-critical
+nodeSelector:
+  kubernetes.io/os: linux
+# The guard has to run when the workers are scaled to zero: that is when DNS pods need placing.
+tolerations:
+  - {key: node-role.kubernetes.io/control-plane, operator: Exists, effect: NoSchedule}
+  - {key: node-role.kubernetes.io/master, operator: Exists, effect: NoSchedule}
+  - {key: CriticalAddonsOnly, operator: Exists}
+affinity: {}
+# The node labels that replicas are spread over, where the nodes allow it.
+spreadOver: [kubernetes.io/hostname, topology.kubernetes.io/zone]
+podAnnotations: {}
+podLabels: {}
+
+podDisruptionBudget:
+  enabled: true
+  maxUnavailable: 1
+
+# Have cert-manager issue the certificate. Otherwise dnsguard makes and renews its own.
+certManager:
+  enabled: false
+  # {name, kind, group} of an issuer that fills in ca.crt. Empty makes a CA for this release.
+  issuerRef: {}
+
+monitoring:
+  # The first two need the Prometheus Operator. `labels` are those that your Prometheus selects by.
+  serviceMonitor:
+    enabled: false
+    interval: 30s
+    labels: {}
+  alerts:
+    enabled: false
+    labels: {}
+  # A ConfigMap for Grafana's dashboard sidecar.
+  dashboard:
+    enabled: false
+    labels:
+      grafana_dashboard: "1"
