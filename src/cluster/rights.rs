@@ -1,0 +1,58 @@
+//! Asking the API server, at start-up, whether we may do what we will need to.
+
+use std::time::Duration;
+
+use anyhow::{Result, anyhow, bail};
+use futures_util::future::try_join_all;
+use k8s_openapi::api::authorization::v1::{
+    ResourceAttributes, SelfSubjectAccessReview, SelfSubjectAccessReviewSpec,
+};
+use kube::api::PostParams;
+use kube::{Api, Client, Resource};
+
+const TIMEOUT: Duration = Duration::from_secs(15);
+
+/// Fails with one line that names the `verbs` we lack on `K`. Without a name, they are needed on every `K`.
+pub async fn require<K: Resource<DynamicType = ()>>(
+    client: &Client,
+    verbs: &[&str],
+    namespace: Option<&str>,
+    name: Option<&str>,
+) -> Result<()> {
+    let reviews = Api::<SelfSubjectAccessReview>::all(client.clone());
+    let is_allowed = async |verb: &str| {
+        let resource_attributes = Some(ResourceAttributes {
+            verb: Some(verb.to_owned()),
+            group: Some(K::group(&()).into()),
+            resource: Some(K::plural(&()).into()),
+            namespace: namespace.map(str::to_owned),
+            name: name.map(str::to_owned),
+            ..Default::default()
+        });
+        let spec = SelfSubjectAccessReviewSpec { resource_attributes, ..Default::default() };
+        let question = SelfSubjectAccessReview { spec, ..Default::default() };
+        let answer = reviews.create(&PostParams::default(), &question).await?;
+        anyhow::Ok(answer.status.is_some_and(|status| status.allowed))
+    };
+    let answers = tokio::time::timeout(TIMEOUT, try_join_all(verbs.iter().map(|verb| is_allowed(verb))))
+        .await
+        .unwrap_or_else(|late| Err(late.into()))
+        .map_err(|error| {
+            anyhow!(
+                "cannot ask the API server ({}): check its address and your credentials",
+                error.root_cause()
+            )
+        })?;
+
+    let missing: Vec<_> =
+        verbs.iter().zip(answers).filter(|(_, allowed)| !allowed).map(|(verb, _)| *verb).collect();
+    if !missing.is_empty() {
+        let (verbs, kinds) = (missing.join(", "), K::plural(&()));
+        let name = name.map(|name| format!("/{name}")).unwrap_or_default();
+        let place = namespace.map(|namespace| format!(" in namespace {namespace}")).unwrap_or_default();
+        bail!(
+            "no right to {verbs} {kinds}{name}{place}: grant it, or run as the ServiceAccount of dnsguard's chart"
+        );
+    }
+    Ok(())
+}
