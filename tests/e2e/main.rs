@@ -1,0 +1,8 @@
+//! The chart and the real binary, behind a real kube-apiserver.
+
+#![allow(clippy::expect_used, clippy::panic, clippy::unwrap_used)]
+
+#[path = "../support/mod.rs"]
+mod support;
+
+mod registration;
