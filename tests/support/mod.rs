@@ -26,6 +26,7 @@ mod wait;
 
 pub use api::Api;
 pub use cluster::Cluster;
+pub use control_plane::ControlPlane;
 pub use guard::{CHART, Guard};
 pub use metrics::Metrics;
 pub use outcome::Outcome;

@@ -1,0 +1,51 @@
+# Programs come from PATH or $TOOLS_PATH, or else are installed into .tools/: see scripts/with-tools.
+# KUBERNETES_VERSION=1.30.3 picks the control plane's release. ARGS goes to cargo: make test ARGS=placement
+WITH := scripts/with-tools
+FUZZ_SECONDS ?= 600
+SCRIPTS := .ci/run $(wildcard scripts/*) tests/node/build-images tests/node/isolate
+
+.PHONY: help test demo test-node bench soak differential fuzz generate lint
+
+help: ## List these targets
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-13s %s\n", $$1, $$2 }' Makefile
+
+test: ## Run the unit, binary and end-to-end tests (no root, no container engine)
+	$(WITH) kubernetes,helm,coredns,promtool cargo test --locked --no-fail-fast $(ARGS)
+
+demo: ## Start a control plane with the guard; see kubectl refused and a pod mutated
+	@$(WITH) kubernetes,helm cargo test --locked --quiet --test demo
+
+test-node: ## As root: build the image, and test it on a real kubelet with real CoreDNS
+	tests/node/isolate true
+	$(WITH) coredns tests/node/build-images target/tmp/images
+	$(WITH) kubernetes,node,helm cargo test --locked --test node \
+		--config 'target."cfg(unix)".runner = "tests/node/isolate"' -- --nocapture
+
+bench: ## Measure CPU, latency and memory, against OPA and at 5,000 nodes
+	$(WITH) kubernetes,helm,opa cargo bench --locked --bench cost -- $(ARGS)
+
+soak: ## Run the guard for 30 minutes under churn
+	$(WITH) kubernetes,helm,opa cargo bench --locked --bench cost -- soak $(ARGS)
+
+differential: ## Compare the Corefile checker with a real CoreDNS, at full length
+	$(WITH) coredns cargo test --locked --lib differential -- --include-ignored --nocapture
+
+fuzz: ## Fuzz each target for FUZZ_SECONDS (needs cargo-fuzz)
+	targets=$$(cargo fuzz list) && for target in $$targets; do \
+		cargo fuzz run --sanitizer none $$target -- -max_total_time=$(FUZZ_SECONDS) || exit; \
+	done
+
+generate: ## Rewrite the rule reference, the policy's schema and the plain manifests
+	cargo build --locked
+	cargo run --quiet -- explain --markdown >docs/rules.md
+	cargo run --quiet -- schema >docs/policy.schema.json
+	$(WITH) helm scripts/render-manifests deploy/manifests
+
+lint: ## Run rustfmt, clippy, shellcheck, actionlint and helm lint
+	cargo fmt --check
+	cargo check --locked
+	cargo clippy --locked --all-targets -- -D warnings
+	cargo clippy --locked --test demo --test node -- -D warnings
+	$(WITH) shellcheck shellcheck $(SCRIPTS)
+	$(WITH) shellcheck,actionlint actionlint
+	$(WITH) helm helm lint --strict deploy/helm/dnsguard

@@ -1,0 +1,398 @@
+# Generated from deploy/helm/dnsguard by 'make generate'. Do not edit.
+apiVersion: v1
+kind: Namespace
+metadata:
+  name: dnsguard
+  labels:
+    pod-security.kubernetes.io/enforce: restricted
+---
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata:
+  namespace: "dnsguard"
+  name: dnsguard
+  labels:
+    app.kubernetes.io/name: dnsguard
+    app.kubernetes.io/instance: "dnsguard"
+    app.kubernetes.io/version: "0.1.0"
+spec:
+  maxUnavailable: 1
+  # A guard that is down must not hold up a node's drain.
+  unhealthyPodEvictionPolicy: AlwaysAllow
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: dnsguard
+      app.kubernetes.io/instance: "dnsguard"
+---
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  namespace: "dnsguard"
+  name: dnsguard
+  labels:
+    app.kubernetes.io/name: dnsguard
+    app.kubernetes.io/instance: "dnsguard"
+    app.kubernetes.io/version: "0.1.0"
+---
+# The server fills it with its CA and certificate. It is here so that uninstalling takes the key away.
+apiVersion: v1
+kind: Secret
+metadata:
+  namespace: "dnsguard"
+  name: dnsguard
+  labels:
+    app.kubernetes.io/name: dnsguard
+    app.kubernetes.io/instance: "dnsguard"
+    app.kubernetes.io/version: "0.1.0"
+type: Opaque
+---
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  namespace: "dnsguard"
+  name: dnsguard
+  labels:
+    app.kubernetes.io/name: dnsguard
+    app.kubernetes.io/instance: "dnsguard"
+    app.kubernetes.io/version: "0.1.0"
+data:
+  policy.yaml: |
+    apiVersion: dnsguard.dev/v1
+    kind: Policy
+---
+# Cluster-wide, since a guarded namespace need not exist yet.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: dnsguard
+  labels:
+    app.kubernetes.io/name: dnsguard
+    app.kubernetes.io/instance: "dnsguard"
+    app.kubernetes.io/version: "0.1.0"
+rules:
+  - apiGroups: [""]
+    resources: [services, pods, configmaps, serviceaccounts, namespaces, nodes]
+    verbs: [get, list, watch]
+  - apiGroups: [apps]
+    resources: [deployments, daemonsets, statefulsets, replicasets]
+    verbs: [get, list, watch]
+  - apiGroups: [networking.k8s.io]
+    resources: [networkpolicies]
+    verbs: [get, list, watch]
+  - apiGroups: [rbac.authorization.k8s.io]
+    resources: [clusterroles, clusterrolebindings]
+    verbs: [get, list, watch]
+  - apiGroups: [events.k8s.io]
+    resources: [events]
+    verbs: [create, patch]
+  - apiGroups: [admissionregistration.k8s.io]
+    resources: [validatingwebhookconfigurations, mutatingwebhookconfigurations]
+    resourceNames: [dnsguard]
+    verbs: [get, list, watch, update, patch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: dnsguard
+  labels:
+    app.kubernetes.io/name: dnsguard
+    app.kubernetes.io/instance: "dnsguard"
+    app.kubernetes.io/version: "0.1.0"
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: dnsguard}
+subjects:
+  - {kind: ServiceAccount, namespace: "dnsguard", name: dnsguard}
+---
+# RBAC cannot limit `create` to a name.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  namespace: "dnsguard"
+  name: dnsguard
+  labels:
+    app.kubernetes.io/name: dnsguard
+    app.kubernetes.io/instance: "dnsguard"
+    app.kubernetes.io/version: "0.1.0"
+rules:
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    verbs: [create]
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    resourceNames: [dnsguard]
+    verbs: [get, list, watch, update, patch]
+  - apiGroups: [""]
+    resources: [secrets]
+    verbs: [create]
+  - apiGroups: [""]
+    resources: [secrets]
+    resourceNames: [dnsguard]
+    verbs: [get, list, watch, update, patch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  namespace: "dnsguard"
+  name: dnsguard
+  labels:
+    app.kubernetes.io/name: dnsguard
+    app.kubernetes.io/instance: "dnsguard"
+    app.kubernetes.io/version: "0.1.0"
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: dnsguard}
+subjects:
+  - {kind: ServiceAccount, namespace: "dnsguard", name: dnsguard}
+---
+apiVersion: v1
+kind: Service
+metadata:
+  namespace: "dnsguard"
+  name: dnsguard
+  labels:
+    app.kubernetes.io/name: dnsguard
+    app.kubernetes.io/instance: "dnsguard"
+    app.kubernetes.io/version: "0.1.0"
+spec:
+  selector:
+    app.kubernetes.io/name: dnsguard
+    app.kubernetes.io/instance: "dnsguard"
+  ports:
+    - {name: webhook, port: 443, targetPort: webhook}
+    - {name: admin, port: 8080, targetPort: admin}
+---
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  namespace: "dnsguard"
+  name: dnsguard
+  labels:
+    app.kubernetes.io/name: dnsguard
+    app.kubernetes.io/instance: "dnsguard"
+    app.kubernetes.io/version: "0.1.0"
+spec:
+  replicas: 2
+  strategy:
+    rollingUpdate:
+      maxSurge: 1
+      maxUnavailable: 0
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: dnsguard
+      app.kubernetes.io/instance: "dnsguard"
+  template:
+    metadata:
+      labels:
+        app.kubernetes.io/instance: dnsguard
+        app.kubernetes.io/name: dnsguard
+        app.kubernetes.io/version: 0.1.0
+      annotations:
+        # A mounted ConfigMap changes up to 100 s late; new pods have the new policy at once.
+        checksum/policy: "60adff47511eb1653244f9c8c1a3b9bbe1c8182e54341f2171caf60a78a088d6"
+    spec:
+      serviceAccountName: dnsguard
+      # The node's resolver: the guard must start while cluster DNS is down.
+      dnsPolicy: Default
+      enableServiceLinks: false
+      priorityClassName: system-cluster-critical
+      nodeSelector:
+        kubernetes.io/os: linux
+      tolerations:
+      - effect: NoSchedule
+        key: node-role.kubernetes.io/control-plane
+        operator: Exists
+      - effect: NoSchedule
+        key: node-role.kubernetes.io/master
+        operator: Exists
+      - key: CriticalAddonsOnly
+        operator: Exists
+      topologySpreadConstraints:
+        - topologyKey: "kubernetes.io/hostname"
+          maxSkew: 1
+          whenUnsatisfiable: ScheduleAnyway
+          matchLabelKeys: [pod-template-hash]
+          labelSelector:
+            matchLabels:
+              app.kubernetes.io/name: dnsguard
+              app.kubernetes.io/instance: "dnsguard"
+        - topologyKey: "topology.kubernetes.io/zone"
+          maxSkew: 1
+          whenUnsatisfiable: ScheduleAnyway
+          matchLabelKeys: [pod-template-hash]
+          labelSelector:
+            matchLabels:
+              app.kubernetes.io/name: dnsguard
+              app.kubernetes.io/instance: "dnsguard"
+      securityContext:
+        # The user is the image's, or the one that OpenShift assigns.
+        runAsNonRoot: true
+        seccompProfile: {type: RuntimeDefault}
+      containers:
+        - name: dnsguard
+          image: "localhost/dnsguard:0.1.0"
+          imagePullPolicy: IfNotPresent
+          args:
+            - serve
+            - --name=dnsguard
+            - --policy=/etc/dnsguard/policy/policy.yaml
+            - --listen=:10250
+            - --admin-listen=:8080
+            # Long enough for kube-proxy to stop sending new connections to a replica that is leaving.
+            - --drain=10s
+          ports:
+            - {name: webhook, containerPort: 10250}
+            - {name: admin, containerPort: 8080}
+          readinessProbe:
+            httpGet: {path: /readyz, port: admin}
+            periodSeconds: 2
+            timeoutSeconds: 2
+          livenessProbe:
+            httpGet: {path: /healthz, port: admin}
+            timeoutSeconds: 5
+            failureThreshold: 6
+          resources:
+            limits:
+              memory: 128Mi
+            requests:
+              cpu: 10m
+              memory: 32Mi
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities: {drop: [ALL]}
+          terminationMessagePolicy: FallbackToLogsOnError
+          volumeMounts:
+            - {name: policy, mountPath: /etc/dnsguard/policy, readOnly: true}
+      volumes:
+        - name: policy
+          configMap: {name: dnsguard}
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingWebhookConfiguration
+metadata:
+  name: dnsguard
+  labels:
+    app.kubernetes.io/name: dnsguard
+    app.kubernetes.io/instance: "dnsguard"
+    app.kubernetes.io/version: "0.1.0"
+    # Gardener would turn Fail into Ignore.
+    remediation.webhook.shoot.gardener.cloud/exclude: "true"
+  annotations:
+    # AKS would hide kube-system.
+    admissions.enforcer/disabled: "true"
+webhooks:
+  # The one write that stays blocked while every replica is down.
+  - name: service-deletion.dnsguard.dev
+    failurePolicy: Fail
+    admissionReviewVersions: [v1]
+    sideEffects: NoneOnDryRun
+    timeoutSeconds: 3
+    clientConfig:
+      service:
+        namespace: "dnsguard"
+        name: dnsguard
+        path: /validate
+        port: 443
+    namespaceSelector:
+      matchExpressions:
+        - key: kubernetes.io/metadata.name
+          operator: In
+          values: ["kube-system","openshift-dns"]
+    rules:
+      - {apiGroups: [""], apiVersions: [v1], resources: [services], operations: [DELETE]}
+    matchConditions:
+      - name: forbidden-deletion
+        expression: |-
+          (
+            request.namespace == "kube-system" && oldObject.metadata.name == "kube-dns"
+            || request.namespace in ["kube-system","openshift-dns"]
+              && oldObject.metadata.name != "kube-dns-upstream"
+              && has(oldObject.spec.clusterIP) && !(oldObject.spec.clusterIP in ["", "None"])
+              && has(oldObject.spec.selector) && size(oldObject.spec.selector) > 0
+              && has(oldObject.spec.ports) && oldObject.spec.ports.exists(p, p.port == 53 && p.protocol == "UDP")
+          )
+          && !(
+            has(oldObject.metadata.annotations) && "dnsguard.dev/allow" in oldObject.metadata.annotations
+            && oldObject.metadata.annotations["dnsguard.dev/allow"].split(",").exists(id, id.trim() == "service-deletion")
+          )
+  # The selector applies to a Namespace itself, and passes other cluster-wide objects.
+  - name: writes.dnsguard.dev
+    failurePolicy: Ignore
+    admissionReviewVersions: [v1]
+    sideEffects: NoneOnDryRun
+    timeoutSeconds: 3
+    clientConfig:
+      service:
+        namespace: "dnsguard"
+        name: dnsguard
+        path: /validate
+        port: 443
+    namespaceSelector:
+      matchExpressions:
+        - key: kubernetes.io/metadata.name
+          operator: In
+          values: ["kube-system","openshift-dns"]
+    rules:
+      - apiGroups: [""]
+        apiVersions: [v1]
+        resources: [services, configmaps, serviceaccounts, pods]
+        operations: [CREATE, UPDATE, DELETE]
+      - apiGroups: [apps]
+        apiVersions: [v1]
+        resources: [deployments, daemonsets, statefulsets, replicasets]
+        operations: [CREATE, UPDATE, DELETE]
+      - apiGroups: [apps]
+        apiVersions: [v1]
+        resources: [deployments/scale, statefulsets/scale, replicasets/scale]
+        operations: [UPDATE]
+      - apiGroups: [rbac.authorization.k8s.io]
+        apiVersions: [v1]
+        resources: [clusterroles, clusterrolebindings]
+        operations: [CREATE, UPDATE, DELETE]
+      - {apiGroups: [""], apiVersions: [v1], resources: [namespaces], operations: [DELETE]}
+    matchConditions:
+      - name: not-the-api-server
+        expression: '!has(request.userInfo.username) || request.userInfo.username != "system:apiserver"'
+      - name: not-controlled-throughout
+        expression: |-
+          !(request.resource.resource in ["pods", "replicasets"]) || [oldObject, object].exists(o,
+            o != null && !(
+              has(o.metadata.ownerReferences)
+              && o.metadata.ownerReferences.exists(owner, has(owner.controller) && owner.controller)
+            )
+          )
+      - name: not-a-forbidden-deletion
+        expression: |-
+          request.resource.resource != "services" || request.operation != "DELETE" || !(
+            (
+              request.namespace == "kube-system" && oldObject.metadata.name == "kube-dns"
+              || request.namespace in ["kube-system","openshift-dns"]
+                && oldObject.metadata.name != "kube-dns-upstream"
+                && has(oldObject.spec.clusterIP) && !(oldObject.spec.clusterIP in ["", "None"])
+                && has(oldObject.spec.selector) && size(oldObject.spec.selector) > 0
+                && has(oldObject.spec.ports) && oldObject.spec.ports.exists(p, p.port == 53 && p.protocol == "UDP")
+            )
+            && !(
+              has(oldObject.metadata.annotations) && "dnsguard.dev/allow" in oldObject.metadata.annotations
+              && oldObject.metadata.annotations["dnsguard.dev/allow"].split(",").exists(id, id.trim() == "service-deletion")
+            )
+          )
+  # An entry of its own, since it alone looks beyond the guarded namespaces.
+  - name: network-policies.dnsguard.dev
+    failurePolicy: Ignore
+    admissionReviewVersions: [v1]
+    sideEffects: NoneOnDryRun
+    timeoutSeconds: 3
+    clientConfig:
+      service:
+        namespace: "dnsguard"
+        name: dnsguard
+        path: /validate
+        port: 443
+    namespaceSelector:
+      matchExpressions:
+        - key: kubernetes.io/metadata.name
+          operator: NotIn
+          values: ["dnsguard"]
+    rules:
+      - apiGroups: [networking.k8s.io]
+        apiVersions: [v1]
+        resources: [networkpolicies]
+        operations: [CREATE, UPDATE, DELETE]

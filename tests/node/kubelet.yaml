@@ -1,0 +1,16 @@
+apiVersion: kubelet.config.k8s.io/v1beta1
+kind: KubeletConfiguration
+containerRuntimeEndpoint: unix:///run/containerd/containerd.sock
+clusterDNS: [10.96.0.10]
+clusterDomain: cluster.local
+resolvConf: ""
+volumePluginDir: /var/lib/kubelet/volume-plugins
+# The rest keeps the kubelet from managing a machine that is not its own.
+featureGates: {KubeletInUserNamespace: true}
+cgroupsPerQOS: false
+enforceNodeAllocatable: []
+failSwapOn: false
+oomScoreAdj: 0
+evictionHard: {}
+imageGCHighThresholdPercent: 100
+makeIPTablesUtilChains: false
