@@ -1,1 +1,76 @@
-//! Corefiles, as CoreDNS reads them.
+//! Corefiles, as CoreDNS reads them: will this one load, and will it serve the cluster?
+//!
+//! ```text
+//! text ─> lexer ─> imports ─> parser ─> plugins ─> blocks ─> duplicates, serving
+//! ```
+//!
+//! The parser and the plugins' readers follow CoreDNS's own, quirks included, because a file that CoreDNS loads
+//! must never be called unloadable. Unlike CoreDNS they go on after a fault. What lies outside the text comes
+//! from a [`Container`], and what that does not know never makes a fault certain.
+
+mod address;
+mod block;
+mod container;
+#[cfg(test)]
+mod differential;
+mod duplicates;
+mod environment;
+mod fault;
+mod imports;
+mod lexer;
+mod parser;
+mod plugins;
+mod release;
+mod serving;
+mod spelling;
+mod table;
+#[cfg(test)]
+mod tests;
+mod zone;
+
+pub use address::{AddressError, split_host_port};
+pub use block::Watches;
+pub use container::{Container, Entry, resolve_path};
+use fault::Faults;
+pub use fault::{Certainty, Fault, Quoted, Topic};
+pub use release::{Build, Release};
+pub use serving::{Cluster, Probe, Route};
+
+/// A Corefile and the CoreDNS that reads it.
+pub struct Input<'a> {
+    /// Absolute, and the base of relative imports.
+    pub path: &'a str,
+    pub text: &'a str,
+    pub build: Build<'a>,
+    /// The port of keys that name none, which `-dns.port` sets. `None` when it cannot be known.
+    pub default_port: Option<u16>,
+    pub container: &'a dyn Container,
+}
+
+#[derive(Debug, Default)]
+pub struct Report {
+    /// Those that stop the file loading come first, in the order of the text. No two have one cause.
+    pub faults: Vec<Fault>,
+    /// A fault kept part of the file from being read, so mending it may uncover others.
+    pub cut_short: bool,
+    /// What the `kubernetes` plugin reads with the pod's own credentials, if it does.
+    pub watches: Option<Watches>,
+}
+
+/// Every fault of a Corefile; with a `cluster`, also those that keep it from serving that cluster.
+pub fn check(input: &Input, cluster: Option<&Cluster>) -> Report {
+    let mut faults = Faults::new(input);
+    let blocks = parser::parse(input, &mut faults);
+    duplicates::check(&blocks, input.build, &mut faults);
+    if let Some(cluster) = cluster {
+        serving::check(&blocks, cluster, &mut faults);
+    }
+    let watches = blocks.iter().filter_map(|block| block.kubernetes.as_ref()?.watches).reduce(Watches::union);
+    Report { cut_short: faults.is_cut_short(), faults: faults.finish(), watches }
+}
+
+/// The faults of a Corefile that has no pod around it, so that every file and variable is unknown.
+pub fn check_alone(text: &str, build: Build) -> Vec<Fault> {
+    let container = &container::Unknown;
+    check(&Input { path: "/Corefile", text, build, default_port: Some(53), container }, None).faults
+}

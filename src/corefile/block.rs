@@ -1,0 +1,139 @@
+//! What is kept of a server block once its words are gone: enough to tell who answers which name, and where.
+
+use std::borrow::Cow;
+use std::net::{IpAddr, SocketAddr};
+
+use super::lexer::Span;
+use super::zone::{Key, Zone};
+
+#[derive(Default)]
+pub struct Block<'a> {
+    pub keys: Vec<Key<'a>>,
+    /// Part of it is unknown: an import, a key or a plugin's name.
+    pub opaque: bool,
+    /// It has a plugin that is not in the table.
+    pub foreign: bool,
+    /// It has a `view`, so it takes only some of its zones' queries.
+    pub view: bool,
+    /// It has a plugin besides `forward` that may answer any name.
+    pub answers: bool,
+    pub binds: Vec<Bind<'a>>,
+    pub endpoints: Vec<Endpoint>,
+    pub kubernetes: Option<Kubernetes<'a>>,
+    /// The plugins that come before `kubernetes` and may end a query.
+    pub screens: Vec<Screen<'a>>,
+    pub rewrites: Vec<Rewrite<'a>>,
+    pub forwards: Vec<Forward<'a>>,
+}
+
+impl<'a> Block<'a> {
+    pub fn span(&self) -> Span {
+        self.keys.first().map_or(Span::TOP, |key| key.span)
+    }
+
+    /// A plugin's zones, which are the block's unless it names its own.
+    pub fn zones_or<'b>(&'b self, own: &'b [Zone<'a>]) -> impl Iterator<Item = &'b Zone<'a>> {
+        let keys = if own.is_empty() { &self.keys[..] } else { &[] };
+        own.iter().chain(keys.iter().map(|key| &key.zone))
+    }
+}
+
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub enum Bind<'a> {
+    /// With its text, since CoreDNS compares that.
+    Address(IpAddr, Cow<'a, str>),
+    Loopback,
+    /// Another interface, or an address that is not known.
+    Unknown,
+}
+
+impl Bind<'_> {
+    pub fn is_loopback(&self) -> bool {
+        matches!(self, Self::Loopback) || matches!(self, Self::Address(ip, _) if ip.is_loopback())
+    }
+}
+
+/// An HTTP server that a plugin runs.
+pub struct Endpoint {
+    pub plugin: &'static str,
+    /// `None` when its address is unknown or at fault.
+    pub port: Option<u16>,
+    pub loopback: bool,
+    pub span: Span,
+}
+
+pub struct Kubernetes<'a> {
+    pub zones: Vec<Zone<'a>>,
+    /// A zone is unknown or at fault.
+    pub opaque: bool,
+    pub watches: Option<Watches>,
+    pub span: Span,
+}
+
+/// What the `kubernetes` plugin watches besides Services and Namespaces.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Watches {
+    pub endpoints: bool,
+    pub pods: bool,
+    pub service_imports: bool,
+}
+
+impl Watches {
+    pub(super) fn union(self, other: Self) -> Self {
+        Self {
+            endpoints: self.endpoints || other.endpoints,
+            pods: self.pods || other.pods,
+            service_imports: self.service_imports || other.service_imports,
+        }
+    }
+}
+
+/// A plugin that answers, or refuses, every name in its zones but those that fall through.
+pub struct Screen<'a> {
+    pub plugin: &'static str,
+    pub zones: Vec<Zone<'a>>,
+    pub fallthrough: Vec<Zone<'a>>,
+    pub family: Family,
+    pub span: Span,
+}
+
+/// The address records that a screen takes.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Family {
+    Both,
+    V4,
+    V6,
+}
+
+/// A rule that rewrites the name in a query.
+pub struct Rewrite<'a> {
+    pub rule: NameRule<'a>,
+    pub span: Span,
+}
+
+pub enum NameRule<'a> {
+    /// One name, or those with some prefix.
+    Narrow,
+    /// A suffix or substring, and what takes its place.
+    Replace(Cow<'a, str>, Cow<'a, str>),
+    /// Every name becomes this one.
+    Constant(Cow<'a, str>),
+    Unknown,
+}
+
+pub struct Forward<'a> {
+    /// `None` when it is unknown or at fault.
+    pub from: Option<Zone<'a>>,
+    pub except: Vec<Zone<'a>>,
+    /// Those that speak plain DNS.
+    pub targets: Vec<(Target, Span)>,
+    /// Some answers send the query on to the next `forward`.
+    pub passes_on: bool,
+}
+
+#[derive(Clone, Copy)]
+pub enum Target {
+    Address(SocketAddr),
+    /// The `/etc/resolv.conf` that the container was given.
+    Resolver,
+}

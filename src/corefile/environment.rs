@@ -1,0 +1,61 @@
+//! `{$NAME}` and `{%NAME%}`.
+
+use super::container::Container;
+use super::fault::{Certainty, Draft, Faults, Quoted};
+use super::lexer::{Token, line_breaks};
+
+/// How many different references one word may expand, those in values included.
+const MOST_ROUNDS: usize = 64;
+/// What a word may grow to.
+const LONGEST: usize = 64 * 1024;
+
+/// Replaces the references in a word, or marks it unknown. Each byte that is written is added to `work`.
+pub fn expand(token: &mut Token, container: &dyn Container, work: &mut usize, faults: &mut Faults) {
+    if token.text.len() < 4 || !token.text.bytes().any(|byte| byte == b'{') {
+        return;
+    }
+    for (open, close) in [("{%", "%}"), ("{$", "}")] {
+        // As in CoreDNS, what was put in is read again.
+        for round in 0.. {
+            let Some((reference, name)) = first_reference(&token.text, open, close) else { break };
+            let Some(value) = container.variable(name) else {
+                token.unknown = true;
+                return;
+            };
+            let length = token.text.len() + token.text.matches(reference).count() * value.len();
+            let endless =
+                value.contains(reference) || round == MOST_ROUNDS && leads_back(name, open, close, container);
+            if endless || round == MOST_ROUNDS || length > LONGEST {
+                faults.on(token, runaway(name, endless));
+                token.unknown = true;
+                return;
+            }
+            *work += length;
+            token.text = token.text.replace(reference, value).into();
+            token.last_line = token.span.line + line_breaks(&token.text);
+        }
+    }
+}
+
+/// The first reference and the name in it. An empty or unclosed one stops CoreDNS looking further.
+fn first_reference<'t>(text: &'t str, open: &str, close: &str) -> Option<(&'t str, &'t str)> {
+    let text = &text[text.find(open)?..];
+    let end = text.find(close).filter(|&end| end > open.len())?;
+    Some((&text[..end + close.len()], &text[open.len()..end]))
+}
+
+fn leads_back(name: &str, open: &str, close: &str, container: &dyn Container) -> bool {
+    let next = |name: &&str| Some(first_reference(container.variable(name)?, open, close)?.1);
+    std::iter::successors(next(&name), next).take(MOST_ROUNDS).any(|reached| reached == name)
+}
+
+fn runaway(name: &str, endless: bool) -> Draft {
+    let name = Quoted(name);
+    let (what, certainty) = match endless {
+        true => ("refers to itself, so CoreDNS never finishes reading the file", Certainty::Certain),
+        false => ("expands too far to be checked, and may refer to itself", Certainty::Likely),
+    };
+    let fix = "Give the variable a plain value.";
+    Draft::new(format_args!("variable {name}"), format_args!("the variable {name} {what}"), fix)
+        .certainty(certainty)
+}

@@ -1,0 +1,105 @@
+//! `forward` lines that send a query back to the block that it came from.
+
+use std::collections::HashSet;
+use std::net::SocketAddr;
+
+use super::Cluster;
+use crate::corefile::block::{Bind, Block, Forward, Target};
+use crate::corefile::fault::{Certainty, Draft, Faults, Topic};
+use crate::corefile::zone::Zone;
+
+/// Keys, zones and addresses past these are not looked at, which keeps the time linear.
+const MOST: usize = 16;
+
+pub fn check<'a>(blocks: &[Block<'a>], cluster: &Cluster, faults: &mut Faults<'a>) {
+    // A query that comes back has another source, so a view may take it elsewhere.
+    let certainty =
+        if blocks.iter().any(|block| block.view) { Certainty::Likely } else { Certainty::Certain };
+    let mut served = None;
+    for block in blocks {
+        for forward in reachable(block) {
+            for &(target, span) in &forward.targets {
+                let Some((road, port)) = way_back(block, target, cluster) else { continue };
+                let served = served.get_or_insert_with(|| zones_served(blocks));
+                let Some(zone) = looping_zone(block, forward, port, served) else { continue };
+                let summary = format_args!(
+                    "`forward` sends queries for {zone} back to this CoreDNS, {road}: it would exit on the loop, or \
+                     run out of memory"
+                );
+                let fix = match target {
+                    Target::Resolver => {
+                        "Give the pod `dnsPolicy: Default`, or name the upstream servers' addresses here."
+                    }
+                    Target::Address(_) => {
+                        "Forward to a server outside the cluster's DNS, or to `/etc/resolv.conf`."
+                    }
+                };
+                faults.scope = zone.0.clone();
+                let draft = Draft::new(format_args!("loop {road}"), summary, fix).topic(Topic::Answers);
+                faults.at(span, draft.certainty(certainty));
+            }
+        }
+    }
+}
+
+/// The `forward` lines up to the first that keeps every query.
+fn reachable<'b, 'a>(block: &'b Block<'a>) -> &'b [Forward<'a>] {
+    let keeps_all = |forward: &Forward| {
+        forward.from.as_ref().is_some_and(Zone::is_root) && forward.except.is_empty() && !forward.passes_on
+    };
+    block.forwards.iter().position(keeps_all).map_or(&block.forwards, |last| &block.forwards[..=last])
+}
+
+/// How a query sent to `target` comes back to the addresses that the block binds, and on which port.
+fn way_back(block: &Block, target: Target, cluster: &Cluster) -> Option<(&'static str, u16)> {
+    let binds = |accepts: &dyn Fn(&Bind) -> bool| {
+        let is_wildcard = |bind: &Bind| matches!(bind, Bind::Address(ip, _) if ip.is_unspecified());
+        block.binds.is_empty() || block.binds.iter().take(MOST).any(|bind| is_wildcard(bind) || accepts(bind))
+    };
+    // A block that binds an address of its own is a cache in front of the Service, not behind it.
+    let is_behind_service = || binds(&|bind| *bind == Bind::Unknown);
+    let by_address = |to: SocketAddr| {
+        let route = cluster.routes.iter().find(|route| to.port() == 53 && route.addresses.contains(&to.ip()));
+        let is_local = to.ip().is_loopback() || to.ip().is_unspecified();
+        let is_bound =
+            |bind: &Bind| *bind == Bind::Loopback || matches!(bind, Bind::Address(ip, _) if *ip == to.ip());
+        match route {
+            Some(route) => is_behind_service().then_some(("through the DNS Service's own IP", route.port)),
+            None => (is_local && binds(&is_bound)).then_some(("over loopback", to.port())),
+        }
+    };
+    let port = match target {
+        Target::Address(to) => return by_address(to),
+        Target::Resolver if cluster.resolves_through_itself => {
+            cluster.routes.first().filter(|_| is_behind_service())?.port
+        }
+        Target::Resolver => cluster.resolvers.iter().find_map(|&ip| by_address(SocketAddr::new(ip, 53)))?.1,
+    };
+    Some(("which is what the pod's `/etc/resolv.conf` names", port))
+}
+
+fn zones_served<'b>(blocks: &'b [Block]) -> HashSet<(&'b str, u16)> {
+    blocks.iter().flat_map(|block| &block.keys).map(|key| (&*key.zone.0, key.port)).collect()
+}
+
+/// A zone whose queries the block takes on `port`, leaves to this `forward`, and would take again.
+fn looping_zone<'b, 'a>(
+    block: &'b Block<'a>,
+    forward: &'b Forward<'a>,
+    port: u16,
+    served: &HashSet<(&str, u16)>,
+) -> Option<&'b Zone<'a>> {
+    let from = forward.from.as_ref()?;
+    let keys = block.keys.iter().take(MOST).filter(|key| key.scheme == "dns" && key.port == port);
+    let mut zones = keys.filter_map(|key| match from.covers(&key.zone.0) {
+        true => Some(&key.zone),
+        false => (key.zone.covers(&from.0) && !served.contains(&(&*from.0, port))).then_some(from),
+    });
+    zones.find(|zone| {
+        let kept = block.kubernetes.iter().flat_map(|plugin| block.zones_or(&plugin.zones));
+        // Rewriting a zone's names and asking again is a common way to give Services a second domain.
+        let is_rewritten = !zone.is_root() && (block.opaque || !block.rewrites.is_empty());
+        !is_rewritten
+            && !kept.take(MOST).chain(forward.except.iter().take(MOST)).any(|other| other.covers(&zone.0))
+    })
+}

@@ -1,0 +1,88 @@
+//! Whether a Corefile that loads does the job of cluster DNS.
+
+mod loops;
+mod names;
+mod probes;
+
+use std::net::IpAddr;
+
+use super::block::{Bind, Block};
+use super::fault::{Draft, Faults, Topic};
+use super::lexer::Span;
+use super::zone::Key;
+
+/// What is expected of CoreDNS where it runs.
+#[derive(Default)]
+pub struct Cluster<'a> {
+    pub routes: Vec<Route<'a>>,
+    pub probes: Vec<Probe<'a>>,
+    /// The servers in the `/etc/resolv.conf` that it is given, as far as they are known.
+    pub resolvers: Vec<IpAddr>,
+    /// That file names the cluster's DNS, which is this CoreDNS, whatever its address.
+    pub resolves_through_itself: bool,
+}
+
+/// Queries to port 53 of `addresses` arrive on `port`.
+pub struct Route<'a> {
+    pub addresses: &'a [IpAddr],
+    pub port: u16,
+}
+
+pub struct Probe<'a> {
+    /// What a message calls it, such as `readiness`.
+    pub kind: &'static str,
+    pub port: u16,
+    /// `None` for one that only connects.
+    pub path: Option<&'a str>,
+    /// It can reach a listener on loopback.
+    pub is_local: bool,
+    /// Another program beside CoreDNS may be the one that answers it.
+    pub has_neighbours: bool,
+}
+
+pub fn check<'a>(blocks: &[Block<'a>], cluster: &Cluster, faults: &mut Faults<'a>) {
+    if faults.is_cut_short() {
+        return;
+    }
+    faults.scope = "".into();
+    if blocks.is_empty() {
+        let summary = "there is no server block, so CoreDNS would answer no name";
+        let fix = "Put the Corefile's text back: an empty one goes live on every replica at the next reload.";
+        faults.at(Span::TOP, Draft::new("empty", summary, fix).topic(Topic::Answers));
+        return faults.cut_short();
+    }
+    // What seems to be missing may be in the part that could not be read.
+    let is_whole = !blocks.iter().any(|block| block.opaque);
+    for route in &cluster.routes {
+        let listens = blocks.iter().any(|block| keys_on(block, Some(route.port)).next().is_some());
+        if !listens && is_whole {
+            no_listener(blocks, route.port, faults);
+        }
+        // With the port wrong the names are still checked, so that mending it uncovers nothing.
+        names::check(blocks, route, listens.then_some(route.port), is_whole, faults);
+    }
+    if is_whole {
+        cluster.probes.iter().for_each(|probe| probes::check(blocks, probe, faults));
+    }
+    loops::check(blocks, cluster, faults);
+}
+
+/// The keys by which a block takes plain DNS from other hosts, on `port` or on any.
+fn keys_on<'b, 'a>(block: &'b Block<'a>, port: Option<u16>) -> impl Iterator<Item = &'b Key<'a>> {
+    let is_reachable = block.binds.is_empty() || !block.binds.iter().all(Bind::is_loopback);
+    let is_wanted =
+        move |key: &&Key| port.is_none_or(|port| is_reachable && key.scheme == "dns" && key.port == port);
+    block.keys.iter().filter(is_wanted)
+}
+
+fn no_listener(blocks: &[Block], port: u16, faults: &mut Faults) {
+    let bound =
+        blocks.iter().find(|block| block.keys.iter().any(|key| key.scheme == "dns" && key.port == port));
+    let (problem, fix) = match bound {
+        Some(_) => ("is bound only to loopback", "Remove the `bind` line.".to_owned()),
+        None => ("has no server block for plain DNS", format!("Give the main block the key `.:{port}`.")),
+    };
+    let summary = format_args!("port {port}, where the cluster's queries arrive, {problem}");
+    let span = bound.or(blocks.first()).map_or(Span::TOP, Block::span);
+    faults.at(span, Draft::new(format_args!("no listener on {port}"), summary, fix).topic(Topic::Port));
+}

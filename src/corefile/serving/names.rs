@@ -1,0 +1,199 @@
+//! Whether queries for the cluster's names reach `kubernetes`, and those for outside names reach anything.
+
+use std::net::IpAddr;
+
+use super::{Route, keys_on};
+use crate::corefile::block::{Block, Family, Forward, NameRule, Screen, Target};
+use crate::corefile::fault::{Certainty, Draft, Faults, Topic};
+use crate::corefile::lexer::Span;
+use crate::corefile::zone::{Zone, bare};
+
+/// Each costs a pass over the file.
+const MOST_DOMAINS: usize = 8;
+/// Stands for every outside name: no Corefile has a zone for it in particular.
+const OUTSIDE_NAME: &str = "any-name.any-domain";
+
+/// `port` is `None` when any port will do.
+pub fn check(blocks: &[Block], route: &Route, port: Option<u16>, is_whole: bool, faults: &mut Faults) {
+    let family = if route.addresses.first().is_some_and(IpAddr::is_ipv6) { Family::V6 } else { Family::V4 };
+    let server = Server { blocks, port, family };
+    server.check_cluster_names(is_whole, faults);
+    if is_whole {
+        server.check_outside_names(faults);
+    }
+}
+
+/// The blocks behind one port.
+struct Server<'b, 'a> {
+    blocks: &'b [Block<'a>],
+    port: Option<u16>,
+    /// That of the cluster's Services.
+    family: Family,
+}
+
+impl<'b, 'a> Server<'b, 'a> {
+    fn blocks(&self) -> impl Iterator<Item = &'b Block<'a>> {
+        self.blocks.iter().filter(|block| keys_on(block, self.port).next().is_some())
+    }
+
+    /// The blocks with the longest zone that covers `name`. Views, and `bind`, make them several.
+    fn takers(&self, name: &str) -> impl Iterator<Item = &'b Block<'a>> + Clone {
+        let port = self.port;
+        let fit = move |block| {
+            keys_on(block, port).filter(|key| key.zone.covers(name)).map(|key| key.zone.0.len()).max()
+        };
+        // What a view does not take goes on to the next longest zone.
+        let longest = self.blocks.iter().filter(|block| !block.view).filter_map(fit).max();
+        self.blocks.iter().filter(move |block| fit(block).is_some() && fit(block) >= longest)
+    }
+
+    fn check_cluster_names(&self, is_whole: bool, faults: &mut Faults) {
+        let plugins = || self.blocks().filter_map(|block| Some((block, block.kubernetes.as_ref()?)));
+        if plugins().any(|(_, kubernetes)| kubernetes.opaque) {
+            return;
+        }
+        let zones = plugins()
+            .flat_map(|(block, plugin)| block.zones_or(&plugin.zones).map(|zone| (zone, plugin.span)));
+        let domains =
+            zones.filter(|(zone, _)| !zone.is_root() && zone.reverse_tree().is_none()).take(MOST_DOMAINS);
+        let (mut served, mut obstacles) = (false, Vec::new());
+        for (domain, span) in domains {
+            match self.obstacle(domain, span) {
+                Some(obstacle) => obstacles.push((domain, obstacle)),
+                None => served = true,
+            }
+        }
+        if !served && obstacles.is_empty() && is_whole {
+            self.no_kubernetes(plugins().next().map(|(_, plugin)| plugin.span), faults);
+        }
+        for (domain, (span, draft)) in obstacles {
+            // Of several domains, the cluster's own is not known, unless it has the usual name.
+            let is_certain = !served || domain.0 == "cluster.local";
+            faults.at(
+                span,
+                if is_certain { draft } else { draft.certainty(Certainty::Likely) }.topic(Topic::Answers),
+            );
+        }
+    }
+
+    fn no_kubernetes(&self, plugin: Option<Span>, faults: &mut Faults) {
+        let summary = match plugin {
+            Some(_) => "`kubernetes` is not given the cluster's domain, so no Service's name would resolve",
+            None => "no `kubernetes` plugin takes the cluster's queries, so no Service's name would resolve",
+        };
+        let fix = "Put `kubernetes cluster.local in-addr.arpa ip6.arpa`, with this cluster's domain, in the main block.";
+        let may_stand_in = self.blocks().any(|block| block.foreign || self.relays(block));
+        let certainty = if may_stand_in { Certainty::Likely } else { Certainty::Certain };
+        let span = plugin.or(self.blocks().next().map(Block::span)).unwrap_or(Span::TOP);
+        faults.at(span, Draft::new("no kubernetes", summary, fix).certainty(certainty).topic(Topic::Answers));
+    }
+
+    /// Whether it forwards to another port of the same pod, where `kubernetes` may be.
+    fn relays(&self, block: &Block) -> bool {
+        let mut targets = block.forwards.iter().flat_map(|forward| &forward.targets);
+        targets.any(|(to, _)| matches!(to, Target::Address(to) if to.ip().is_loopback() && Some(to.port()) != self.port))
+    }
+
+    /// What keeps the names of Services in `domain` from the `kubernetes` plugin at `plugin`.
+    fn obstacle(&self, domain: &Zone, plugin: Span) -> Option<(Span, Draft)> {
+        let name = ["any-service.any-namespace.svc.", &domain.0].concat();
+        let mut first = None;
+        for block in self.takers(&name) {
+            first.get_or_insert(self.obstacle_in(block, domain, &name)?);
+        }
+        first.or_else(|| {
+            let summary = format_args!(
+                "no query for {domain} reaches this `kubernetes`: its server block has another zone"
+            );
+            Some((
+                plugin,
+                Draft::new(
+                    format_args!("{domain} outside its block"),
+                    summary,
+                    "Give the block the zone `.`.",
+                ),
+            ))
+        })
+    }
+
+    fn obstacle_in(&self, block: &Block, domain: &Zone, name: &str) -> Option<(Span, Draft)> {
+        let zones = || block.kubernetes.iter().flat_map(|plugin| block.zones_or(&plugin.zones));
+        let is_served = |name: &str| zones().any(|zone| zone.covers(name));
+        let (span, culprit, fix) = if block.opaque {
+            return None;
+        } else if !is_served(name) {
+            if block.foreign || self.relays(block) {
+                return None;
+            }
+            (block.span(), "this server block", "Remove the block, or move `kubernetes` into it.")
+        } else if let Some((span, _)) = rewritten(block, name).filter(|(_, new)| !is_served(bare(new))) {
+            (span, "this `rewrite`", "Narrow the rule to the names that it is meant for.")
+        } else {
+            let screen = self.screen(block, name)?;
+            let (culprit, fix) = match screen.plugin {
+                "hosts" => ("`hosts`", "Add `fallthrough` as the last line of its block."),
+                "template" => {
+                    ("this `template`", "Give it a zone of its own, or a `match` and `fallthrough`.")
+                }
+                _ => {
+                    ("this `acl`", "Put an `allow` for the cluster's networks before the rule that refuses.")
+                }
+            };
+            (screen.span, culprit, fix)
+        };
+        let summary = format_args!(
+            "{culprit} takes every query for {domain} before `kubernetes` sees it, so no Service's name would resolve"
+        );
+        Some((span, Draft::new(format_args!("{domain} hidden by {culprit}"), summary, fix)))
+    }
+
+    fn screen<'s>(&self, block: &'s Block, name: &str) -> Option<&'s Screen<'s>> {
+        // The block has taken the query, so a plugin with no zones of its own does too.
+        block.screens.iter().find(|screen| {
+            [Family::Both, self.family].contains(&screen.family)
+                && (screen.zones.is_empty() || screen.zones.iter().any(|zone| zone.covers(name)))
+                && !screen.fallthrough.iter().any(|zone| zone.covers(name))
+        })
+    }
+
+    fn check_outside_names(&self, faults: &mut Faults) {
+        let covers = |forward: &Forward| {
+            forward.from.as_ref().is_none_or(Zone::is_root) && !forward.except.iter().any(Zone::is_root)
+        };
+        let answers = |block: &Block| block.answers || block.foreign || block.forwards.iter().any(covers);
+        let mut takers = self.takers(OUTSIDE_NAME);
+        let (span, summary, fix) = match takers.clone().find(|block| answers(block)) {
+            None => (
+                takers.next().or(self.blocks.first()).map_or(Span::TOP, Block::span),
+                "nothing answers names outside the cluster",
+                "Add `forward . /etc/resolv.conf` to the `.` block, unless the cluster is meant to be cut off.",
+            ),
+            // A screen that hides the cluster's names as well has been reported for that.
+            Some(block) => match self.screen(block, OUTSIDE_NAME).filter(|_| block.kubernetes.is_none()) {
+                Some(screen) => (
+                    screen.span,
+                    "this plugin takes every name outside the cluster before `forward` sees it",
+                    "Give it zones of its own, or let other names fall through.",
+                ),
+                None => return,
+            },
+        };
+        faults.at(
+            span,
+            Draft::new("outside names", summary, fix).certainty(Certainty::Likely).topic(Topic::Answers),
+        );
+    }
+}
+
+/// What the first rule that is sure to apply makes of `name`, unless another rule may come into it.
+fn rewritten(block: &Block, name: &str) -> Option<(Span, String)> {
+    let mut applying = block.rewrites.iter().filter_map(|rewrite| match &rewrite.rule {
+        NameRule::Narrow => None,
+        NameRule::Unknown => Some(None),
+        NameRule::Constant(to) => Some(Some((rewrite.span, to.to_string()))),
+        NameRule::Replace(from, to) => {
+            Some(Some((rewrite.span, [name.strip_suffix(bare(from))?, to].concat())))
+        }
+    });
+    applying.next()?
+}

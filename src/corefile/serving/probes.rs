@@ -1,0 +1,54 @@
+//! Whether something answers where a probe looks.
+
+use super::{Probe, keys_on};
+use crate::corefile::block::{Block, Endpoint};
+use crate::corefile::fault::{Certainty, Draft, Faults, Quoted, Topic};
+use crate::corefile::lexer::Span;
+
+/// Each plugin that serves HTTP, and the path that it answers.
+const PATHS: [(&str, &str); 4] =
+    [("health", "/health"), ("ready", "/ready"), ("prometheus", "/metrics"), ("pprof", "/debug/pprof/")];
+
+pub fn check(blocks: &[Block], probe: &Probe, faults: &mut Faults) {
+    let Probe { kind, port, .. } = *probe;
+    let path = probe.path.map(|path| path.split('?').next().unwrap_or(path).trim_start_matches('/'));
+    let answers = |served: &str| {
+        path.is_none_or(|path| {
+            path == &served[1..] || served.ends_with('/') && path.starts_with(&served[1..])
+        })
+    };
+    let wanted =
+        PATHS.into_iter().find(|(_, served)| path.is_some() && answers(served)).map(|(plugin, _)| plugin);
+    let endpoints = || blocks.iter().flat_map(|block| &block.endpoints);
+    let is_wanted = |endpoint: &Endpoint| path.is_none() || wanted == Some(endpoint.plugin);
+    let is_there = |endpoint: &Endpoint| endpoint.port.is_none_or(|own| own == port);
+    let takes_tcp =
+        |block| keys_on(block, None).any(|key| key.port == port && (path.is_none() || key.scheme != "dns"));
+    if endpoints()
+        .any(|endpoint| is_wanted(endpoint) && is_there(endpoint) && (probe.is_local || !endpoint.loopback))
+        || blocks.iter().any(takes_tcp)
+    {
+        return;
+    }
+    let is_taken = endpoints().any(|endpoint| endpoint.port == Some(port) && !endpoint.loopback);
+    let is_usual = matches!((wanted, port), (Some("health"), 8080) | (Some("ready"), 8181));
+    if probe.has_neighbours && !is_taken && !is_usual {
+        return;
+    }
+    let misplaced = endpoints().find(|endpoint| wanted == Some(endpoint.plugin));
+    let fix = match wanted {
+        Some(plugin) if misplaced.is_some() => format!("Make this line `{plugin} :{port}`."),
+        Some(plugin) => format!("Add `{plugin} :{port}` to the main server block."),
+        None => "Point the probe at `/health` of the `health` plugin, or `/ready` of `ready`.".to_owned(),
+    };
+    let asked = probe.path.map(|path| format!(" for {}", Quoted(path))).unwrap_or_default();
+    let effect =
+        if kind == "readiness" { "no pod would be Ready" } else { "the pods would be restarted for ever" };
+    let summary = format_args!("nothing answers the {kind} probe{asked} on port {port}, so {effect}");
+    let may_be_foreign = wanted.is_none() && blocks.iter().any(|block| block.foreign);
+    let certainty = if may_be_foreign { Certainty::Likely } else { Certainty::Certain };
+    let span =
+        misplaced.map(|endpoint| endpoint.span).or(blocks.first().map(Block::span)).unwrap_or(Span::TOP);
+    let draft = Draft::new(format_args!("{kind} probe{asked} on {port}"), summary, fix);
+    faults.at(span, draft.certainty(certainty).topic(Topic::Probe));
+}

@@ -1,0 +1,26 @@
+//! "Did you mean".
+
+use super::fault::Quoted;
+
+/// Bounds the work for one word, since the candidates may be the user's own snippets.
+const MOST_CANDIDATES: usize = 128;
+const LONGEST: usize = 40;
+
+/// The candidate that `word` is a near miss for.
+pub fn nearest<'c>(word: &str, candidates: impl Iterator<Item = &'c str>) -> Option<&'c str> {
+    if word.len() > LONGEST || candidates.size_hint().0 > MOST_CANDIDATES {
+        return None;
+    }
+    let word = word.to_lowercase();
+    let tolerance = if word.len() > 5 { 2 } else { usize::from(word.len() > 2) };
+    candidates
+        .filter(|candidate| candidate.len().abs_diff(word.len()) <= tolerance)
+        .map(|candidate| (strsim::osa_distance(&word, &candidate.to_lowercase()), candidate))
+        .min()
+        .and_then(|(distance, candidate)| (distance <= tolerance).then_some(candidate))
+}
+
+/// A sentence to open a fix with, or nothing.
+pub fn did_you_mean<'c>(word: &str, candidates: impl Iterator<Item = &'c str>) -> String {
+    nearest(word, candidates).map(|near| format!("Did you mean {}? ", Quoted(near))).unwrap_or_default()
+}
