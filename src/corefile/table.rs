@@ -36,7 +36,7 @@ pub static PLUGINS: &[Plugin] = &[
     plugin("cancel"),
     plugin("chaos"),
     plugin("clouddns").since(1, 6, 3),
-    plugin("debug"),
+    plugin("debug").read_by(simple::no_arguments, &[]),
     plugin("dns64").since(1, 7, 0).with(&[option("allow_ipv4").since(1, 8, 7)]),
     plugin("dnssec").once(),
     plugin("dnstap").with(DNSTAP),
