@@ -125,6 +125,13 @@ impl<'a> Faults<'a> {
         self.drafts.len() >= MOST_FAULTS
     }
 
+    /// Puts a slip that CoreDNS may tolerate in the place of the faults from `first` on, which follow from it.
+    pub fn explain(&mut self, first: usize, token: &Token, slip: Draft) {
+        let surest = self.drafts.drain(first..).map(|(_, draft)| draft.certainty).min();
+        self.cut_short |= surest == Some(Certainty::Certain);
+        self.on(token, slip.certainty(surest.unwrap_or(Certainty::Likely)));
+    }
+
     /// Puts the faults from `first` on in the order of the text.
     pub fn sort_from(&mut self, first: usize) {
         self.drafts[first..].sort_by_key(|(span, _)| (span.file, span.start));

@@ -8,6 +8,7 @@ use super::fault::{Draft, Faults};
 use super::imports::Stream;
 use super::lexer::Token;
 use super::plugins::{self, Directive};
+use super::table::PLUGINS;
 use super::zone::{self, Key};
 
 /// The server blocks of a file. Those that an unreadable import may hold are stood for by an opaque one.
@@ -105,6 +106,9 @@ impl<'a> Parser<'_, 'a> {
         }
         if !self.stream.abandoned {
             plugins::set_up(&self.words, &mut self.directives, &mut block, self.input, self.faults);
+        }
+        if let Some((key, slip)) = slip(&header) {
+            self.faults.explain(first_fault, key, slip);
         }
         if !self.faults.is_cut_short() {
             self.faults.sort_from(first_fault);
@@ -224,4 +228,31 @@ impl<'a> Parser<'_, 'a> {
             );
         }
     }
+}
+
+/// CoreDNS takes almost any word for a zone, so a misplaced brace often shows only in what follows.
+fn slip<'h, 'a>(header: &'h Header<'a>) -> Option<(&'h Token<'a>, Draft)> {
+    let (first, last) = (header.keys.first()?, header.keys.last()?);
+    let is_plugin = || PLUGINS.iter().any(|plugin| plugin.reader.is_some() && first.is(plugin.name));
+    let (key, problem, fix) = if last.text.ends_with('{') {
+        (last, "is read as a zone, brace and all", "Put a space before the `{`.")
+    } else if first.is("}") {
+        (
+            first,
+            "closes nothing, and is read as a zone",
+            "Remove it, or an earlier `}` that closes the block too soon.",
+        )
+    } else if !first.text.starts_with('.') && is_plugin() {
+        (
+            first,
+            "stands outside any server block, and is read as a zone",
+            "Move it into one, or remove a `}` above it.",
+        )
+    } else {
+        return None;
+    };
+    Some((
+        key,
+        Draft::new(format_args!("key {}", key.quoted()), format_args!("{} {problem}", key.quoted()), fix),
+    ))
 }

@@ -78,6 +78,9 @@ impl<'a> Key<'a> {
             _ if rest.ends_with(':') => ("ends with a colon and no port", "Add the port, as in `.:53`."),
             (_, Some(Err(_))) => ("has a port out of range", "Use a port from 1 to 65535."),
             (None, _) => ("is not a zone", "Give a domain name, with no empty label and none over 63 bytes."),
+            _ if name.len() > 1 && name.starts_with('.') && input.build.is_at_least(1, 11, 0) => {
+                ("starts with a dot", "Remove the dot: a zone covers every name under it.")
+            }
             _ if is_unusable_network(name) && input.build.is_at_least(1, 9, 0) => {
                 ("is an IPv6 network that starts with `:` or `0`", "Name its `ip6.arpa` zone instead.")
             }

@@ -53,26 +53,38 @@ impl<'s, 'a> Stanza<'s, 'a> {
             && let Some(head) = self.next()
         {
             self.head = head;
-            if head.is("{") && (once || self.opens_no_use()) {
-                let summary = format_args!("`{name}` does not read this block");
-                let fix = "Put the `{` at the end of the plugin's own line, or remove the block.";
-                return self
-                    .report(head, Draft::new("stray block", summary, fix).certainty(self.build.certainty()));
+            if head.is("{") {
+                return self.stray_block(once);
             } else if once && self.taken > 1 {
                 let summary = format_args!("`{name}` may be used only once in a server block");
                 let fix = "Merge the two, or remove one. Imported files count as part of the block.";
                 self.report(head, Draft::new("twice", summary, fix).certainty(self.build.certainty()));
             }
-            match self.plugin.reader {
-                Some(read) => read(&mut self),
-                None => self.skim(),
-            }
+            self.read_one();
         }
     }
 
-    /// Most plugins take any word for the start of their next use, but these then fail for want of arguments.
-    fn opens_no_use(&self) -> bool {
-        ["forward", "template", "bind"].contains(&self.plugin.name) && self.peek_argument().is_none()
+    fn read_one(&mut self) {
+        match self.plugin.reader {
+            Some(read) => read(self),
+            None => self.skim(),
+        }
+    }
+
+    /// A plugin takes the `{` of a block that it does not read, and each line after it, for its next use.
+    fn stray_block(&mut self, once: bool) {
+        let (brace, first, name) = (self.head, self.faults.len(), self.plugin.name);
+        let summary = format_args!("`{name}` does not read this block");
+        let fix = "Put the `{` at the end of the plugin's own line, or remove the block.";
+        let slip = Draft::new(format_args!("{name} stray block"), summary, fix);
+        if once {
+            return self.faults.on(brace, slip.certainty(self.build.certainty()));
+        }
+        self.read_one();
+        while self.faults.len() == first && self.next().is_some() {
+            self.read_one();
+        }
+        self.faults.explain(first, brace, slip);
     }
 
     fn next(&mut self) -> Option<&'s Token<'a>> {

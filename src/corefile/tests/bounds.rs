@@ -1,0 +1,54 @@
+//! Files that would take for ever, or all memory, to read naively.
+
+use super::Certainty::*;
+use super::*;
+
+#[test]
+fn a_snippet_file_or_variable_that_refers_to_itself_is_a_fault() {
+    let files = &[("/run/a", "import b"), ("/run/b", "log\nimport a"), ("/run/Corefile", "import Core*")];
+    let pod = Pod { files, variables: &[("SELF", "x{$SELF}"), ("A", "{$B}"), ("B", "{$A}")] };
+    for text in [
+        "(a) {\nimport a\n}\n. {\nimport a\n}",
+        ". {\nimport a\n}",
+        "import Core*",
+        "{$SELF}",
+        ". {\nlog {$A}\n}",
+    ] {
+        assert_eq!(certainties(report(text, "1.12.1", &pod, None).faults), [Certain], "{text}");
+    }
+}
+
+#[test]
+fn a_snippet_that_imports_itself_unused_is_refused_from_1_13() {
+    let text = "(a) {\nimport a\n}\n. {\n}";
+    assert_eq!(faults(text, "1.12.4"), []);
+    assert_eq!(certainties(faults(text, "1.13.0")), [Certain]);
+}
+
+#[test]
+fn imports_that_double_at_each_step_are_cut_off() {
+    let steps: String = (0..60).map(|n| format!("(s{}) {{\nimport s{n}\nimport s{n}\n}}\n", n + 1)).collect();
+    let text = format!("(s0) {{\n}}\n{steps}. {{\nimport s60\n}}");
+    assert_eq!(certainties(faults(&text, "1.12.1")), [Likely]);
+    assert_eq!(certainties(faults(&text, "1.13.0")), [Certain]);
+}
+
+#[test]
+fn a_typo_is_found_at_the_end_of_a_mebibyte() {
+    let zones: String = (0..28_000).map(|n| format!("z{n}.test {{\n forward . 192.0.2.53\n}}\n")).collect();
+    let found = faults(&format!("{zones}z7.test {{\n forwad . 192.0.2.53\n}}"), "1.12.1");
+    assert_eq!(causes(found), ["`z7.test` plugin `forwad`", "`z7.test` twice on dns 53"]);
+}
+
+#[test]
+fn a_flood_of_faults_is_cut_short() {
+    let lines: String = (0..100_000).map(|n| format!("x{n}\n")).collect();
+    let report = report(&block(&lines), "1.12.1", &EMPTY_POD, None);
+    assert_eq!((report.faults.len(), report.cut_short), (1000, true));
+}
+
+#[test]
+fn a_word_in_a_message_is_short_and_cannot_drive_a_terminal() {
+    let found = faults(&block(&format!("\"a\u{1b}[2J\n{}\"", "b".repeat(10_000))), "1.12.1");
+    assert!(found[0].summary.contains(r"`a\u{1b}[2J\nbbb") && found[0].summary.len() < 200, "{found:?}");
+}
