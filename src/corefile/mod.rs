@@ -28,13 +28,13 @@ mod table;
 mod tests;
 mod zone;
 
-pub use address::{AddressError, split_host_port};
+pub use address::split_host_port;
 pub use block::Watches;
 pub use container::{Container, Entry, resolve_path};
 use fault::Faults;
 pub use fault::{Certainty, Fault, Quoted, Topic};
 pub use release::{Build, Release};
-pub use serving::{Cluster, Probe, Route};
+pub use serving::{Cluster, Probe};
 
 /// A Corefile and the CoreDNS that reads it.
 pub struct Input<'a> {

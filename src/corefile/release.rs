@@ -23,6 +23,11 @@ impl Release {
         Self::split(tag).map(|(release, _)| release)
     }
 
+    /// Whether the table knows exactly what it has.
+    pub fn is_in_table(self) -> bool {
+        (OLDEST..=NEWEST).contains(&self)
+    }
+
     fn split(text: &str) -> Option<(Self, &str)> {
         let mut parts = text.strip_prefix('v').unwrap_or(text).splitn(3, '.');
         let (major, minor, rest) = (parts.next()?.parse().ok()?, parts.next()?.parse().ok()?, parts.next()?);
@@ -79,7 +84,7 @@ impl<'a> Build<'a> {
     /// How sure a fault is that another release might not have.
     pub(super) fn certainty(self) -> Certainty {
         match self.release {
-            Some(release) if (OLDEST..=NEWEST).contains(&release) => Certainty::Certain,
+            Some(release) if release.is_in_table() => Certainty::Certain,
             _ => Certainty::DependsOnBuild,
         }
     }

@@ -59,19 +59,22 @@ fn way_back(block: &Block, target: Target, cluster: &Cluster) -> Option<(&'stati
     // A block that binds an address of its own is a cache in front of the Service, not behind it.
     let is_behind_service = || binds(&|bind| *bind == Bind::Unknown);
     let by_address = |to: SocketAddr| {
-        let route = cluster.routes.iter().find(|route| to.port() == 53 && route.addresses.contains(&to.ip()));
         let is_local = to.ip().is_loopback() || to.ip().is_unspecified();
         let is_bound =
             |bind: &Bind| *bind == Bind::Loopback || matches!(bind, Bind::Address(ip, _) if *ip == to.ip());
-        match route {
-            Some(route) => is_behind_service().then_some(("through the DNS Service's own IP", route.port)),
-            None => (is_local && binds(&is_bound)).then_some(("over loopback", to.port())),
+        if to.port() == 53 && cluster.addresses.contains(&to.ip()) {
+            cluster
+                .port
+                .filter(|_| is_behind_service())
+                .map(|port| ("through the DNS Service's own IP", port))
+        } else {
+            (is_local && binds(&is_bound)).then_some(("over loopback", to.port()))
         }
     };
     let port = match target {
         Target::Address(to) => return by_address(to),
         Target::Resolver if cluster.resolves_through_itself => {
-            cluster.routes.first().filter(|_| is_behind_service())?.port
+            cluster.port.filter(|_| is_behind_service())?
         }
         Target::Resolver => cluster.resolvers.iter().find_map(|&ip| by_address(SocketAddr::new(ip, 53)))?.1,
     };

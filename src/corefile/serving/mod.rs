@@ -7,25 +7,26 @@ mod probes;
 use std::net::IpAddr;
 
 use super::block::{Bind, Block};
-use super::fault::{Draft, Faults, Topic};
+use super::fault::{Certainty, Draft, Faults, Topic};
 use super::lexer::Span;
 use super::zone::Key;
 
 /// What is expected of CoreDNS where it runs.
 #[derive(Default)]
 pub struct Cluster<'a> {
-    pub routes: Vec<Route<'a>>,
+    /// Those on which its clients reach it, at port 53.
+    pub addresses: Vec<IpAddr>,
+    /// Where those queries arrive, if that is known and is CoreDNS's own port.
+    pub port: Option<u16>,
+    /// The same for TCP, which only large answers need.
+    pub tcp_port: Option<u16>,
+    /// Another server is the cluster's DNS, so this one need not know the cluster's names.
+    pub is_auxiliary: bool,
     pub probes: Vec<Probe<'a>>,
     /// The servers in the `/etc/resolv.conf` that it is given, as far as they are known.
     pub resolvers: Vec<IpAddr>,
     /// That file names the cluster's DNS, which is this CoreDNS, whatever its address.
     pub resolves_through_itself: bool,
-}
-
-/// Queries to port 53 of `addresses` arrive on `port`.
-pub struct Route<'a> {
-    pub addresses: &'a [IpAddr],
-    pub port: u16,
 }
 
 pub struct Probe<'a> {
@@ -53,14 +54,15 @@ pub fn check<'a>(blocks: &[Block<'a>], cluster: &Cluster, faults: &mut Faults<'a
     }
     // What seems to be missing may be in the part that could not be read.
     let is_whole = !blocks.iter().any(|block| block.opaque);
-    for route in &cluster.routes {
-        let listens = blocks.iter().any(|block| keys_on(block, Some(route.port)).next().is_some());
-        if !listens && is_whole {
-            no_listener(blocks, route.port, faults);
+    let listens = |port: &u16| blocks.iter().any(|block| keys_on(block, Some(*port)).next().is_some());
+    let tcp_port = cluster.tcp_port.filter(|_| cluster.tcp_port != cluster.port);
+    for (port, certainty) in [(cluster.port, Certainty::Certain), (tcp_port, Certainty::Likely)] {
+        if let Some(port) = port.filter(|port| is_whole && !listens(port)) {
+            no_listener(blocks, port, certainty, faults);
         }
-        // With the port wrong the names are still checked, so that mending it uncovers nothing.
-        names::check(blocks, route, listens.then_some(route.port), is_whole, faults);
     }
+    // With the port wrong the names are still checked, so that mending it uncovers nothing.
+    names::check(blocks, cluster, cluster.port.filter(listens), is_whole, faults);
     if is_whole {
         cluster.probes.iter().for_each(|probe| probes::check(blocks, probe, faults));
     }
@@ -75,7 +77,7 @@ fn keys_on<'b, 'a>(block: &'b Block<'a>, port: Option<u16>) -> impl Iterator<Ite
     block.keys.iter().filter(is_wanted)
 }
 
-fn no_listener(blocks: &[Block], port: u16, faults: &mut Faults) {
+fn no_listener(blocks: &[Block], port: u16, certainty: Certainty, faults: &mut Faults) {
     let bound =
         blocks.iter().find(|block| block.keys.iter().any(|key| key.scheme == "dns" && key.port == port));
     let (problem, fix) = match bound {
@@ -84,5 +86,10 @@ fn no_listener(blocks: &[Block], port: u16, faults: &mut Faults) {
     };
     let summary = format_args!("port {port}, where the cluster's queries arrive, {problem}");
     let span = bound.or(blocks.first()).map_or(Span::TOP, Block::span);
-    faults.at(span, Draft::new(format_args!("no listener on {port}"), summary, fix).topic(Topic::Port));
+    faults.at(
+        span,
+        Draft::new(format_args!("no listener on {port}"), summary, fix)
+            .certainty(certainty)
+            .topic(Topic::Port),
+    );
 }

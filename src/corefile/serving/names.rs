@@ -2,7 +2,7 @@
 
 use std::net::IpAddr;
 
-use super::{Route, keys_on};
+use super::{Cluster, keys_on};
 use crate::corefile::block::{Block, Family, Forward, NameRule, Screen, Target};
 use crate::corefile::fault::{Certainty, Draft, Faults, Topic};
 use crate::corefile::lexer::Span;
@@ -14,9 +14,9 @@ const MOST_DOMAINS: usize = 8;
 const OUTSIDE_NAME: &str = "any-name.any-domain";
 
 /// `port` is `None` when any port will do.
-pub fn check(blocks: &[Block], route: &Route, port: Option<u16>, is_whole: bool, faults: &mut Faults) {
-    let family = if route.addresses.first().is_some_and(IpAddr::is_ipv6) { Family::V6 } else { Family::V4 };
-    let server = Server { blocks, port, family };
+pub fn check(blocks: &[Block], cluster: &Cluster, port: Option<u16>, is_whole: bool, faults: &mut Faults) {
+    let family = if cluster.addresses.first().is_some_and(IpAddr::is_ipv6) { Family::V6 } else { Family::V4 };
+    let server = Server { blocks, port, family, is_auxiliary: cluster.is_auxiliary };
     server.check_cluster_names(is_whole, faults);
     if is_whole {
         server.check_outside_names(faults);
@@ -29,6 +29,7 @@ struct Server<'b, 'a> {
     port: Option<u16>,
     /// That of the cluster's Services.
     family: Family,
+    is_auxiliary: bool,
 }
 
 impl<'b, 'a> Server<'b, 'a> {
@@ -82,7 +83,8 @@ impl<'b, 'a> Server<'b, 'a> {
             None => "no `kubernetes` plugin takes the cluster's queries, so no Service's name would resolve",
         };
         let fix = "Put `kubernetes cluster.local in-addr.arpa ip6.arpa`, with this cluster's domain, in the main block.";
-        let may_stand_in = self.blocks().any(|block| block.foreign || self.relays(block));
+        let may_stand_in =
+            self.is_auxiliary || self.blocks().any(|block| block.foreign || self.relays(block));
         let certainty = if may_stand_in { Certainty::Likely } else { Certainty::Certain };
         let span = plugin.or(self.blocks().next().map(Block::span)).unwrap_or(Span::TOP);
         faults.at(span, Draft::new("no kubernetes", summary, fix).certainty(certainty).topic(Topic::Answers));

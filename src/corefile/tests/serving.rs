@@ -11,7 +11,7 @@ pub fn cluster() -> Cluster<'static> {
     let probe =
         |kind, port, path| Probe { kind, port, path: Some(path), is_local: false, has_neighbours: false };
     let probes = vec![probe("liveness", 8080, "/health"), probe("readiness", 8181, "/ready")];
-    Cluster { routes: vec![Route { addresses: SERVICE, port: 53 }], probes, ..Cluster::default() }
+    Cluster { addresses: SERVICE.to_vec(), port: Some(53), probes, ..Cluster::default() }
 }
 
 #[track_caller]
