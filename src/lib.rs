@@ -6,6 +6,11 @@ mod cli;
 mod cluster;
 mod corefile;
 mod manifests;
+mod placement;
+mod policy;
+mod rules;
 mod server;
+mod snapshot;
+mod text;
 
 pub use cli::run;

@@ -1,0 +1,240 @@
+//! The policy file: what is guarded, how strictly, and who is let through.
+
+mod names;
+mod ruling;
+#[cfg(test)]
+mod tests;
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use jiff::Timestamp;
+use schemars::JsonSchema;
+use serde::{Deserialize, Deserializer, de};
+
+pub use names::{NamespaceName, RuleId, ServiceName};
+pub use ruling::{Lift, Ruling, User};
+
+use crate::corefile::Release;
+use crate::snapshot::network::Protocol;
+use crate::snapshot::{Key, Kind, Labels, Object, Text};
+use crate::text::printable;
+
+/// A ConfigMap holds no more.
+pub const MAX_BYTES: usize = 1 << 20;
+
+/// The DNS Service of nearly every cluster.
+static USUAL_SERVICE: Key =
+    Key { kind: Kind::Service, namespace: Text::const_new("kube-system"), name: Text::const_new("kube-dns") };
+
+/// What dnsguard guards, and how strictly. Every field is optional.
+#[derive(Clone, Debug, PartialEq, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields, rename_all = "camelCase")]
+pub struct Policy {
+    api_version: ApiVersion,
+    kind: PolicyKind,
+    /// Every rule's default.
+    mode: DefaultMode,
+    /// The mode of single rules, over that default.
+    rules: BTreeMap<RuleId, Mode>,
+    /// Where DNS Services are discovered.
+    namespaces: Vec<NamespaceName>,
+    /// The DNS Services, as namespace/name. Empty means discover them.
+    pub services: Vec<ServiceName>,
+    pub placement: Placement,
+    pub coredns: CoreDns,
+    /// Whether the annotation dnsguard.dev/allow lifts a denial.
+    pub allow_annotation: bool,
+    exemptions: Vec<Exemption>,
+}
+
+#[derive(Clone, Debug, PartialEq, Deserialize, JsonSchema)]
+enum ApiVersion {
+    #[serde(rename = "dnsguard.dev/v1")]
+    V1,
+}
+
+#[derive(Clone, Debug, PartialEq, Deserialize, JsonSchema)]
+enum PolicyKind {
+    Policy,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize, JsonSchema)]
+enum DefaultMode {
+    /// Deny and patch.
+    Enforce,
+    /// Report, and neither deny nor patch.
+    Audit,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize, JsonSchema)]
+pub enum Mode {
+    /// Deny and patch.
+    Enforce,
+    /// Report, and neither deny nor patch.
+    Audit,
+    /// Do not check.
+    Disabled,
+}
+
+/// Where DNS pods run.
+#[derive(Clone, Debug, PartialEq, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields, rename_all = "camelCase")]
+pub struct Placement {
+    pub control_plane: ControlPlane,
+    /// The labels of other pods that are placed as DNS pods are.
+    #[serde(deserialize_with = "names::selectors")]
+    #[schemars(with = "Vec<BTreeMap<String, String>>")]
+    pub companions: Vec<Labels>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize, JsonSchema)]
+pub enum ControlPlane {
+    /// Leave pods as they are.
+    Unchanged,
+    /// Tolerate the control plane.
+    Allow,
+    /// Keep off the control plane while a worker can take the pod.
+    Forbid,
+    /// Tolerate the control plane, but prefer workers.
+    Fallback,
+}
+
+/// What the CoreDNS image is, where its name and tag do not tell.
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields, rename_all = "camelCase")]
+pub struct CoreDns {
+    /// The release, such as 1.12.1.
+    #[serde(deserialize_with = "names::release")]
+    #[schemars(with = "Option<String>")]
+    pub version: Option<Release>,
+    /// Plugins compiled in beyond the stock ones.
+    pub extra_plugins: Vec<String>,
+}
+
+/// Lets some users or groups past some rules.
+#[derive(Clone, Debug, PartialEq, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, remote = "Self")]
+struct Exemption {
+    #[schemars(length(min = 1))]
+    rules: Vec<RuleId>,
+    #[serde(default)]
+    users: Vec<String>,
+    #[serde(default)]
+    groups: Vec<String>,
+    /// Shown whenever the exemption is used.
+    #[schemars(length(min = 1))]
+    reason: String,
+    /// An RFC 3339 time, from which it no longer holds.
+    #[serde(default, deserialize_with = "names::time")]
+    #[schemars(with = "Option<String>", extend("format" = "date-time"))]
+    expires: Option<Timestamp>,
+}
+
+impl<'de> Deserialize<'de> for Exemption {
+    fn deserialize<D: Deserializer<'de>>(source: D) -> Result<Self, D::Error> {
+        let exemption = Self::deserialize(source)?;
+        let lack = if exemption.rules.is_empty() {
+            "at least one rule"
+        } else if exemption.users.is_empty() && exemption.groups.is_empty() {
+            "at least one user or group"
+        } else if exemption.reason.trim().is_empty() {
+            "a reason"
+        } else {
+            return Ok(exemption);
+        };
+        Err(de::Error::custom(format_args!("an exemption needs {lack}")))
+    }
+}
+
+impl Default for Policy {
+    fn default() -> Self {
+        Self {
+            api_version: ApiVersion::V1,
+            kind: PolicyKind::Policy,
+            mode: DefaultMode::Enforce,
+            rules: BTreeMap::new(),
+            namespaces: ["kube-system", "openshift-dns"].map(|name| NamespaceName(name.into())).into(),
+            services: Vec::new(),
+            placement: Placement::default(),
+            coredns: CoreDns::default(),
+            allow_annotation: true,
+            exemptions: Vec::new(),
+        }
+    }
+}
+
+impl Default for Placement {
+    fn default() -> Self {
+        let autoscalers = ["kube-dns-autoscaler", "coredns-autoscaler", "dns-autoscaler"];
+        Self {
+            control_plane: ControlPlane::Unchanged,
+            companions: autoscalers.map(|name| Labels::one("k8s-app", name)).into(),
+        }
+    }
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error("a policy may be at most {MAX_BYTES} bytes")]
+    TooLarge,
+    #[error("it holds {0} YAML documents, and a policy is one")]
+    SeveralDocuments(usize),
+    #[error("{}", printable(&.0.without_snippet().to_string()))]
+    Invalid(Box<serde_saphyr::Error>),
+}
+
+impl Policy {
+    pub fn parse(text: &str) -> Result<Self, Error> {
+        if text.len() > MAX_BYTES {
+            return Err(Error::TooLarge);
+        }
+        let mut documents: Vec<Self> =
+            serde_saphyr::from_multiple(text).map_err(|error| Error::Invalid(error.into()))?;
+        if documents.len() > 1 {
+            return Err(Error::SeveralDocuments(documents.len()));
+        }
+        Ok(documents.pop().unwrap_or_default())
+    }
+
+    pub fn mode(&self, rule: &str) -> Mode {
+        self.rules.get(rule).copied().unwrap_or(match self.mode {
+            DefaultMode::Enforce => Mode::Enforce,
+            DefaultMode::Audit => Mode::Audit,
+        })
+    }
+
+    fn namespaces(&self) -> impl Iterator<Item = &str> {
+        let of_services = self.named_services().map(|service| service.namespace.as_str());
+        self.namespaces.iter().map(|name| name.0.as_str()).chain(of_services)
+    }
+
+    pub fn guarded_namespaces(&self) -> BTreeSet<&str> {
+        self.namespaces().collect()
+    }
+
+    pub fn guards(&self, namespace: &str) -> bool {
+        self.namespaces().any(|guarded| guarded == namespace)
+    }
+
+    /// The Services that count whatever their shape.
+    pub fn named_services(&self) -> impl Iterator<Item = &Key> {
+        self.services
+            .iter()
+            .map(|service| &service.0)
+            .chain(self.services.is_empty().then_some(&USUAL_SERVICE))
+    }
+
+    pub fn is_dns_service(&self, object: &Object) -> bool {
+        let Some(service) = object.service() else { return false };
+        let is_discovered = || {
+            self.services.is_empty()
+                && self.namespaces.iter().any(|name| name.0 == object.key.namespace)
+                // The node-local cache's second way to the same pods.
+                && object.key.name != "kube-dns-upstream"
+                && service.has_cluster_ip()
+                && !service.selector.is_empty()
+                && service.dns_target(Protocol::Udp).is_some()
+        };
+        self.named_services().any(|key| *key == object.key) || is_discovered()
+    }
+}

@@ -1,0 +1,269 @@
+use std::collections::BTreeSet;
+
+use super::{DnsService, Finding, Provider, Rule, Scene, Spot, service_or_workload};
+use crate::snapshot::network::{DNS_PORT, Direction, IpBlock, Peer, Port, Protocol, TrafficRule};
+use crate::snapshot::{Key, Kind, Labels, Object, Selector};
+
+const ID: &str = "blocked-traffic";
+const NAME_LABEL: &str = "kubernetes.io/metadata.name";
+
+pub static RULE: Rule = Rule {
+    id: ID,
+    summary: "NetworkPolicies cut the DNS pods off, or a namespace off from DNS",
+    explanation: "\
+Once any NetworkPolicy selects a pod, only what some policy allows gets through, so a default-deny policy that forgets DNS breaks
+every look-up. The policies of a namespace are taken together, for UDP and for TCP:
+
+- queries from every namespace must reach the DNS pods, on the Service's *target* port;
+- the DNS pods must reach the API server and their upstream resolvers;
+- where a policy restricts the egress of all pods in a namespace, one for all its pods must let them reach the DNS pods. A policy that
+  isolates only some pods is taken to be meant.
+
+This is always a warning, since a network plugin's own policies may let the traffic through. Create the policy that allows DNS
+first, then the one that denies the rest.",
+    reads: |kind| kind == Kind::NetworkPolicy || service_or_workload(kind),
+    check,
+};
+
+fn check(scene: &Scene<'_>, findings: &mut Vec<Finding>) {
+    for namespace in namespaces_concerned(scene) {
+        for service in &scene.services {
+            if service.key.namespace == namespace {
+                service.running().for_each(|provider| check_dns_pods(scene, service, provider, findings));
+            }
+        }
+        check_clients(scene, namespace, findings);
+    }
+}
+
+/// A large cluster has policies in thousands of namespaces, and few writes bear on more than one.
+fn namespaces_concerned<'a>(scene: &Scene<'a>) -> BTreeSet<&'a str> {
+    let moves_dns = |write: &super::Write| {
+        let sides = [&write.old, &write.new].map(|side| side.as_deref().and_then(Object::as_provider));
+        let is_dns = |labels: &Labels| scene.services.iter().any(|service| labels.includes(service.selector));
+        let is_same = |old: &crate::snapshot::Workload, new: &crate::snapshot::Workload| {
+            old.pod_labels == new.pod_labels
+                && old.spec.host_network == new.spec.host_network
+                && old.spec.ports().eq(new.spec.ports())
+        };
+        match sides {
+            [Some(old), Some(new)] if is_same(old, new) => false,
+            sides => {
+                sides.into_iter().flatten().any(|workload| is_dns(&workload.pod_labels))
+                    || scene.services.iter().any(|service| *service.key == write.key)
+            }
+        }
+    };
+    if scene.writes.is_empty() || scene.writes.iter().any(moves_dns) {
+        return scene.view.all(Kind::NetworkPolicy).map(|policy| policy.key.namespace.as_str()).collect();
+    }
+    let policies = scene.writes.iter().filter(|write| write.key.kind == Kind::NetworkPolicy);
+    policies.map(|write| write.key.namespace.as_str()).collect()
+}
+
+/// The policies that restrict some pods in one direction, taken together.
+struct Fence<'a> {
+    /// The one to point at.
+    policy: &'a Key,
+    openings: Vec<&'a TrafficRule>,
+}
+
+impl<'a> Fence<'a> {
+    fn around(
+        scene: &Scene<'a>,
+        namespace: &str,
+        direction: Direction,
+        selects: impl Fn(&Selector) -> bool,
+    ) -> Option<Self> {
+        let restricting = scene.view.in_namespace(Kind::NetworkPolicy, namespace).filter_map(|object| {
+            let policy = object.network_policy().filter(|policy| selects(&policy.pod_selector))?;
+            Some((&object.key, policy.rules(direction)?))
+        });
+        let policies: Vec<_> = restricting.collect();
+        let (policy, _) = policies.iter().min_by_key(|(_, rules)| rules.len())?;
+        Some(Self { policy, openings: policies.iter().flat_map(|(_, rules)| *rules).collect() })
+    }
+
+    fn lets_through(&self, port: &Destination<'_>, is_peer: impl Fn(&Peer) -> bool) -> bool {
+        self.openings
+            .iter()
+            .any(|rule| port.is_open(rule) && (rule.peers.is_empty() || rule.peers.iter().any(&is_peer)))
+    }
+
+    /// Findings that differ only in their protocol read alike, and are shown once.
+    fn breaches(
+        &self,
+        subject: &Key,
+        cause: &str,
+        blocked: &[Protocol],
+        say: impl Fn(&str) -> (String, String),
+    ) -> Vec<Finding> {
+        let protocols = blocked.iter().map(Protocol::to_string).collect::<Vec<_>>().join(" and ");
+        let finding = |protocol: &Protocol| {
+            let (summary, fix) = say(&protocols);
+            let finding = Finding::error(ID, subject, format!("{cause} {protocol}")).warning();
+            finding.at(self.policy, Spot::Field("spec.podSelector")).says(summary, fix)
+        };
+        blocked.iter().map(finding).collect()
+    }
+}
+
+struct Destination<'a> {
+    protocol: Protocol,
+    number: u16,
+    /// Whose port names count.
+    provider: Option<&'a Provider<'a>>,
+}
+
+impl<'a> Destination<'a> {
+    /// Policies apply after the Service's port has been translated.
+    fn of(service: &DnsService<'_>, provider: Option<&'a Provider<'a>>, protocol: Protocol) -> Option<Self> {
+        let target = service.spec.map_or(Some(&Port::Number(DNS_PORT)), |spec| spec.dns_target(protocol))?;
+        let number = match target {
+            Port::Number(number) => *number,
+            Port::Name(_) => provider?.workload.spec.port_number(target, protocol)?,
+        };
+        Some(Self { protocol, number, provider })
+    }
+
+    fn outside(protocol: Protocol, number: u16) -> Self {
+        Self { protocol, number, provider: None }
+    }
+
+    fn is_open(&self, rule: &TrafficRule) -> bool {
+        let mut ranges = rule.ports.iter().filter(|range| range.protocol == self.protocol);
+        rule.ports.is_empty()
+            || ranges.any(|range| match &range.port {
+                None => true,
+                Some(Port::Number(first)) => {
+                    (*first..=range.end_port.unwrap_or(*first)).contains(&self.number)
+                }
+                Some(name) => self
+                    .provider
+                    .is_some_and(|it| it.workload.spec.port_number(name, self.protocol) == Some(self.number)),
+            })
+    }
+}
+
+fn protocols_where(is_blocked: impl Fn(Protocol) -> bool) -> Vec<Protocol> {
+    [Protocol::Udp, Protocol::Tcp].into_iter().filter(|protocol| is_blocked(*protocol)).collect()
+}
+
+/// Whether `peer`, in a policy of the namespace `home`, takes in pods with these labels in `namespace`.
+fn takes_in(scene: &Scene<'_>, peer: &Peer, home: &str, namespace: &str, labels: &Labels) -> bool {
+    let in_namespace = peer.namespace_selector.as_ref().map_or(home == namespace, |selector| {
+        // The API server sets this label, so a manifest may lack it.
+        let stored =
+            scene.view.named(Kind::Namespace, "", namespace).filter(|it| it.labels.get(NAME_LABEL).is_some());
+        stored.map_or_else(
+            || selector.matches(&Labels::one(NAME_LABEL, namespace)),
+            |it| selector.matches(&it.labels),
+        )
+    });
+    peer.ip_block.is_none()
+        && in_namespace
+        && peer.pod_selector.as_ref().is_none_or(|selector| selector.matches(labels))
+}
+
+/// Whether the block holds the cluster's pods, going by the addresses that are known.
+fn holds_pods(scene: &Scene<'_>, service: &DnsService<'_>, block: &IpBlock) -> bool {
+    let mut addresses = service.pods(scene.view).filter_map(|pod| pod.pod()?.address);
+    block.is_everything() || addresses.any(|address| block.contains(address))
+}
+
+fn check_dns_pods(
+    scene: &Scene<'_>,
+    service: &DnsService<'_>,
+    provider: &Provider<'_>,
+    findings: &mut Vec<Finding>,
+) {
+    if provider.workload.spec.host_network {
+        return;
+    }
+    let (name, home) = (&provider.identity, service.key.namespace.as_str());
+    let fence =
+        |direction| Fence::around(scene, home, direction, |it| it.matches(&provider.workload.pod_labels));
+
+    if let Some(fence) = fence(Direction::Ingress) {
+        let known = scene.view.all(Kind::Namespace).map(|namespace| namespace.key.name.as_str());
+        let namespaces: BTreeSet<_> = known.chain(["default", home]).collect();
+        for (cause, from) in namespaces.iter().map(|from| (format!("ingress from {from}"), *from)) {
+            let admits = |peer: &Peer| {
+                takes_in(scene, peer, home, from, &Labels::NONE)
+                    || peer.ip_block.as_ref().is_some_and(|block| holds_pods(scene, service, block))
+            };
+            let port = |protocol| Destination::of(service, Some(provider), protocol);
+            let blocked = protocols_where(|protocol| {
+                port(protocol).is_some_and(|port| !fence.lets_through(&port, admits))
+            });
+            let number = port(Protocol::Udp).map_or(DNS_PORT, |port| port.number);
+            findings.extend(fence.breaches(service.key, &cause, &blocked, |protocols| {
+                (
+                    format!("{} keeps DNS queries over {protocols} from reaching the pods of {name}.", fence.policy),
+                    format!("First add a policy that lets every namespace reach those pods on port {number}, UDP and TCP."),
+                )
+            }));
+        }
+    }
+    if let Some(fence) = fence(Direction::Egress) {
+        let is_address = |peer: &Peer| peer.ip_block.is_some();
+        let reaches =
+            |protocol, number| fence.lets_through(&Destination::outside(protocol, number), is_address);
+        let names_an_address = fence.openings.iter().any(|rule| {
+            rule.peers.iter().any(is_address)
+                && rule
+                    .ports
+                    .iter()
+                    .any(|it| it.protocol == Protocol::Tcp && it.port != Some(Port::Number(DNS_PORT)))
+        });
+        let api_server =
+            names_an_address || [443, 6443].into_iter().any(|number| reaches(Protocol::Tcp, number));
+        for (what, protocol, reached) in [
+            ("the API server", Protocol::Tcp, api_server),
+            ("upstream resolvers", Protocol::Udp, reaches(Protocol::Udp, DNS_PORT)),
+        ] {
+            findings.extend(fence.breaches(service.key, what, &protocols_where(|it| it == protocol && !reached), |_| {
+                (
+                    format!("{} keeps the pods of {name} from reaching {what}, so look-ups fail.", fence.policy),
+                    "First add a policy that lets those pods reach the API server, and port 53 outside the cluster.".to_owned(),
+                )
+            }));
+        }
+    }
+}
+
+fn check_clients(scene: &Scene<'_>, namespace: &str, findings: &mut Vec<Finding>) {
+    let Some(fence) = Fence::around(scene, namespace, Direction::Egress, Selector::is_empty) else { return };
+    let reaches = |service: &DnsService<'_>, provider: Option<&Provider<'_>>, protocol| {
+        let Some(port) = Destination::of(service, provider, protocol) else { return true };
+        let labels = provider.map_or(service.selector, |provider| &provider.workload.pod_labels);
+        fence.lets_through(&port, |peer| match &peer.ip_block {
+            None => takes_in(scene, peer, namespace, &service.key.namespace, labels),
+            Some(block) => {
+                let holds_service =
+                    service.spec.is_some_and(|spec| spec.addresses().any(|address| block.contains(address)));
+                block.is_link_local() || holds_service || holds_pods(scene, service, block)
+            }
+        })
+    };
+    // A pod falls back on the next name server, so one Service that it reaches is enough.
+    let blocked = protocols_where(|protocol| {
+        !scene.services.is_empty()
+            && scene.services.iter().all(|service| match service.running().next() {
+                None => !reaches(service, None, protocol),
+                Some(_) => !service.running().any(|provider| reaches(service, Some(provider), protocol)),
+            })
+    });
+    let Some(service) = scene.services.first() else { return };
+    let number = Destination::of(service, service.running().next(), Protocol::Udp)
+        .map_or(DNS_PORT, |port| port.number);
+    findings.extend(fence.breaches(&Key::new(Kind::Namespace, "", namespace), "egress", &blocked, |protocols| {
+        (
+            format!("{} keeps the pods of its namespace from reaching cluster DNS over {protocols}.", fence.policy),
+            format!(
+                "First add a policy that lets all its pods reach the pods {} in {} on port {number}, UDP and TCP.",
+                service.selector, service.key.namespace
+            ),
+        )
+    }));
+}

@@ -1,0 +1,105 @@
+use super::{DnsService, Finding, Provider, Rule, Scene, no_provider, service_or_workload};
+use crate::snapshot::Kind;
+use crate::snapshot::network::{Port, Protocol, Service};
+use crate::snapshot::pod_spec::PodSpec;
+
+const ID: &str = "broken-service";
+
+pub static RULE: Rule = Rule {
+    id: ID,
+    summary: "The DNS Service stops reaching its provider",
+    explanation: "\
+The Service still exists, but queries sent to it no longer arrive.
+
+A write is denied when it leaves the Service with a selector that matches no provider (or none with Ready pods), without port
+53/UDP, with a target port that the pods do not have, or with no cluster IP (`type: ExternalName`). Losing 53/TCP is a warning: only
+large answers need it. So is `internalTrafficPolicy: Local` in front of anything but a DaemonSet. Whether a Corefile listens on the
+target port is a matter for `broken-config`. Creating a Service is never denied, since it may be the repair.
+
+To change the selector, add the new labels to the provider's pods first. To move to another port, make the pods listen on both,
+point the Service at the new one, then drop the old one.",
+    reads: service_or_workload,
+    check,
+};
+
+fn check(scene: &Scene<'_>, findings: &mut Vec<Finding>) {
+    for service in &scene.services {
+        let Some(spec) = service.spec else { continue };
+        let key = service.key;
+        if !spec.has_cluster_ip() {
+            findings.push(Finding::error(ID, key, "type").at_field("spec.type").says(
+                format!("{key} has no cluster IP, which is the address that every pod sends its DNS queries to."),
+                "Keep `type: ClusterIP` and its address. To send queries elsewhere, use `forward` in the Corefile.",
+            ));
+        }
+        if scene.write_to(key).is_some() {
+            let fix = "Keep a selector that matches the provider's pods. To change it, first add the new labels to the \
+                       provider's pod template and wait for the rollout.";
+            findings.extend(no_provider::unserved(scene, service, ID, fix));
+        }
+        for protocol in [Protocol::Udp, Protocol::Tcp] {
+            check_port(service, spec, protocol, findings);
+        }
+        let on_every_node = service.running().any(|provider| provider.identity.kind == Kind::DaemonSet);
+        if spec.internal_traffic_policy == "Local" && !on_every_node {
+            findings.push(Finding::error(ID, key, "local").warning().at_field("spec.internalTrafficPolicy").says(
+                format!("{key} keeps traffic on its node, so pods on a node with no DNS pod cannot resolve a name."),
+                "Set `internalTrafficPolicy: Cluster`, or run the provider as a DaemonSet.",
+            ));
+        }
+    }
+}
+
+fn check_port(service: &DnsService<'_>, spec: &Service, protocol: Protocol, findings: &mut Vec<Finding>) {
+    let key = service.key;
+    let is_minor = protocol == Protocol::Tcp;
+    let harm = if is_minor { "answers too large for UDP fail" } else { "no pod can resolve a name" };
+    let fault = |cause: String| Finding::error(ID, key, cause).warning_if(is_minor).at_field("spec.ports");
+    let Some(target) = spec.dns_target(protocol) else {
+        return findings.push(fault(format!("no {protocol} port")).says(
+            format!("{key} has no port 53/{protocol}, so {harm}."),
+            format!("Keep a port 53 with protocol {protocol}. If the pods listen elsewhere, change only its targetPort."),
+        ));
+    };
+    let reach = |provider: &Provider<'_>| reach(&provider.workload.spec, target, protocol);
+    let all_closed = service.running().all(|provider| reach(provider) == Reach::Closed);
+    for provider in service.providers.iter().filter(|provider| reach(provider) != Reach::Open) {
+        let name = &provider.identity;
+        let outcome = if all_closed { harm } else { "they may get no queries" };
+        let cause = format!("{protocol} target {target} on {name}");
+        let certain = reach(provider) == Reach::Closed && all_closed;
+        findings.push(fault(cause).warning_if(!certain).excused_if(!provider.is_running()).says(
+            format!("{key} sends 53/{protocol} to port {target}, which the pods of {name} do not have, so {outcome}."),
+            "Use a port that the pods have. To move, first add the new port to the pods beside the old one, then change \
+             the Service's targetPort, then drop the old port.",
+        ));
+    }
+}
+
+#[derive(PartialEq)]
+enum Reach {
+    Open,
+    Doubtful,
+    Closed,
+}
+
+fn reach(pods: &PodSpec, target: &Port, protocol: Protocol) -> Reach {
+    let Some(number) = pods.port_number(target, protocol) else { return Reach::Closed };
+    let declared = || pods.ports().filter(|port| port.protocol == protocol);
+    if declared().any(|port| port.container_port == number) || declared().next().is_none() {
+        return Reach::Open;
+    }
+    // A container may listen on a port that it does not declare. CoreDNS's are in its Corefile, and
+    // kube-dns has no others but those that its arguments name.
+    let words =
+        || pods.containers.iter().flat_map(|container| container.command.iter().chain(&container.args));
+    let digits = number.to_string();
+    let runs = |program: &str| pods.containers.iter().any(|it| it.image_name_and_tag().0.contains(program));
+    if runs("coredns") || words().any(|word| word.split(['=', ' ']).any(|part| part == digits)) {
+        Reach::Open
+    } else if runs("k8s-dns-") && number != 53 {
+        Reach::Closed
+    } else {
+        Reach::Doubtful
+    }
+}

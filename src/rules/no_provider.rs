@@ -1,0 +1,70 @@
+use super::{DnsService, Finding, Rule, Scene, Source, service_or_workload};
+use crate::snapshot::Kind;
+
+const ID: &str = "no-provider";
+
+pub static RULE: Rule = Rule {
+    id: ID,
+    summary: "The last provider, or the last one with Ready pods, goes away",
+    explanation: "\
+With no Ready pod behind the DNS Service, no name resolves.
+
+A write is denied when it deletes the last provider, scales it to zero (through the `scale` subresource too) or relabels its pods
+away from the Service. The same holds for the last provider with Ready pods, while its successor has none yet. Deleting single pods
+passes, and so does `--cascade=orphan`, which leaves the pods running.
+
+To restart DNS, use `kubectl rollout restart`. To replace the provider, start the new one first (see `second-provider`).",
+    reads: service_or_workload,
+    check,
+};
+
+fn check(scene: &Scene<'_>, findings: &mut Vec<Finding>) {
+    // Where the Service is what is written, this is a fault of `broken-service`.
+    for service in scene.services.iter().filter(|service| scene.write_to(service.key).is_none()) {
+        let fix = "Keep a provider running. To restart it, use `kubectl rollout restart`; to replace it, start the new one \
+                   first and wait until its pods are Ready.";
+        findings.extend(unserved(scene, service, ID, fix));
+    }
+}
+
+pub(super) fn unserved(
+    scene: &Scene<'_>,
+    service: &DnsService<'_>,
+    rule: &'static str,
+    fix: &str,
+) -> Vec<Finding> {
+    let none = service.running().next().is_none();
+    let none_ready = service.running().all(|provider| provider.workload.ready == 0);
+    let known = || Kind::ALL.iter().all(|kind| !kind.is_workload() || scene.view.knows(*kind));
+    // With no Service, that is the fault; what matters then is only whether a write takes a provider away.
+    let assumed = service.spec.is_none() && scene.writes.is_empty();
+    if !none_ready || assumed || !known() {
+        return Vec::new();
+    }
+    let (key, selector) = (service.key, service.selector);
+    let finding = |cause, summary: String| {
+        Finding::error(rule, key, cause).absence_of(cause).at_field("spec.selector").says(summary, fix)
+    };
+    let mut findings = Vec::new();
+    if none {
+        let why = match service.providers.first() {
+            _ if selector.is_empty() => "it has no selector".to_owned(),
+            Some(idle) => format!("{} is scaled to zero", idle.identity),
+            None => match scene.writes.iter().find(|write| write.key.kind.is_workload()) {
+                Some(write) => format!("without {}, no workload's pods match {selector}", write.key),
+                None => format!("no workload's pods match {selector}"),
+            },
+        };
+        findings
+            .push(finding("none", format!("{key} has no provider, so no pod can resolve a name: {why}.")));
+    }
+    if scene.source == Source::Cluster {
+        let waiting =
+            service.running().next().map(|provider| provider.identity.to_string()).unwrap_or_default();
+        let summary = format!(
+            "{key} has no Ready pod behind it, so no pod can resolve a name: {waiting} has none yet."
+        );
+        findings.push(finding("none ready", summary).implied_if(none));
+    }
+    findings
+}

@@ -1,0 +1,234 @@
+//! The parts of a pod's spec that decide whether it can serve DNS.
+
+use serde::Deserialize;
+
+use super::network::{Port, Protocol};
+use super::quantity::Amounts;
+use super::scheduling::{Affinity, Toleration};
+use super::{Labels, List, Text};
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct PodSpec {
+    pub containers: List<Container>,
+    pub init_containers: List<Container>,
+    pub volumes: List<Volume>,
+    service_account_name: Text,
+    /// The deprecated spelling, which the API server still honours.
+    service_account: Text,
+    pub automount_service_account_token: Option<bool>,
+    pub dns_policy: Text,
+    pub dns_config: DnsConfig,
+    pub host_network: bool,
+    pub security_context: PodSecurityContext,
+    pub node_name: Text,
+    pub node_selector: Labels,
+    pub tolerations: Option<List<Toleration>>,
+    pub affinity: Option<Box<Affinity>>,
+}
+
+impl PodSpec {
+    pub fn service_account(&self) -> &str {
+        let names = [&self.service_account_name, &self.service_account];
+        names.into_iter().find(|name| !name.is_empty()).map_or("default", Text::as_str)
+    }
+
+    pub fn ports(&self) -> impl Iterator<Item = &ContainerPort> {
+        self.containers.iter().chain(&self.init_containers).flat_map(|container| &container.ports)
+    }
+
+    /// The number that `port` stands for in these pods.
+    pub fn port_number(&self, port: &Port, protocol: Protocol) -> Option<u16> {
+        match port {
+            Port::Number(number) => Some(*number),
+            Port::Name(name) => self
+                .ports()
+                .find(|port| port.name == name && port.protocol == protocol)
+                .map(|port| port.container_port),
+        }
+    }
+
+    /// Every ConfigMap that a mounted volume draws on.
+    pub fn mounted_config_maps(&self) -> impl Iterator<Item = &ConfigMapSource> {
+        let mounts = || self.containers.iter().chain(&self.init_containers).flat_map(|c| &c.volume_mounts);
+        self.volumes
+            .iter()
+            .filter(move |volume| mounts().any(|mount| mount.name == volume.name))
+            .flat_map(Volume::config_maps)
+    }
+
+    /// Every ConfigMap that the pods read, as a volume or as variables.
+    pub fn config_maps(&self) -> impl Iterator<Item = &ConfigMapSource> {
+        let variables = self.containers.iter().chain(&self.init_containers).flat_map(|container| {
+            let single =
+                container.env.iter().filter_map(|var| var.value_from.as_ref()?.config_map_key_ref.as_ref());
+            single.chain(container.env_from.iter().filter_map(|source| source.config_map_ref.as_ref()))
+        });
+        self.mounted_config_maps().chain(variables)
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Container {
+    pub name: Text,
+    pub image: Text,
+    pub command: List<Text>,
+    pub args: List<Text>,
+    pub working_dir: Text,
+    pub env: List<EnvVar>,
+    pub env_from: List<EnvFrom>,
+    pub ports: List<ContainerPort>,
+    pub volume_mounts: List<VolumeMount>,
+    pub resources: Resources,
+    pub liveness_probe: Option<Box<Probe>>,
+    pub readiness_probe: Option<Box<Probe>>,
+    pub startup_probe: Option<Box<Probe>>,
+    pub security_context: SecurityContext,
+}
+
+impl Container {
+    /// The last part of the image's path, and its tag, which may be empty.
+    pub fn image_name_and_tag(&self) -> (&str, &str) {
+        let reference = self.image.split('@').next().unwrap_or_default();
+        let last = reference.rsplit('/').next().unwrap_or_default();
+        last.split_once(':').unwrap_or((last, ""))
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct ContainerPort {
+    pub name: Text,
+    pub container_port: u16,
+    pub protocol: Protocol,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct EnvVar {
+    pub name: Text,
+    pub value: Text,
+    pub value_from: Option<Box<ValueFrom>>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct ValueFrom {
+    pub config_map_key_ref: Option<ConfigMapSource>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct EnvFrom {
+    pub config_map_ref: Option<ConfigMapSource>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct VolumeMount {
+    pub name: Text,
+    pub mount_path: Text,
+    pub sub_path: Text,
+    pub sub_path_expr: Text,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Volume {
+    pub name: Text,
+    pub config_map: Option<ConfigMapSource>,
+    pub projected: Option<Projected>,
+}
+
+impl Volume {
+    pub fn config_maps(&self) -> impl Iterator<Item = &ConfigMapSource> {
+        let projections = self.projected.iter().flat_map(|projected| &projected.sources);
+        self.config_map.iter().chain(projections.filter_map(|source| source.config_map.as_ref()))
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(default)]
+pub struct Projected {
+    pub sources: List<Projection>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Projection {
+    pub config_map: Option<ConfigMapSource>,
+}
+
+/// A reference to a ConfigMap: a volume's has `items`, a variable's has `key`.
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(default)]
+pub struct ConfigMapSource {
+    pub name: Text,
+    pub items: List<KeyToPath>,
+    pub key: Option<Text>,
+    pub optional: bool,
+}
+
+impl ConfigMapSource {
+    pub fn named_keys(&self) -> impl Iterator<Item = &Text> {
+        self.items.iter().map(|item| &item.key).chain(&self.key)
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(default)]
+pub struct KeyToPath {
+    pub key: Text,
+    pub path: Text,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(default)]
+pub struct Resources {
+    pub requests: Amounts,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Probe {
+    pub http_get: Option<HttpGet>,
+}
+
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+pub struct HttpGet {
+    #[serde(default)]
+    pub host: Text,
+    #[serde(default)]
+    pub path: Text,
+    pub port: Port,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct SecurityContext {
+    pub capabilities: Capabilities,
+    pub privileged: bool,
+    pub run_as_user: Option<i64>,
+    pub run_as_non_root: Option<bool>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct PodSecurityContext {
+    pub run_as_user: Option<i64>,
+    pub run_as_non_root: Option<bool>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(default)]
+pub struct Capabilities {
+    pub add: List<Text>,
+    pub drop: List<Text>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(default)]
+pub struct DnsConfig {
+    pub nameservers: List<Text>,
+}

@@ -1,0 +1,141 @@
+//! Cluster-wide RBAC, reduced to the rights that a DNS server can need. It lists across all
+//! namespaces, so a Role or a RoleBinding gives it nothing.
+
+use std::fmt;
+use std::ops::BitOr;
+
+use serde::Deserialize;
+
+use super::{List, Selector, Text};
+
+const RESOURCES: [(&str, &str); 5] = [
+    ("", "services"),
+    ("", "namespaces"),
+    ("", "pods"),
+    ("", "endpoints"),
+    ("discovery.k8s.io", "endpointslices"),
+];
+const VERBS: [&str; 2] = ["list", "watch"];
+
+/// One bit for each resource and verb.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Rights(u16);
+
+impl Rights {
+    pub const NONE: Self = Self(0);
+    pub const SERVICES: Self = Self(0b11);
+    pub const NAMESPACES: Self = Self(0b11 << 2);
+    pub const PODS: Self = Self(0b11 << 4);
+    pub const ENDPOINTS: Self = Self(0b11 << 6);
+    pub const ENDPOINT_SLICES: Self = Self(0b11 << 8);
+
+    fn each() -> impl Iterator<Item = (Self, &'static str, &'static str, &'static str)> {
+        let rights =
+            RESOURCES.into_iter().flat_map(|(group, resource)| VERBS.map(|verb| (group, resource, verb)));
+        rights.enumerate().map(|(bit, (group, resource, verb))| (Self(1 << bit), group, resource, verb))
+    }
+
+    pub fn without(self, other: Self) -> Self {
+        Self(self.0 & !other.0)
+    }
+
+    pub fn includes(self, other: Self) -> bool {
+        other.without(self) == Self::NONE
+    }
+
+    /// These rights one by one.
+    pub fn split(self) -> impl Iterator<Item = Self> {
+        Self::each().map(|(right, ..)| right).filter(move |right| self.includes(*right))
+    }
+
+    pub(super) fn granted_by(rules: &[PolicyRule]) -> Self {
+        let covers = |listed: &[Text], wanted: &str| listed.iter().any(|item| item == wanted || item == "*");
+        let granted = Self::each().filter(|(_, group, resource, verb)| {
+            rules.iter().any(|rule| {
+                rule.resource_names.is_empty()
+                    && covers(&rule.api_groups, group)
+                    && covers(&rule.resources, resource)
+                    && covers(&rule.verbs, verb)
+            })
+        });
+        granted.fold(Self::NONE, |all, (right, ..)| all | right)
+    }
+}
+
+impl BitOr for Rights {
+    type Output = Self;
+
+    fn bitor(self, other: Self) -> Self {
+        Self(self.0 | other.0)
+    }
+}
+
+impl fmt::Display for Rights {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let named =
+            Self::each().filter(|(right, ..)| self.includes(*right)).map(|(_, group, resource, verb)| {
+                let dot = if group.is_empty() { "" } else { "." };
+                format!("{verb} {resource}{dot}{group}")
+            });
+        f.write_str(&named.collect::<Vec<_>>().join(", "))
+    }
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub(super) struct PolicyRule {
+    api_groups: List<Text>,
+    resources: List<Text>,
+    verbs: List<Text>,
+    resource_names: List<Text>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Role {
+    pub rights: Rights,
+    /// Where there are any, the controller manager overwrites the rules with those of the roles selected.
+    pub aggregates: List<Selector>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Binding {
+    pub role: Text,
+    /// The user and group names that a ServiceAccount can have; people are left out.
+    pub subjects: List<Text>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub(super) struct Subject {
+    kind: Text,
+    namespace: Text,
+    name: Text,
+}
+
+impl Subject {
+    pub(super) fn account_name(&self) -> Option<Text> {
+        let name = &self.name;
+        match self.kind.as_str() {
+            "ServiceAccount" => Some(user_name(&self.namespace, name)),
+            "User" if name.starts_with("system:serviceaccount:") => Some(name.clone()),
+            "Group" if name.starts_with("system:serviceaccounts") || name == "system:authenticated" => {
+                Some(name.clone())
+            }
+            _ => None,
+        }
+    }
+}
+
+fn user_name(namespace: &str, account: &str) -> Text {
+    ["system:serviceaccount:", namespace, ":", account].concat().into()
+}
+
+/// The user name and the groups of a ServiceAccount.
+pub fn account_names(namespace: &str, account: &str) -> [Text; 4] {
+    [
+        user_name(namespace, account),
+        ["system:serviceaccounts:", namespace].concat().into(),
+        Text::const_new("system:serviceaccounts"),
+        Text::const_new("system:authenticated"),
+    ]
+}
