@@ -38,7 +38,7 @@ impl<'a> Block<'a> {
     }
 }
 
-#[derive(Clone, PartialEq, Eq, Hash)]
+#[derive(PartialEq)]
 pub enum Bind<'a> {
     /// With its text, since CoreDNS compares that.
     Address(IpAddr, Cow<'a, str>),
@@ -75,16 +75,13 @@ pub struct Kubernetes<'a> {
 pub struct Watches {
     pub endpoints: bool,
     pub pods: bool,
-    pub service_imports: bool,
 }
 
 impl Watches {
+    pub const USUAL: Self = Self { endpoints: true, pods: false };
+
     pub(super) fn union(self, other: Self) -> Self {
-        Self {
-            endpoints: self.endpoints || other.endpoints,
-            pods: self.pods || other.pods,
-            service_imports: self.service_imports || other.service_imports,
-        }
+        Self { endpoints: self.endpoints || other.endpoints, pods: self.pods || other.pods }
     }
 }
 

@@ -1,7 +1,8 @@
 //! Zones that two keys would serve on one listener.
 
 use std::borrow::Cow;
-use std::collections::HashMap;
+
+use foldhash::{HashMap, HashMapExt};
 
 use super::block::{Bind, Block};
 use super::fault::{Draft, Faults};
@@ -11,37 +12,47 @@ use super::zone::Key;
 /// Addresses past these are not compared, so that keys times addresses stays linear.
 const MOST_BINDS: usize = 8;
 
-/// The `bind` addresses on which a zone is served so far. `None` stands for all of them.
-type Served<'b, 'a> = Vec<Option<&'b Bind<'a>>>;
+/// Where a zone is served so far.
+#[derive(Default)]
+struct Served<'b, 'a> {
+    everywhere: bool,
+    binds: Vec<&'b Bind<'a>>,
+}
 
-pub fn check<'a>(blocks: &[Block<'a>], build: Build, faults: &mut Faults<'a>) {
-    if blocks.iter().map(|block| block.keys.len() * block.binds.len().max(1)).sum::<usize>() < 2 {
-        return;
-    }
-    let mut zones: HashMap<_, Served> = HashMap::new();
-    // What is unknown or foreign may be a `view` or a `bind`, and either lets a zone be repeated.
-    for block in blocks.iter().filter(|block| !block.view && !block.opaque && !block.foreign) {
-        let binds =
-            block.binds.iter().take(MOST_BINDS).map(Some).chain(block.binds.is_empty().then_some(None));
-        for key in &block.keys {
-            let folds_case = build.is_at_least(1, 14, 7) && !build.is_custom();
-            let name =
-                if folds_case { key.zone.0.to_lowercase().into() } else { Cow::Borrowed(&*key.zone.0) };
-            let served = zones.entry((key.scheme, name, key.port)).or_default();
-            for bind in binds.clone() {
-                if served.iter().any(|&other| overlap(bind, other)) {
-                    report(key, faults);
-                    break;
-                } else if served.len() < MOST_BINDS {
-                    served.push(bind);
-                }
-            }
+impl<'b, 'a> Served<'b, 'a> {
+    /// Adds a block's addresses, and tells whether they were free.
+    fn claim(&mut self, binds: &'b [Bind<'a>]) -> bool {
+        if binds.is_empty() {
+            return !std::mem::replace(&mut self.everywhere, true) && self.binds.is_empty();
         }
+        binds.iter().take(MOST_BINDS).all(|bind| {
+            let is_free = !self.everywhere && (*bind == Bind::Unknown || !self.binds.contains(&bind));
+            self.binds.extend((self.binds.len() < MOST_BINDS).then_some(bind));
+            is_free
+        })
     }
 }
 
-fn overlap(one: Option<&Bind>, other: Option<&Bind>) -> bool {
-    one.zip(other).is_none_or(|(one, other)| one == other && *one != Bind::Unknown)
+pub fn check<'a>(blocks: &[Block<'a>], build: Build, faults: &mut Faults<'a>) {
+    let keys: usize = blocks.iter().map(|block| block.keys.len()).sum();
+    if keys < 2 && blocks.iter().all(|block| block.binds.len() < 2) {
+        return;
+    }
+    let folds_case = build.is_at_least(1, 14, 7) && !build.is_custom();
+    let mut zones: HashMap<_, Served> = HashMap::with_capacity(keys);
+    // What is unknown or foreign may be a `view` or a `bind`, and either lets a zone be repeated.
+    for block in blocks.iter().filter(|block| !block.view && !block.opaque && !block.foreign) {
+        for key in &block.keys {
+            let name = &*key.zone.0;
+            let is_folded = folds_case && name.contains(char::is_uppercase);
+            let name = if is_folded { name.to_lowercase().into() } else { Cow::Borrowed(name) };
+            if !zones.entry((key.scheme, name, key.port)).or_default().claim(&block.binds)
+                && !faults.is_full()
+            {
+                report(key, faults);
+            }
+        }
+    }
 }
 
 fn report<'a>(key: &Key<'a>, faults: &mut Faults<'a>) {

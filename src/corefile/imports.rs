@@ -121,11 +121,11 @@ impl<'i, 'a> Stream<'i, 'a> {
         self.ends[1] = Some(token.end());
     }
 
-    fn abandon(&mut self, at: Span, certainty: Certainty, faults: &mut Faults) {
+    pub fn abandon(&mut self, at: Span, certainty: Certainty, faults: &mut Faults) {
         if !self.abandoned {
             let summary =
-                "imports and variables expand too far: CoreDNS refuses such a file or is slow to read it";
-            let fix = "Import fewer snippets from within other snippets.";
+                "the file grows too large here: CoreDNS refuses so many imports, or is slow to read them";
+            let fix = "Import fewer snippets from within other snippets, or split the block. The rest was not checked.";
             faults.at(at, Draft::new("expansion", summary, fix).certainty(certainty));
         }
         self.frames.clear();

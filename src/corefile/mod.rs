@@ -53,7 +53,7 @@ pub struct Report {
     pub faults: Vec<Fault>,
     /// A fault kept part of the file from being read, so mending it may uncover others.
     pub cut_short: bool,
-    /// What the `kubernetes` plugin reads with the pod's own credentials, if it does.
+    /// What the `kubernetes` plugin reads with the pod's own credentials, if it does or may.
     pub watches: Option<Watches>,
 }
 
@@ -66,7 +66,10 @@ pub fn check(input: &Input, cluster: Option<&Cluster>) -> Report {
         serving::check(&blocks, cluster, &mut faults);
     }
     let watches = blocks.iter().filter_map(|block| block.kubernetes.as_ref()?.watches).reduce(Watches::union);
-    Report { cut_short: faults.is_cut_short(), faults: faults.finish(), watches }
+    let cut_short = faults.is_cut_short();
+    let is_unread = || cut_short || blocks.iter().any(|block| block.opaque && block.kubernetes.is_none());
+    let watches = watches.or_else(|| is_unread().then_some(Watches::USUAL));
+    Report { cut_short, faults: faults.finish(), watches }
 }
 
 /// The faults of a Corefile that has no pod around it, so that every file and variable is unknown.

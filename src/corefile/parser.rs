@@ -4,12 +4,15 @@ use std::borrow::Cow;
 
 use super::Input;
 use super::block::Block;
-use super::fault::{Draft, Faults};
+use super::fault::{Certainty, Draft, Faults};
 use super::imports::Stream;
 use super::lexer::Token;
 use super::plugins::{self, Directive};
 use super::table::PLUGINS;
 use super::zone::{self, Key};
+
+/// In one block. It bounds memory, and is more than a mebibyte of `hosts` records has.
+const MOST_WORDS: usize = 200_000;
 
 /// The server blocks of a file. Those that an unreadable import may hold are stood for by an opaque one.
 pub fn parse<'a>(input: &Input<'a>, faults: &mut Faults<'a>) -> Vec<Block<'a>> {
@@ -66,6 +69,7 @@ impl<'a> Parser<'_, 'a> {
             if !token.text.is_empty() {
                 after_comma = token.text.ends_with(',');
                 token.text = zone::slice(&token.text, |key| key.strip_suffix(',').unwrap_or(key));
+                self.bound(header.keys.len(), &token);
                 header.keys.push(token);
             }
             starts_line = self.stream.next_starts_line();
@@ -90,7 +94,7 @@ impl<'a> Parser<'_, 'a> {
             return None;
         }
         let first_fault = self.faults.len();
-        let mut block = Block::default();
+        let mut block = Block { keys: Vec::with_capacity(header.keys.len()), ..Block::default() };
         self.faults.scope = header.keys.first().map_or(Cow::Borrowed(""), zone::scope);
         for token in &header.keys {
             match Key::parse(token, self.input, self.faults) {
@@ -209,7 +213,14 @@ impl<'a> Parser<'_, 'a> {
         if token.unclosed {
             self.unclosed_quote = Some(token.clone());
         }
+        self.bound(self.words.len(), &token);
         self.words.push(token);
+    }
+
+    fn bound(&mut self, held: usize, token: &Token) {
+        if held == MOST_WORDS {
+            self.stream.abandon(token.span, Certainty::Likely, self.faults);
+        }
     }
 
     fn unclosed(&mut self, brace: &Token, what: &str) {

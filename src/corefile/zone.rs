@@ -20,7 +20,6 @@ const SCHEMES: [(&str, Option<u16>); 6] = [
 ];
 
 /// A domain name without its final dot, so the root is empty. Case is kept.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Zone<'a>(pub Cow<'a, str>);
 
 impl<'a> Zone<'a> {

@@ -1,6 +1,7 @@
 use foldhash::HashSet;
 
-use super::{Finding, Provider, Rule, Scene, Spot, service_or_workload};
+use super::{DnsService, Finding, Provider, Rule, Scene, Spot, broken_config, service_or_workload};
+use crate::corefile::{Release, Watches};
 use crate::snapshot::rbac::{Rights, account_names};
 use crate::snapshot::{Body, Key, Kind, Object, View};
 
@@ -28,7 +29,7 @@ fn is_dependency(kind: Kind) -> bool {
 }
 
 fn check(scene: &Scene<'_>, findings: &mut Vec<Finding>) {
-    for (_, provider) in scene.providers() {
+    for (service, provider) in scene.providers() {
         if scene.view.knows(Kind::ConfigMap) {
             check_config_maps(scene, provider, findings);
         }
@@ -36,7 +37,7 @@ fn check(scene: &Scene<'_>, findings: &mut Vec<Finding>) {
             findings.extend(missing_account(scene, provider));
         }
         if scene.view.knows(Kind::ClusterRole) && scene.view.knows(Kind::ClusterRoleBinding) {
-            check_rights(scene, provider, findings);
+            check_rights(scene, service, provider, findings);
         }
     }
 }
@@ -81,23 +82,38 @@ fn missing_account(scene: &Scene<'_>, provider: &Provider<'_>) -> Option<Finding
 }
 
 /// The rights that a provider is certain to need, and those that it is likely to.
-fn needs(_scene: &Scene<'_>, provider: &Provider<'_>) -> (Rights, Rights) {
-    let runs = |program: &str| {
-        provider.workload.spec.containers.iter().any(|it| it.image_name_and_tag().0.contains(program))
+fn needs(scene: &Scene<'_>, service: &DnsService<'_>, provider: &Provider<'_>) -> (Rights, Rights) {
+    let Some(coredns) = broken_config::coredns(scene, service, provider) else {
+        let mut images = provider.workload.spec.containers.iter().map(|it| it.image_name_and_tag().0);
+        let is_kube_dns = images.any(|image| image.contains("k8s-dns-kube-dns"));
+        return if is_kube_dns {
+            (Rights::SERVICES, Rights::ENDPOINTS)
+        } else {
+            (Rights::NONE, Rights::NONE)
+        };
     };
-    if runs("coredns") {
-        (Rights::SERVICES | Rights::NAMESPACES | Rights::ENDPOINT_SLICES, Rights::NONE)
-    } else if runs("k8s-dns-kube-dns") {
-        (Rights::SERVICES, Rights::ENDPOINTS)
-    } else {
-        (Rights::NONE, Rights::NONE)
+    // Until the Corefile is there the usual rights are assumed, or its arrival would bring in the need.
+    let Some(watches) = coredns.report.as_ref().map_or(Some(Watches::USUAL), |report| report.watches) else {
+        return (Rights::NONE, Rights::NONE);
+    };
+    let base = Rights::SERVICES | Rights::NAMESPACES | if watches.pods { Rights::PODS } else { Rights::NONE };
+    match coredns.release {
+        _ if !watches.endpoints => (base, Rights::NONE),
+        Some(release) if release < Release::new(1, 8, 1) => (base | Rights::ENDPOINTS, Rights::NONE),
+        Some(_) => (base | Rights::ENDPOINT_SLICES, Rights::NONE),
+        None => (base, Rights::ENDPOINT_SLICES),
     }
 }
 
-fn check_rights(scene: &Scene<'_>, provider: &Provider<'_>, findings: &mut Vec<Finding>) {
+fn check_rights(
+    scene: &Scene<'_>,
+    service: &DnsService<'_>,
+    provider: &Provider<'_>,
+    findings: &mut Vec<Finding>,
+) {
     let name = &provider.object.key;
     let account = provider.workload.spec.service_account();
-    let (certain, likely) = needs(scene, provider);
+    let (certain, likely) = needs(scene, service, provider);
     let mut lacking = certain | likely;
     for binding in scene.view.bindings(&account_names(&name.namespace, account)).filter_map(Object::binding) {
         if lacking == Rights::NONE {

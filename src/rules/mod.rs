@@ -2,9 +2,11 @@
 //! explanation and its tests, and has one line in [`RULES`].
 
 mod blocked_traffic;
+pub mod broken_config;
 mod broken_service;
 mod difference;
 mod finding;
+pub mod malformed_address;
 pub mod misplaced_pod;
 pub mod missing_dependency;
 mod no_provider;
@@ -25,9 +27,11 @@ pub static RULES: &[&Rule] = &[
     &service_deletion::RULE,
     &second_provider::RULE,
     &misplaced_pod::RULE,
+    &malformed_address::RULE,
     &broken_service::RULE,
     &no_provider::RULE,
     &unschedulable_provider::RULE,
+    &broken_config::RULE,
     &missing_dependency::RULE,
     &blocked_traffic::RULE,
 ];

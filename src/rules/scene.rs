@@ -1,7 +1,9 @@
 //! What every rule starts from: the DNS Services, and the providers behind each.
 
+use std::cell::OnceCell;
 use std::sync::LazyLock;
 
+use super::broken_config::CoreDns;
 use super::{Finding, Write};
 use crate::policy::Policy;
 use crate::snapshot::network::Service;
@@ -40,6 +42,8 @@ pub struct Provider<'a> {
     pub identity: Key,
     pub object: &'a Object,
     pub workload: &'a Workload,
+    /// Filled by the first rule that asks.
+    pub(super) coredns: OnceCell<Option<CoreDns>>,
 }
 
 impl<'a> Scene<'a> {
@@ -97,7 +101,12 @@ impl<'a> DnsService<'a> {
         let mut providers: Vec<_> = view
             .providers(&key.namespace, selector)
             .filter_map(|object| {
-                Some(Provider { identity: identity(view, object), object, workload: object.workload()? })
+                Some(Provider {
+                    identity: identity(view, object),
+                    object,
+                    workload: object.workload()?,
+                    coredns: OnceCell::new(),
+                })
             })
             .collect();
         providers.sort_by(|a, b| (&a.identity, &a.object.key).cmp(&(&b.identity, &b.object.key)));

@@ -20,7 +20,6 @@ pub struct PodSpec {
     pub dns_policy: Text,
     pub dns_config: DnsConfig,
     pub host_network: bool,
-    pub security_context: PodSecurityContext,
     pub node_name: Text,
     pub node_selector: Labels,
     pub tolerations: Option<List<Toleration>>,
@@ -192,11 +191,12 @@ pub struct Resources {
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Probe {
-    pub http_get: Option<HttpGet>,
+    pub http_get: Option<ProbeTarget>,
+    pub tcp_socket: Option<ProbeTarget>,
 }
 
 #[derive(Clone, Debug, PartialEq, Deserialize)]
-pub struct HttpGet {
+pub struct ProbeTarget {
     #[serde(default)]
     pub host: Text,
     #[serde(default)]
@@ -209,15 +209,6 @@ pub struct HttpGet {
 pub struct SecurityContext {
     pub capabilities: Capabilities,
     pub privileged: bool,
-    pub run_as_user: Option<i64>,
-    pub run_as_non_root: Option<bool>,
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-pub struct PodSecurityContext {
-    pub run_as_user: Option<i64>,
-    pub run_as_non_root: Option<bool>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]

@@ -20,7 +20,12 @@ pub fn read(stanza: &mut Stanza) {
     let from = stanza.peek_argument().filter(|from| !from.is("{")).and_then(|_| stanza.argument());
     let zone = from.filter(|from| !from.unknown).and_then(|from| Zone::parse(&from.text));
     let targets = stanza.arguments();
-    let mut forward = Forward { from: zone, except: Vec::new(), targets: Vec::new(), passes_on: false };
+    let mut forward = Forward {
+        from: zone,
+        except: Vec::new(),
+        targets: Vec::with_capacity(targets.len()),
+        passes_on: false,
+    };
     let has_resolver = options(stanza, &mut forward);
     if targets.is_empty() {
         let fix = "Write the zone and then its servers, as in `forward . 192.0.2.53`.";
@@ -45,6 +50,8 @@ pub fn read(stanza: &mut Stanza) {
         let summary = format_args!("{} names no server to forward to", file.quoted());
         stanza.report(file, Draft::new("no servers", summary, "Add a `nameserver` line to the file."));
     }
+    // A file may have thousands of blocks, nearly all with one `forward`.
+    stanza.block.forwards.reserve_exact(usize::from(stanza.block.forwards.is_empty()));
     stanza.block.forwards.push(forward);
 }
 

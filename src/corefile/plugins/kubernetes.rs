@@ -19,13 +19,12 @@ pub fn read(stanza: &mut Stanza) {
         let fix = "Add the cluster's domain, as in `kubernetes cluster.local in-addr.arpa ip6.arpa`.";
         stanza.report(stanza.head, Draft::new("reverse zones", "`kubernetes` has only reverse zones", fix));
     }
-    let mut watches = Watches { endpoints: true, pods: false, service_imports: false };
+    let mut watches = Watches::USUAL;
     let (mut own_credentials, mut given) = (true, [[None; 2]; 2]);
     while let Some((option, arguments)) = stanza.option() {
         match &*option.text {
             "pods" => watches.pods = arguments.first().is_some_and(|mode| mode.is("verified")),
             "noendpoints" => watches.endpoints = false,
-            "multicluster" => watches.service_imports = true,
             "endpoint" | "kubeconfig" => own_credentials = false,
             "labels" | "namespace_labels" => selector(stanza, option, arguments),
             _ => {}

@@ -1,0 +1,164 @@
+//! kube-dns's `stubDomains` and `upstreamNameservers`, held to its own validation.
+
+use std::collections::BTreeMap;
+use std::net::IpAddr;
+
+use serde::de::DeserializeOwned;
+
+use super::files::Files;
+use super::{ID, flags};
+use crate::corefile::{Container as _, Entry, Quoted, resolve_path, split_host_port};
+use crate::rules::{DnsService, Finding, Provider, Scene, Spot};
+use crate::snapshot::network::DNS_PORT;
+
+const MOST_UPSTREAMS: usize = 3;
+/// Bounds the findings from one value.
+const MOST_FAULTS: usize = 100;
+const IGNORED: &str =
+    "kube-dns ignores such a ConfigMap, and at its next restart loses every stub domain and upstream.";
+
+/// Go reads `null` as an empty list.
+type Servers = Option<Vec<String>>;
+
+struct Fault {
+    /// The value at fault, which is its identity. None when the whole text is.
+    value: Option<String>,
+    position: Option<(usize, usize)>,
+    problem: String,
+    fix: &'static str,
+}
+
+impl Fault {
+    fn of(value: &str, problem: &str, fix: &'static str) -> Self {
+        Self {
+            value: Some(value.to_owned()),
+            position: None,
+            problem: format!("{} {problem}", Quoted(value)),
+            fix,
+        }
+    }
+}
+
+pub fn check(
+    scene: &Scene<'_>,
+    service: &DnsService<'_>,
+    provider: &Provider<'_>,
+    findings: &mut Vec<Finding>,
+) {
+    // kube-dns itself and dnsmasq's nanny each read the folder, and faults that both would meet are said once.
+    for container in &provider.workload.spec.containers {
+        let Some(folder) = flags::values(container, &["config-dir", "configDir"]).last().flatten() else {
+            continue;
+        };
+        let files = Files::new(scene.view, provider, container, false);
+        let own: Vec<_> = service.spec.iter().flat_map(|spec| spec.addresses()).collect();
+        for (name, read) in
+            [("stubDomains", stub_domains as fn(&str, &[IpAddr]) -> _), ("upstreamNameservers", upstreams)]
+        {
+            let path = resolve_path(&resolve_path(files.working_directory(), &folder), name);
+            let (Entry::File(text), Some((config_map, key))) = (files.entry(&path), files.origin(&path))
+            else {
+                continue;
+            };
+            for fault in read(text, &own).unwrap_or_else(|fault| vec![fault]).into_iter().take(MOST_FAULTS) {
+                let (line, column, length) = locate(text, &fault);
+                let cause = format!("{name} {}", Quoted(fault.value.as_deref().unwrap_or_default()));
+                let summary =
+                    format!("{config_map}, key {key}, line {line}, column {column}: {}", fault.problem);
+                let spot = Spot::Text { key: key.as_str().into(), line, column, length };
+                let mut finding = provider.fault(ID, cause).at(&config_map, spot).says(summary, fault.fix);
+                finding.masks = fault.position.is_some();
+                findings.push(finding);
+            }
+        }
+    }
+}
+
+fn locate(text: &str, fault: &Fault) -> (usize, usize, usize) {
+    let quoted = fault.value.as_ref().map(|value| format!("\"{value}\""));
+    let found = quoted.and_then(|quoted| {
+        let before = text.get(..text.find(&quoted)?)?;
+        let column = before.rsplit('\n').next()?.chars().count() + 1;
+        Some((before.matches('\n').count() + 1, column, quoted.chars().count()))
+    });
+    let (line, column) = fault.position.unwrap_or((1, 1));
+    found.unwrap_or((line, column.max(1), 1))
+}
+
+fn parse<T: DeserializeOwned>(text: &str, fix: &'static str) -> Result<T, Fault> {
+    serde_json::from_str(text).map_err(|error| {
+        let problem = if error.is_data() { "the JSON has the wrong shape" } else { "this is not JSON" };
+        Fault {
+            value: None,
+            position: Some((error.line(), error.column())),
+            problem: format!("{problem}. {IGNORED}"),
+            fix,
+        }
+    })
+}
+
+fn stub_domains(text: &str, own: &[IpAddr]) -> Result<Vec<Fault>, Fault> {
+    let fix = r#"Write an object of lists, such as {"corp.example": ["192.0.2.53"]}."#;
+    let domains: Option<BTreeMap<String, Servers>> = parse(text, fix)?;
+    let mut faults = Vec::new();
+    for (domain, servers) in domains.iter().flatten() {
+        if !is_subdomain(domain) {
+            let fix = "Use lower-case letters, digits, dashes and dots, with no dot at either end.";
+            faults.push(Fault::of(domain, &format!("is not a domain name. {IGNORED}"), fix));
+        }
+        let addresses =
+            servers.iter().flatten().filter(|server| address(server).is_some() || !is_subdomain(server));
+        faults.extend(addresses.filter_map(|server| server_fault(server, own)).take(MOST_FAULTS));
+        if faults.len() >= MOST_FAULTS {
+            break;
+        }
+    }
+    Ok(faults)
+}
+
+fn upstreams(text: &str, own: &[IpAddr]) -> Result<Vec<Fault>, Fault> {
+    let servers =
+        parse::<Servers>(text, r#"Write a list, such as ["192.0.2.53", "192.0.2.54"]."#)?.unwrap_or_default();
+    let too_many = (servers.len() > MOST_UPSTREAMS).then(|| Fault {
+        value: Some("too many".to_owned()),
+        position: None,
+        problem: format!("there are more than {MOST_UPSTREAMS} servers. {IGNORED}"),
+        fix: "Keep three at most.",
+    });
+    Ok(too_many
+        .into_iter()
+        .chain(servers.iter().filter_map(|server| server_fault(server, own)))
+        .take(MOST_FAULTS)
+        .collect())
+}
+
+fn server_fault(server: &str, own: &[IpAddr]) -> Option<Fault> {
+    match address(server) {
+        Some((ip, DNS_PORT)) if own.contains(&ip) => Some(Fault::of(
+            server,
+            "is the DNS Service itself, so queries would go round in a loop.",
+            "Name a server outside the cluster's DNS.",
+        )),
+        Some(_) => None,
+        None => Some(Fault::of(
+            server,
+            &format!("is not a server's address. {IGNORED}"),
+            "Write `192.0.2.53`, `192.0.2.53:5353` or `[2001:db8::53]:5353`.",
+        )),
+    }
+}
+
+fn address(server: &str) -> Option<(IpAddr, u16)> {
+    let (host, port) = split_host_port(server).unwrap_or((server, "53"));
+    Some((host.parse().ok()?, port.parse().ok().filter(|&port| port > 0)?))
+}
+
+/// Kubernetes' DNS-1123 subdomain.
+fn is_subdomain(name: &str) -> bool {
+    let is_label = |label: &str| {
+        !label.is_empty()
+            && label.trim_matches('-') == label
+            && label.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'-'))
+    };
+    name.len() <= 253 && name.split('.').all(is_label)
+}

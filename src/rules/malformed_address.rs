@@ -1,0 +1,65 @@
+use std::net::Ipv6Addr;
+
+use super::broken_config::{self, flags};
+use super::{Finding, Provider, Rule, Scene};
+use crate::corefile::{Quoted, Topic, split_host_port};
+use crate::snapshot::pod_spec::Container;
+
+pub const ID: &str = "malformed-address";
+
+pub static RULE: Rule = Rule {
+    id: ID,
+    summary: "A host and a port are joined wrongly, as in `::1:53`",
+    explanation: "\
+An IPv6 address needs brackets before a port: `[::1]:53`. A template that writes `HOST:PORT` works for years on IPv4, and breaks on
+the first IPv6 cluster.
+
+In the kube-dns sidecar's `--probe` flag such an address cannot be dialled, so the probe fails and the kubelet restarts the DNS pods
+for ever. In a Corefile's `health`, `ready`, `prometheus`, `pprof` or `bind` it keeps CoreDNS from starting. Both are denied.",
+    reads: broken_config::reads,
+    check,
+};
+
+fn check(scene: &Scene<'_>, findings: &mut Vec<Finding>) {
+    for (service, provider) in scene.providers() {
+        if let Some(coredns) = broken_config::coredns(scene, service, provider) {
+            let is_address = |topic| topic == Topic::Address;
+            findings.extend(broken_config::corefile_findings(ID, scene, provider, coredns, is_address));
+        }
+        for container in &provider.workload.spec.containers {
+            let probes = flags::values(container, &["probe"]).flatten();
+            findings.extend(probes.filter_map(|probe| check_probe(provider, container, &probe)));
+        }
+    }
+}
+
+/// `probe` is `label,server,name[,interval[,type]]`.
+fn check_probe(provider: &Provider<'_>, container: &Container, probe: &str) -> Option<Finding> {
+    let mut fields = probe.split(',');
+    let (label, server, _name) = (Quoted(fields.next()?), fields.next()?, fields.next()?);
+    // The sidecar adds `:53` only to an address with no colon at all.
+    let problem = match split_host_port(server) {
+        _ if !server.contains(':') => return None,
+        Ok((_, port)) if port.parse::<u16>().is_ok_and(|port| port > 0) || port == "domain" => return None,
+        Ok(_) => "has no usable port".to_owned(),
+        Err(error) => error.to_string(),
+    };
+    let (name, address) = (&provider.object.key, Quoted(server));
+    let fault = provider.fault(ID, format!("probe {label} {address}")).at_field(provider.spec_path());
+    Some(fault.says(
+        format!(
+            "In container {} of {name}, the address {address} of --probe {label} {problem}. The probe would always fail, \
+             and the DNS pods be restarted for ever.",
+            container.name
+        ),
+        format!("Write it as `{}`.", mended(server).as_deref().unwrap_or("host:port")),
+    ))
+}
+
+/// What was probably meant. `::1:53` is an address too, but a last group of digits is far likelier to be a port.
+fn mended(server: &str) -> Option<String> {
+    let bare = server.replace(['[', ']'], "");
+    let split = bare.rsplit_once(':').and_then(|(host, port)| Some((host.parse().ok()?, port.parse().ok()?)));
+    let (host, port): (Ipv6Addr, u16) = split.or_else(|| Some((bare.parse().ok()?, 53)))?;
+    Some(format!("[{host}]:{port}"))
+}
