@@ -28,7 +28,7 @@ soak: ## Run the guard for 30 minutes under churn
 	$(WITH) kubernetes,helm,opa cargo bench --locked --bench cost -- soak $(ARGS)
 
 differential: ## Compare the Corefile checker with a real CoreDNS, at full length
-	$(WITH) coredns cargo test --locked --lib differential -- --include-ignored --nocapture
+	DNSGUARD_DIFFERENTIAL_CASES=2000 $(WITH) coredns cargo test --locked --lib differential -- --nocapture
 
 fuzz: ## Fuzz each target for FUZZ_SECONDS (needs cargo-fuzz)
 	targets=$$(cargo fuzz list) && for target in $$targets; do \

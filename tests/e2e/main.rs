@@ -5,4 +5,7 @@
 #[path = "../support/mod.rs"]
 mod support;
 
+mod chart;
+mod install;
+mod installers;
 mod registration;

@@ -4,7 +4,7 @@ use std::net::Ipv4Addr;
 
 use serde_json::json;
 
-use crate::support::{Api, ControlPlane, Outcome, Process, ROOT};
+use crate::support::{Api, ControlPlane, Outcome, Process, ROOT, objects};
 
 /// The address that `isolate` gives the node.
 const ADDRESS: Ipv4Addr = Ipv4Addr::new(192, 0, 2, 1);
@@ -43,7 +43,7 @@ impl Node {
     pub fn install_coredns(&self) {
         let images = self.run("ctr", &format!("{CTR} images list --quiet")).text();
         let image = images.lines().find(|image| image.starts_with("localhost/coredns:")).unwrap();
-        self.plane.write("coredns.yaml", include_str!("coredns.yaml").replace("COREDNS_IMAGE", image));
+        self.plane.write("coredns.yaml", objects::coredns_manifests(image));
         self.run("kubectl", "apply --filename coredns.yaml").succeeded();
     }
 

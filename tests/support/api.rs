@@ -26,7 +26,9 @@ pub struct WebhookCalls {
     pub all: u64,
     /// Validating calls that were answered with an allow.
     pub admitted: u64,
-    /// Mutating calls that were answered.
+    /// Writes that were refused, by a denial or by failing closed.
+pub rejected: u64,
+/// Mutating calls that were answered.
     pub mutating: u64,
     /// Calls that got no answer, whether they then failed open or closed.
     pub failed: u64,
@@ -110,7 +112,8 @@ impl Api {
         WebhookCalls {
             all: count(&[]),
             admitted: count(&[("code", "200"), ("type", "validating")]),
-            mutating: count(&[("code", "200"), ("type", "admit")]),
+            rejected: count(&[("rejected", "true")]),
+mutating: count(&[("code", "200"), ("type", "admit")]),
             failed: sum("apiserver_admission_webhook_fail_open_count")
                 + metrics.sum("apiserver_admission_webhook_rejection_count", &failed_closed) as u64,
         }

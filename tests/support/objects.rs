@@ -91,3 +91,8 @@ pub fn dns_service(name: &str, app: &str) -> Value {
     let ports = json!([{"name": "udp", "port": 53, "protocol": "UDP"}, {"name": "tcp", "port": 53}]);
     with(named("v1", "Service", name), json!({"spec": {"selector": {"k8s-app": app}, "ports": ports}}))
 }
+
+/// YAML for a whole cluster DNS, with the names that kubeadm uses but for its RBAC, which is `coredns`.
+pub fn coredns_manifests(image: &str) -> String {
+    include_str!("coredns.yaml").replace("COREDNS_IMAGE", image)
+}

@@ -1,4 +1,4 @@
-# Cluster DNS for the node test. kubeadm's Corefile is too new for the CoreDNS that conda-forge has.
+# A small cluster DNS. Its Corefile, unlike kubeadm's, loads in the CoreDNS that conda-forge has.
 apiVersion: v1
 kind: ServiceAccount
 metadata: {name: coredns, namespace: kube-system}
