@@ -212,14 +212,6 @@ spec:
             matchLabels:
               app.kubernetes.io/name: dnsguard
               app.kubernetes.io/instance: "dnsguard"
-        - topologyKey: "topology.kubernetes.io/zone"
-          maxSkew: 1
-          whenUnsatisfiable: ScheduleAnyway
-          matchLabelKeys: [pod-template-hash]
-          labelSelector:
-            matchLabels:
-              app.kubernetes.io/name: dnsguard
-              app.kubernetes.io/instance: "dnsguard"
       securityContext:
         # The user is the image's, or the one that OpenShift assigns.
         runAsNonRoot: true

@@ -71,7 +71,7 @@ fn the_chart_rejects_the_policies_that_the_server_rejects() {
         exemption(json!({"expires": "tomorrow"})),
     ] {
         template(&json!({"policy": policy}), &[]).failed_with("schema");
-        assert_eq!(check_with(&policy.to_string()).code, 2, "the server accepts {policy}");
+        assert_eq!(check_with(&policy.to_string()).failed_with("policy.yaml").code, 2, "{policy}");
     }
 }
 

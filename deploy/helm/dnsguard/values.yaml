@@ -47,8 +47,9 @@ tolerations:
   - {key: node-role.kubernetes.io/master, operator: Exists, effect: NoSchedule}
   - {key: CriticalAddonsOnly, operator: Exists}
 affinity: {}
-# The node labels that replicas are spread over, where the nodes allow it.
-spreadOver: [kubernetes.io/hostname, topology.kubernetes.io/zone]
+# The node labels that replicas are spread over, where there is room. Add topology.kubernetes.io/zone only if
+# your nodes have it: the scheduler does no spreading over a node that lacks one of these.
+spreadOver: [kubernetes.io/hostname]
 podAnnotations: {}
 podLabels: {}
 

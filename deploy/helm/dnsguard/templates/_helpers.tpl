@@ -30,3 +30,8 @@ namespace: {{ .Release.Namespace | quote }}
 {{ .repository }}{{ if .digest }}@{{ .digest }}{{ else }}:{{ .tag | default $.Chart.AppVersion }}{{ end }}
 {{- end -}}
 {{- end -}}
+
+{{/* Takes (list ROOT LABELS). */}}
+{{- define "dnsguard.metadataWithLabels" -}}
+{{- merge (include "dnsguard.metadata" (first .) | fromYaml) (dict "labels" (last . | default dict)) | toYaml -}}
+{{- end -}}
