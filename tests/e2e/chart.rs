@@ -147,7 +147,10 @@ fn both_configurations_opt_out_of_what_aks_and_gardener_do_to_webhooks() {
 fn the_priority_class_gets_its_quota_on_gke_alone() {
     assert_eq!(rendered(&json!({}), &[], "ResourceQuota"), None);
     let quota = rendered(&json!({}), &["--kube-version=v1.33.4-gke.1036000"], "ResourceQuota").unwrap();
-    assert_eq!(quota["spec"]["scopeSelector"]["matchExpressions"][0]["values"], json!(["system-cluster-critical"]));
+    assert_eq!(
+        quota["spec"]["scopeSelector"]["matchExpressions"][0]["values"],
+        json!(["system-cluster-critical"])
+    );
 }
 
 #[test]

@@ -13,14 +13,17 @@ fn cluster_with_a_dns_service() -> Cluster {
 }
 
 fn wait_until_denied(cluster: &Cluster) {
-    eventually("the deletion is denied", || cluster.api.dry().delete(DNS_SERVICE).is_denied("service-deletion"));
+    eventually("the deletion is denied", || {
+        cluster.api.dry().delete(DNS_SERVICE).is_denied("service-deletion")
+    });
 }
 
 /// The operators' own definitions are not at hand, so these check a kind's name and metadata, not its spec.
 fn define(cluster: &Cluster, group: &str, kinds: &[&str]) {
     for kind in kinds {
         let plural = format!("{}s", kind.to_lowercase());
-        let schema = json!({"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": true}});
+        let schema =
+            json!({"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": true}});
         let definition = json!({
             "apiVersion": "apiextensions.k8s.io/v1",
             "kind": "CustomResourceDefinition",
@@ -46,7 +49,8 @@ fn the_packaged_chart_installs_outside_the_checkout_and_guards() {
     guard.helm(&format!("install dnsguard {package} --create-namespace")).succeeded();
     let _guard = guard.with_replicas(1, "");
     wait_until_denied(&cluster);
-    let image = &cluster.api.get(Guard::DEPLOYMENT).json()["spec"]["template"]["spec"]["containers"][0]["image"];
+    let image =
+        &cluster.api.get(Guard::DEPLOYMENT).json()["spec"]["template"]["spec"]["containers"][0]["image"];
     assert_eq!(image, concat!("localhost/dnsguard:", env!("CARGO_PKG_VERSION")));
 }
 
@@ -98,7 +102,8 @@ fn the_service_account_can_write_only_its_own_objects_and_read_no_other_secret()
         ("PATCH", &another),
         ("DELETE", Guard::VALIDATING),
     ] {
-        api.request(method, path, Some(&json!({}))).failed_with("is forbidden: User \"system:serviceaccount:dnsguard");
+        api.request(method, path, Some(&json!({})))
+            .failed_with("is forbidden: User \"system:serviceaccount:dnsguard");
     }
 }
 
@@ -108,7 +113,8 @@ fn every_option_reaches_an_object_that_the_api_server_accepts() {
     define(&cluster, "monitoring.coreos.com", &["ServiceMonitor", "PrometheusRule"]);
     let digest = format!("sha256:{}", "0".repeat(64));
     let on = json!({"enabled": true, "labels": {"team": "platform"}});
-    let preference = json!({"weight": 1, "preference": {"matchExpressions": [{"key": "pool", "operator": "Exists"}]}});
+    let preference =
+        json!({"weight": 1, "preference": {"matchExpressions": [{"key": "pool", "operator": "Exists"}]}});
     let passed_on = json!({
         "hostNetwork": true,
         "imagePullSecrets": [{"name": "login"}],
@@ -138,10 +144,18 @@ fn every_option_reaches_an_object_that_the_api_server_accepts() {
     assert_eq!(container["image"], format!("registry.example.test/dnsguard@{digest}"));
     assert_eq!(container["env"][0]["name"], "NO_PROXY");
     let args = container["args"].as_array().unwrap();
-    assert!(args.contains(&json!("--listen=:10271")) && args.contains(&json!("--log-level=debug")), "{args:?}");
+    assert!(
+        args.contains(&json!("--listen=:10271")) && args.contains(&json!("--log-level=debug")),
+        "{args:?}"
+    );
     let get = |what| cluster.kubectl(&format!("get --namespace dnsguard {what}")).text();
     assert_eq!(get("poddisruptionbudget dnsguard --output jsonpath={.spec.maxUnavailable}"), "50%");
-    assert_eq!(get("servicemonitors,prometheusrules,configmaps --selector team=platform --output name").lines().count(), 3);
+    assert_eq!(
+        get("servicemonitors,prometheusrules,configmaps --selector team=platform --output name")
+            .lines()
+            .count(),
+        3
+    );
 }
 
 /// The test does cert-manager's part: it issues the Certificate, and injects the CA.
@@ -161,8 +175,13 @@ fn with_cert_manager_it_guards_with_no_right_to_secrets_or_webhooks() {
     let issued = rcgen::generate_simple_self_signed(names).unwrap();
     cluster.write("tls.crt", issued.cert.pem());
     cluster.write("tls.key", issued.signing_key.serialize_pem());
-    let inject = |webhook: &mut Value| webhook["clientConfig"]["caBundle"] = BASE64_STANDARD.encode(issued.cert.pem()).into();
-    cluster.api.edit(Guard::VALIDATING, |all| all["webhooks"].as_array_mut().unwrap().iter_mut().for_each(inject)).succeeded();
+    let inject = |webhook: &mut Value| {
+        webhook["clientConfig"]["caBundle"] = BASE64_STANDARD.encode(issued.cert.pem()).into()
+    };
+    cluster
+        .api
+        .edit(Guard::VALIDATING, |all| all["webhooks"].as_array_mut().unwrap().iter_mut().for_each(inject))
+        .succeeded();
     let _guard = guard.with_replicas(1, "--tls-dir=.");
 
     wait_until_denied(&cluster);
@@ -177,7 +196,8 @@ fn an_upgrade_and_a_rollback_that_add_and_remove_webhooks_leave_it_guarding() {
     let api = cluster.api.dry();
     let guard = Guard::install(&cluster, json!({"mode": "Audit"}));
     let is_audited = || api.delete(DNS_SERVICE).is_warned("service-deletion");
-    let is_mutated = || api.create(&objects::pod("autoscaler", "dns-autoscaler")).output.contains("node-role");
+    let is_mutated =
+        || api.create(&objects::pod("autoscaler", "dns-autoscaler")).output.contains("node-role");
     assert!(is_audited() && !is_mutated());
     let certificate = cluster.api.get(Guard::SECRET).json()["data"].take();
 
@@ -220,7 +240,9 @@ fn an_upgrade_can_guard_another_namespace() {
     let api = cluster.api.dry();
     api.create(&provider("second")).quiet();
     guard.upgrade(json!({"policy": {"services": ["resolvers/resolver"]}}));
-    eventually("its Service is guarded", || api.delete(&objects::path(&service)).is_denied("service-deletion"));
+    eventually("its Service is guarded", || {
+        api.delete(&objects::path(&service)).is_denied("service-deletion")
+    });
     eventually("its provider is known", || api.create(&provider("second")).is_denied("second-provider"));
 }
 

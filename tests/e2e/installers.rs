@@ -48,8 +48,12 @@ fn the_rke2_policy_lets_its_helm_job_uninstall_and_install_again() {
     let cluster = Cluster::api_only();
     std::fs::create_dir_all(cluster.plane.path("dns/templates")).unwrap();
     cluster.write("dns/Chart.yaml", json!({"apiVersion": "v2", "name": "dns", "version": "1.0.0"}));
-    cluster.write("dns/templates/all.yaml", objects::coredns_manifests("rancher/hardened-coredns:v1.12.1-build1"));
-    let job = "--kube-as-user system:serviceaccount:kube-system:helm-rke2-coredns --kube-as-group system:masters";
+    cluster.write(
+        "dns/templates/all.yaml",
+        objects::coredns_manifests("rancher/hardened-coredns:v1.12.1-build1"),
+    );
+    let job =
+        "--kube-as-user system:serviceaccount:kube-system:helm-rke2-coredns --kube-as-group system:masters";
     let install = || cluster.run("helm", &format!("install rke2-coredns ./dns {job}")).succeeded();
     install();
     let _guard = guard_with(&cluster, "rke2");
@@ -71,7 +75,9 @@ fn disabling_dns_as_microk8s_does_is_stopped_at_its_first_step_unless_its_policy
     cluster.api.delete(DNS_DEPLOYMENT).denied("no-provider");
 
     guard.upgrade(json!({"policy": read_yaml("examples/policies/microk8s.yaml")}));
-    eventually("the policy is in force", || cluster.api.dry().delete(DNS_DEPLOYMENT).is_warned("no-provider"));
+    eventually("the policy is in force", || {
+        cluster.api.dry().delete(DNS_DEPLOYMENT).is_warned("no-provider")
+    });
     cluster.kubectl("delete deployment coredns").warned("no-provider");
     cluster.kubectl("delete --filename dns.yaml --ignore-not-found").warned("service-deletion");
     cluster.kubectl("apply --filename dns.yaml").succeeded();

@@ -8,4 +8,5 @@ mod support;
 mod chart;
 mod install;
 mod installers;
+mod monitoring;
 mod registration;

@@ -27,8 +27,8 @@ pub struct WebhookCalls {
     /// Validating calls that were answered with an allow.
     pub admitted: u64,
     /// Writes that were refused, by a denial or by failing closed.
-pub rejected: u64,
-/// Mutating calls that were answered.
+    pub rejected: u64,
+    /// Mutating calls that were answered.
     pub mutating: u64,
     /// Calls that got no answer, whether they then failed open or closed.
     pub failed: u64,
@@ -113,7 +113,7 @@ impl Api {
             all: count(&[]),
             admitted: count(&[("code", "200"), ("type", "validating")]),
             rejected: count(&[("rejected", "true")]),
-mutating: count(&[("code", "200"), ("type", "admit")]),
+            mutating: count(&[("code", "200"), ("type", "admit")]),
             failed: sum("apiserver_admission_webhook_fail_open_count")
                 + metrics.sum("apiserver_admission_webhook_rejection_count", &failed_closed) as u64,
         }

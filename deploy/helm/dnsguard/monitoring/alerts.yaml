@@ -1,0 +1,48 @@
+groups:
+  - name: dnsguard
+    rules:
+      - alert: DnsguardDown
+        expr: absent(up{job="dnsguard"} == 1)
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: No dnsguard replica is up, so writes to cluster DNS pass unjudged.
+      - alert: DnsguardCallsFailing
+        # The API server's own counts: only it knows of calls that never arrived.
+        expr: |-
+          sum(rate(apiserver_admission_webhook_fail_open_count{name=~".+[.]dnsguard[.]dev"}[15m])) > 0
+          or sum(rate(apiserver_admission_webhook_rejection_count{name=~".+[.]dnsguard[.]dev", error_type="calling_webhook_error"}[15m])) > 0
+        for: 20m
+        labels: {severity: warning}
+        annotations:
+          summary: The API server's calls to dnsguard keep failing. Run `dnsguard audit` to test the path.
+      - alert: DnsguardStandingFault
+        expr: max by (rule) (dnsguard_standing_faults) > 0
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: Cluster DNS has a {{ $labels.rule }} fault. Run `dnsguard audit` to see it.
+      - alert: DnsguardDenying
+        expr: sum by (rule) (increase(dnsguard_findings_total{outcome="denied"}[10m])) > 0
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: Writes keep being denied by {{ $labels.rule }}; a controller may be stuck. The Events say whose.
+      - alert: DnsguardStateStale
+        expr: max(dnsguard_watch_staleness_seconds) > 300
+        labels: {severity: warning}
+        annotations:
+          summary: A dnsguard replica has lost its watches, and judges by an old picture of the cluster.
+      - alert: DnsguardPolicyInvalid
+        expr: min(dnsguard_policy_valid) == 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: dnsguard's policy file is bad, and a replica that restarts will not come up. Its log names the line.
+      - alert: DnsguardCertificateExpiring
+        # The gauge is 0 until a replica has a certificate.
+        expr: min(dnsguard_certificate_expiry_timestamp_seconds > 0) - time() < 7 * 86400
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: dnsguard's certificate expires within a week, and has not been renewed.

@@ -1,0 +1,99 @@
+# For `promtool test rules`. Each alert fires for its fault, and not for a harmless neighbour.
+rule_files: [../../deploy/helm/dnsguard/monitoring/alerts.yaml]
+tests:
+  - name: one replica down is no alert, and all of them is
+    input_series:
+      - {series: 'up{job="dnsguard", instance="a"}', values: 0x40}
+      - {series: 'up{job="dnsguard", instance="b"}', values: 1x20 0x19}
+    promql_expr_test:
+      - {eval_time: 20m, expr: &firing 'count by (alertname, rule) (ALERTS{alertstate="firing"})'}
+      - eval_time: 30m
+        expr: *firing
+        exp_samples: [{labels: '{alertname="DnsguardDown"}', value: 1}]
+
+  - name: with no target at all it is down too
+    promql_expr_test:
+      - eval_time: 10m
+        expr: *firing
+        exp_samples: [{labels: '{alertname="DnsguardDown"}', value: 1}]
+
+  - name: a single failed call, a denial and another webhook's failures are no alert
+    input_series:
+      - &up {series: 'up{job="dnsguard"}', values: 1x120}
+      - series: 'apiserver_admission_webhook_fail_open_count{name="writes.dnsguard.dev"}'
+        values: 0x5 1x54 1+1x60
+      - {series: 'apiserver_admission_webhook_fail_open_count{name="other.example.test"}', values: 0+1x120}
+      - series: 'apiserver_admission_webhook_rejection_count{name="writes.dnsguard.dev", error_type="no_error"}'
+        values: 0+1x120
+    promql_expr_test:
+      - {eval_time: 28m, expr: *firing}
+      - eval_time: 90m
+        expr: *firing
+        exp_samples: [{labels: '{alertname="DnsguardCallsFailing"}', value: 1}]
+
+  - name: calls that fail closed count as well
+    input_series:
+      - *up
+      - series: 'apiserver_admission_webhook_rejection_count{name="service-deletion.dnsguard.dev", error_type="calling_webhook_error"}'
+        values: 0+1x60
+    promql_expr_test:
+      - eval_time: 30m
+        expr: *firing
+        exp_samples: [{labels: '{alertname="DnsguardCallsFailing"}', value: 1}]
+
+  - name: a fault that stays alerts once, however many replicas see it, and names its rule
+    input_series:
+      - *up
+      - {series: 'dnsguard_standing_faults{rule="broken-config", instance="a"}', values: 1x60}
+      - {series: 'dnsguard_standing_faults{rule="broken-config", instance="b"}', values: 1x60}
+      - {series: 'dnsguard_standing_faults{rule="second-provider", instance="a"}', values: 1x20 0x40}
+    alert_rule_test:
+      - {eval_time: 20m, alertname: DnsguardStandingFault}
+      - eval_time: 35m
+        alertname: DnsguardStandingFault
+        exp_alerts:
+          - exp_labels: {severity: warning, rule: broken-config}
+            exp_annotations: {summary: Cluster DNS has a broken-config fault. Run `dnsguard audit` to see it.}
+
+  - name: denials that go on alert, but not one denial, nor audit mode
+    input_series:
+      - *up
+      - {series: 'dnsguard_findings_total{rule="no-provider", outcome="denied"}', values: 0+1x60}
+      - {series: 'dnsguard_findings_total{rule="service-deletion", outcome="denied"}', values: 0 1x60}
+      - {series: 'dnsguard_findings_total{rule="broken-config", outcome="audited"}', values: 0+1x60}
+    promql_expr_test:
+      - eval_time: 35m
+        expr: *firing
+        exp_samples: [{labels: '{alertname="DnsguardDenying", rule="no-provider"}', value: 1}]
+
+  - name: a short loss of the API server is no alert, and a long one is
+    input_series:
+      - *up
+      - {series: dnsguard_watch_staleness_seconds, values: 0+60x10}
+    promql_expr_test:
+      - {eval_time: 4m, expr: *firing}
+      - eval_time: 7m
+        expr: *firing
+        exp_samples: [{labels: '{alertname="DnsguardStateStale"}', value: 1}]
+
+  - name: a bad policy alerts until it is mended
+    input_series:
+      - *up
+      - {series: dnsguard_policy_valid, values: 0x10 1x10}
+    promql_expr_test:
+      - eval_time: 8m
+        expr: *firing
+        exp_samples: [{labels: '{alertname="DnsguardPolicyInvalid"}', value: 1}]
+      - {eval_time: 15m, expr: *firing}
+
+  - name: a certificate alerts in its last week, and a replica that has none yet does not
+    input_series:
+      - *up
+      # A week and an hour after the test's clock starts.
+      - {series: 'dnsguard_certificate_expiry_timestamp_seconds{instance="a"}', values: 608400x120}
+      - {series: 'dnsguard_certificate_expiry_timestamp_seconds{instance="b"}', values: 0x120}
+    promql_expr_test:
+      - {eval_time: 55m, expr: *firing}
+      - eval_time: 80m
+        expr: *firing
+        exp_samples: [{labels: '{alertname="DnsguardCertificateExpiring"}', value: 1}]
