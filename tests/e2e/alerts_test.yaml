@@ -2,6 +2,7 @@
 rule_files: [../../deploy/helm/dnsguard/monitoring/alerts.yaml]
 tests:
   - name: one replica down is no alert, and all of them is
+    interval: 1m
     input_series:
       - {series: 'up{job="dnsguard", instance="a"}', values: 0x40}
       - {series: 'up{job="dnsguard", instance="b"}', values: 1x20 0x19}
@@ -18,6 +19,7 @@ tests:
         exp_samples: [{labels: '{alertname="DnsguardDown"}', value: 1}]
 
   - name: a single failed call, a denial and another webhook's failures are no alert
+    interval: 1m
     input_series:
       - &up {series: 'up{job="dnsguard"}', values: 1x120}
       - series: 'apiserver_admission_webhook_fail_open_count{name="writes.dnsguard.dev"}'
@@ -32,6 +34,7 @@ tests:
         exp_samples: [{labels: '{alertname="DnsguardCallsFailing"}', value: 1}]
 
   - name: calls that fail closed count as well
+    interval: 1m
     input_series:
       - *up
       - series: 'apiserver_admission_webhook_rejection_count{name="service-deletion.dnsguard.dev", error_type="calling_webhook_error"}'
@@ -42,6 +45,7 @@ tests:
         exp_samples: [{labels: '{alertname="DnsguardCallsFailing"}', value: 1}]
 
   - name: a fault that stays alerts once, however many replicas see it, and names its rule
+    interval: 1m
     input_series:
       - *up
       - {series: 'dnsguard_standing_faults{rule="broken-config", instance="a"}', values: 1x60}
@@ -56,6 +60,7 @@ tests:
             exp_annotations: {summary: Cluster DNS has a broken-config fault. Run `dnsguard audit` to see it.}
 
   - name: denials that go on alert, but not one denial, nor audit mode
+    interval: 1m
     input_series:
       - *up
       - {series: 'dnsguard_findings_total{rule="no-provider", outcome="denied"}', values: 0+1x60}
@@ -67,6 +72,7 @@ tests:
         exp_samples: [{labels: '{alertname="DnsguardDenying", rule="no-provider"}', value: 1}]
 
   - name: a short loss of the API server is no alert, and a long one is
+    interval: 1m
     input_series:
       - *up
       - {series: dnsguard_watch_staleness_seconds, values: 0+60x10}
@@ -77,6 +83,7 @@ tests:
         exp_samples: [{labels: '{alertname="DnsguardStateStale"}', value: 1}]
 
   - name: a bad policy alerts until it is mended
+    interval: 1m
     input_series:
       - *up
       - {series: dnsguard_policy_valid, values: 0x10 1x10}
@@ -87,6 +94,7 @@ tests:
       - {eval_time: 15m, expr: *firing}
 
   - name: a certificate alerts in its last week, and a replica that has none yet does not
+    interval: 1m
     input_series:
       - *up
       # A week and an hour after the test's clock starts.

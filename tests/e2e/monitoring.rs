@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use crate::chart::read_yaml;
 use crate::support::objects::{self, DNS_SERVICE};
-use crate::support::{Cluster, Guard, Metrics, Outcome, ROOT, command};
+use crate::support::{Cluster, Guard, Metrics, Outcome, ROOT, command, eventually};
 
 fn promtool(args: &[&str], rules: &Value) {
     let home = tempfile::tempdir().unwrap();
@@ -88,4 +88,15 @@ fn queries_name_only_series_that_are_served_and_the_docs_list_every_metric() {
     for name in ours.lines().filter_map(|line| line.strip_prefix("# TYPE ")?.split(' ').next()) {
         assert!(docs.contains(&format!("`{name}")), "docs/monitoring.md lacks {name}");
     }
+}
+
+#[test]
+fn the_command_in_the_docs_lists_the_guards_events() {
+    let docs = std::fs::read_to_string(format!("{ROOT}/docs/monitoring.md")).unwrap();
+    let args = docs.lines().find_map(|line| line.strip_prefix("kubectl ")).unwrap();
+    let cluster = Cluster::api_only();
+    cluster.api.create(&objects::dns_service("kube-dns", "kube-dns")).succeeded();
+    let _guard = Guard::install(&cluster, json!({}));
+    cluster.api.delete(DNS_SERVICE).denied("service-deletion");
+    eventually("the Event is listed", || cluster.kubectl(args).text().contains("service-deletion"));
 }
