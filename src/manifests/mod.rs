@@ -1,1 +1,96 @@
-//! Kubernetes objects, read from files.
+//! Kubernetes objects, read from files as kubectl reads them, each with its place in its file.
+//!
+//! ```text
+//! paths ─> File ─> yaml ─> tree of Nodes ─> Manifest (an Object, and the tree that it came from)
+//! ```
+
+mod file;
+mod manifest;
+mod paths;
+mod scalar;
+mod string;
+#[cfg(test)]
+mod tests;
+mod tree;
+mod yaml;
+
+use std::path::PathBuf;
+use std::rc::Rc;
+
+use anyhow::Result;
+pub use file::{File, Location};
+use indexmap::IndexMap;
+pub use manifest::Manifest;
+use tree::Node;
+
+use crate::snapshot::{Key, Kind, Object};
+
+/// Where kubectl puts an object that names no namespace, unless it is told otherwise.
+pub const DEFAULT_NAMESPACE: &str = "default";
+
+/// The objects in these files and folders.
+pub fn load(paths: &[PathBuf]) -> Result<Vec<Object>> {
+    let input = Input::read(paths, DEFAULT_NAMESPACE)?;
+    Ok(input.manifests.into_values().map(|manifest| manifest.object).collect())
+}
+
+#[derive(Default)]
+pub struct Input {
+    /// The last definition of each object.
+    pub manifests: IndexMap<Key, Manifest>,
+    /// Files that are a Corefile and nothing else.
+    pub corefiles: Vec<Rc<File>>,
+}
+
+impl Input {
+    /// `namespace` is for the objects that name none.
+    pub fn read(paths: &[PathBuf], namespace: &str) -> Result<Self> {
+        let mut input = Self::default();
+        for path in paths::expand(paths)? {
+            let file = File::read(&path)?;
+            if paths::is_corefile(&path, &file.text) {
+                input.corefiles.push(file);
+            } else {
+                input.add_file(&file, namespace)?;
+            }
+        }
+        Ok(input)
+    }
+
+    fn add_file(&mut self, file: &Rc<File>, namespace: &str) -> Result<()> {
+        yaml::each_document(file, |document| self.add(file, &document, (None, None), namespace))
+    }
+
+    /// `implied` is the apiVersion and kind that a typed list, such as a ServiceList, gives its items.
+    fn add(
+        &mut self,
+        file: &Rc<File>,
+        node: &Rc<Node>,
+        implied: (Option<&str>, Option<&str>),
+        namespace: &str,
+    ) -> Result<()> {
+        let version = node.string_at("apiVersion").or(implied.0);
+        let kind = node.string_at("kind").or(implied.1);
+        let lacks = |field| Err(file.error(node.opening().start, format_args!("this object has no {field}")));
+        match (version, kind) {
+            (_, Some(kind)) if let Some(of) = kind.strip_suffix("List") => {
+                let items = node.get("items").map(Node::items).unwrap_or_default();
+                let implied = if of.is_empty() { (None, None) } else { (version, Some(of)) };
+                items.iter().try_for_each(|item| self.add(file, item, implied, namespace))
+            }
+            (Some(version), Some(kind)) => {
+                let group = version.rsplit_once('/').map_or("", |(group, _)| group);
+                if let Some(kind) = Kind::find(group, kind) {
+                    let manifest = Manifest::decode(kind, file, node, namespace)?;
+                    self.manifests.insert(manifest.object.key.clone(), manifest);
+                }
+                Ok(())
+            }
+            // To pass over what was meant as an object would call it clean unread.
+            (Some(_), None) if node.get("metadata").is_some() => lacks("kind"),
+            (None, Some(_)) if node.get("metadata").is_some() => lacks("apiVersion"),
+            // A bare list of objects, or else no manifest at all, such as a chart's values.
+            _ => node.items().iter().try_for_each(|item| self.add(file, item, implied, namespace)),
+        }
+    }
+}

@@ -1,0 +1,125 @@
+//! The text of one input, and places in it.
+
+use std::cell::OnceCell;
+use std::fmt::Display;
+use std::io::Read;
+use std::ops::Range;
+use std::path::Path;
+use std::rc::Rc;
+
+use anyhow::{Context, anyhow, ensure};
+
+use crate::text::printable;
+
+const MAX_MIB: u64 = 64;
+
+/// The path that stands for standard input.
+pub const STDIN: &str = "-";
+
+pub struct File {
+    /// The path as the user gave it, or `<stdin>`.
+    pub name: String,
+    pub text: String,
+    lines: OnceCell<Lines>,
+}
+
+impl File {
+    pub fn new(name: impl Into<String>, text: impl Into<String>) -> Rc<Self> {
+        Rc::new(Self { name: name.into(), text: text.into(), lines: OnceCell::new() })
+    }
+
+    pub fn read(path: &Path) -> anyhow::Result<Rc<Self>> {
+        let (name, text) = if path == Path::new(STDIN) {
+            ("<stdin>".to_owned(), read_text(std::io::stdin().lock()))
+        } else {
+            (path.display().to_string(), std::fs::File::open(path).map_err(Into::into).and_then(read_text))
+        };
+        let text = text.with_context(|| format!("cannot read {}", printable(&name)))?;
+        Ok(Self::new(name, text))
+    }
+
+    pub fn at(self: &Rc<Self>, span: Range<usize>) -> Location {
+        Location { file: Rc::clone(self), span }
+    }
+
+    pub fn lines(&self) -> &Lines {
+        self.lines.get_or_init(|| Lines::of(&self.text))
+    }
+
+    /// The line and the column, in characters, of a byte. Both count from 1.
+    pub fn position(&self, offset: usize) -> (usize, usize) {
+        let line = self.lines().number_at(offset);
+        let before = self.text.get(self.lines().span(line).start..offset).unwrap_or_default();
+        (line, before.chars().count() + 1)
+    }
+
+    /// An error that opens with `file:line:column`.
+    pub fn error(&self, offset: usize, message: impl Display) -> anyhow::Error {
+        let (line, column) = self.position(offset);
+        anyhow!("{}", printable(&format!("{}:{line}:{column}: {message}", self.name)))
+    }
+}
+
+fn read_text(reader: impl Read) -> anyhow::Result<String> {
+    let mut bytes = Vec::new();
+    let read = reader.take((MAX_MIB << 20) + 1).read_to_end(&mut bytes)?;
+    ensure!(read as u64 <= MAX_MIB << 20, "it is larger than the limit of {MAX_MIB} MiB");
+    // As in kubectl: UTF-8, unless a byte order mark says otherwise.
+    Ok(encoding_rs::UTF_8.decode(&bytes).0.into_owned())
+}
+
+/// Where a text's lines start, and at last where it ends.
+pub struct Lines(Vec<usize>);
+
+impl Lines {
+    pub fn of(text: &str) -> Self {
+        let starts = text.match_indices('\n').map(|(offset, _)| offset + 1);
+        Self([0].into_iter().chain(starts).chain([text.len()]).collect())
+    }
+
+    fn count(&self) -> usize {
+        self.0.len() - 1
+    }
+
+    fn number_at(&self, offset: usize) -> usize {
+        self.0.partition_point(|&start| start <= offset).min(self.count())
+    }
+
+    /// The bytes of a line, with its line break. A number past the end gives the last line.
+    pub fn span(&self, number: usize) -> Range<usize> {
+        let number = number.clamp(1, self.count());
+        self.0[number - 1]..self.0[number]
+    }
+
+    /// The bytes of `length` characters of `text`, from a line and column that count from 1.
+    pub fn characters(&self, text: &str, line: usize, column: usize, length: usize) -> Range<usize> {
+        let line = self.span(line);
+        let end = line.start + text[line.clone()].trim_end_matches(['\r', '\n']).len();
+        let advance =
+            |from: usize, count| text[from..end].char_indices().nth(count).map_or(end, |(at, _)| from + at);
+        let start = advance(line.start, column.saturating_sub(1));
+        start..advance(start, length.max(1))
+    }
+}
+
+/// Some bytes of a file.
+#[derive(Clone)]
+pub struct Location {
+    pub file: Rc<File>,
+    pub span: Range<usize>,
+}
+
+impl Location {
+    /// `length` characters of a file, from a line and a column that count from 1.
+    pub fn in_text(file: &Rc<File>, line: usize, column: usize, length: usize) -> Self {
+        file.at(file.lines().characters(&file.text, line, column, length))
+    }
+
+    pub fn start(&self) -> (usize, usize) {
+        self.file.position(self.span.start)
+    }
+
+    pub fn end(&self) -> (usize, usize) {
+        self.file.position(self.span.end)
+    }
+}

@@ -1,0 +1,76 @@
+//! One object, and where each part of it is written.
+
+use std::ops::Range;
+use std::rc::Rc;
+
+use anyhow::Result;
+use serde_path_to_error::{Deserializer, Segment, Track};
+
+use super::file::{File, Location};
+use super::tree::Node;
+use crate::rules::Spot;
+use crate::snapshot::{Kind, Object};
+use crate::text::shorten;
+
+pub struct Manifest {
+    pub object: Object,
+    file: Rc<File>,
+    node: Rc<Node>,
+}
+
+impl Manifest {
+    pub(super) fn decode(kind: Kind, file: &Rc<File>, node: &Rc<Node>, namespace: &str) -> Result<Self> {
+        let mut track = Track::new();
+        let decoded = Object::decode(kind, Deserializer::new(&serde_json::to_value(&**node)?, &mut track));
+        let mut object = decoded.map_err(|error| {
+            let path = track.path();
+            let steps: Vec<_> = path.iter().map(step).collect();
+            let span = node.find(steps.iter().map(String::as_str)).unwrap_or_else(|| node.opening());
+            let field = if steps.is_empty() { String::new() } else { format!("{path}: ") };
+            file.error(span.start, shorten(format!("not a valid {}: {field}{error}", kind.name()), 400))
+        })?;
+        if object.key.name.is_empty() {
+            return Err(
+                file.error(node.opening().start, format_args!("this {} has no metadata.name", kind.name()))
+            );
+        }
+        if kind.is_namespaced() && object.key.namespace.is_empty() {
+            object.key.namespace = namespace.into();
+        }
+        Ok(Self { object, file: Rc::clone(file), node: Rc::clone(node) })
+    }
+
+    /// Whether it gives a value to the field at a dotted path.
+    pub fn sets(&self, path: &str) -> bool {
+        path.split('.').try_fold(&*self.node, Node::get).is_some()
+    }
+
+    /// Where `spot` is written, or the nearest thing to it that is.
+    pub fn locate(&self, spot: &Spot) -> Location {
+        let span = match spot {
+            Spot::Whole => None,
+            Spot::Field(path) => self.node.find(path.split('.')),
+            Spot::Text { key, line, column, length } => {
+                self.in_value(key, *line, *column, *length).or_else(|| self.node.find(["data", key]))
+            }
+        };
+        self.file.at(span.or_else(|| self.name()).unwrap_or_else(|| self.node.opening()))
+    }
+
+    fn name(&self) -> Option<Range<usize>> {
+        Some(self.node.get("metadata")?.get("name")?.span.clone())
+    }
+
+    fn in_value(&self, key: &str, line: usize, column: usize, length: usize) -> Option<Range<usize>> {
+        let value = self.node.get("data")?.get(key)?;
+        let within = value.text()?.locate(self.file.text.get(value.span.clone())?, line, column, length)?;
+        Some(value.span.start + within.start..value.span.start + within.end)
+    }
+}
+
+fn step(segment: &Segment) -> String {
+    match segment {
+        Segment::Seq { index } => index.to_string(),
+        other => other.to_string(),
+    }
+}
