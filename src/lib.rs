@@ -2,6 +2,7 @@
 //!
 //! The product is the `dnsguard` program; [`run`] is all that this library offers.
 
+mod admission;
 mod cli;
 mod cluster;
 mod corefile;

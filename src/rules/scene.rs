@@ -75,6 +75,20 @@ impl<'a> Scene<'a> {
             .flat_map(|service| service.providers.iter().map(move |provider| (service, provider)))
     }
 
+    /// The ConfigMaps that the providers read.
+    pub fn config_maps(&self) -> impl Iterator<Item = Key> {
+        self.providers().flat_map(|(service, provider)| {
+            let sources = provider.workload.spec.config_maps();
+            sources.map(|source| Key::new(Kind::ConfigMap, &service.key.namespace, &source.name))
+        })
+    }
+
+    /// Those of them whose text was left out of the snapshot.
+    pub fn unread_config_maps(&self) -> impl Iterator<Item = Key> {
+        self.config_maps()
+            .filter(|key| self.view.get(key).and_then(Object::config_map).is_some_and(|it| it.text_dropped))
+    }
+
     pub fn write_to(&self, key: &Key) -> Option<&'a Write> {
         self.writes.iter().find(|write| write.key == *key)
     }

@@ -17,15 +17,26 @@ impl Write {
     /// `None` when there is no object at all. Readiness is taken from `view`: a request's status is
     /// whatever its sender last saw, or made up.
     pub fn new(view: View<'_>, old: Option<Object>, new: Option<Object>) -> Option<Self> {
+        Self::shared(view, old.map(Arc::new), new.map(Arc::new))
+    }
+
+    /// As [`Self::new`]. The objects are copied only if their readiness is out of date.
+    pub fn shared(
+        view: View<'_>,
+        mut old: Option<Arc<Object>>,
+        mut new: Option<Arc<Object>>,
+    ) -> Option<Self> {
         let key = new.as_ref().or(old.as_ref())?.key.clone();
-        let stored = view.get(&key).filter(|_| old.is_some()).and_then(Object::workload);
-        let with_readiness = |mut object: Object| {
-            if let Some(workload) = object.workload_mut() {
-                workload.ready = stored.map_or(0, |stored| stored.ready);
+        let ready =
+            view.get(&key).filter(|_| old.is_some()).and_then(Object::workload).map_or(0, |it| it.ready);
+        for object in old.iter_mut().chain(&mut new) {
+            if object.workload().is_some_and(|workload| workload.ready != ready)
+                && let Some(workload) = Arc::make_mut(object).workload_mut()
+            {
+                workload.ready = ready;
             }
-            Arc::new(object)
-        };
-        Some(Self { old: old.map(with_readiness), new: new.map(with_readiness), key })
+        }
+        Some(Self { key, old, new })
     }
 
     /// The object that is written or deleted.

@@ -1,1 +1,4 @@
 //! The HTTPS and probe listeners.
+
+pub mod guard;
+pub mod metrics;

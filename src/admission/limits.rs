@@ -1,0 +1,44 @@
+//! Bounds on a review's shape. The decoder skips what it does not read without recursing, so it
+//! would never notice deep nesting by itself; and `{},` is three bytes but decodes to hundreds.
+
+use super::BadReview;
+
+pub const MAX_DEPTH: usize = 1_000;
+/// List items in all, or keys in one map.
+pub const MAX_ITEMS: usize = 100_000;
+
+pub fn check(json: &[u8]) -> Result<(), BadReview> {
+    // An ordinary review has too few brackets to matter, and counting them is nearly free.
+    if json.len() <= MAX_ITEMS && count_openers(json) <= MAX_DEPTH {
+        return Ok(());
+    }
+    // For each open map its keys so far; `None` for a list.
+    let mut open: Vec<Option<usize>> = Vec::new();
+    let (mut items, mut in_string) = (0, false);
+    let mut bytes = json.iter();
+    while let Some(byte) = bytes.next() {
+        match byte {
+            b'"' => in_string = !in_string,
+            b'\\' => drop(bytes.next()),
+            _ if in_string => {}
+            b'{' | b'[' if open.len() == MAX_DEPTH => return Err(BadReview::TooDeep),
+            b'{' | b'[' => open.push((*byte == b'{').then_some(0)),
+            b'}' | b']' => drop(open.pop()),
+            b',' => {
+                let count = open.last_mut().and_then(Option::as_mut).unwrap_or(&mut items);
+                *count += 1;
+                if *count >= MAX_ITEMS {
+                    return Err(BadReview::TooManyItems);
+                }
+            }
+            _ => {}
+        }
+    }
+    Ok(())
+}
+
+fn count_openers(json: &[u8]) -> usize {
+    // `[` and `{` differ in one bit. Sums that fit a byte let the compiler use vector instructions.
+    let in_chunk = |chunk: &[u8]| chunk.iter().fold(0u8, |sum, byte| sum + u8::from(byte | 0x20 == b'{'));
+    json.chunks(224).map(|chunk| usize::from(in_chunk(chunk))).sum()
+}

@@ -1,0 +1,96 @@
+//! What the person who made the write reads.
+
+use super::Review;
+use crate::policy::{Policy, Ruling};
+use crate::rules::{Finding, Write};
+use crate::snapshot::{ALLOW_ANNOTATION, Object};
+use crate::text::{printable, shell_word, shorten};
+
+/// For each rule. The rest are counted.
+const MAX_SHOWN: usize = 3;
+const MAX_SENTENCE: usize = 600;
+/// The API server may cut a longer warning, and drops them all past 4 KiB.
+const MAX_WARNING: usize = 256;
+const MAX_WARNINGS: usize = 14;
+
+pub fn denial(findings: &[&Finding], review: &Review, write: &Write, policy: &Policy) -> String {
+    let mut message = String::with_capacity(512);
+    let shown = first_of_each_rule(findings, |finding| finding.rule);
+    for finding in &shown {
+        let (summary, fix) = (sentence(&finding.summary), sentence(&finding.fix));
+        message.extend(["[", finding.rule, "] ", &summary, "\nFix: ", &fix, "\n"]);
+    }
+    if findings.len() > shown.len() {
+        message += &format!(
+            "There are {} more faults: `dnsguard check` lists them.\n",
+            findings.len() - shown.len()
+        );
+    }
+    let mut rules: Vec<_> = shown.iter().map(|finding| finding.rule).collect();
+    if policy.allow_annotation {
+        rules.extend(write.object().into_iter().flat_map(Object::allowed_rules));
+    }
+    rules.sort_unstable();
+    rules.dedup();
+    message + &way_round(&rules.join(","), review, write, policy)
+}
+
+fn way_round(rules: &str, review: &Review, write: &Write, policy: &Policy) -> String {
+    if !policy.allow_annotation {
+        let user = serde_json::Value::from(&*printable(&review.user.username));
+        return format!(
+            "If you mean it, add this to `exemptions` in dnsguard's policy: {{rules: [{rules}], users: [{user}], reason: WHY}}"
+        );
+    }
+    let annotation = format!("{ALLOW_ANNOTATION}={rules}");
+    let annotation = shell_word(&annotation);
+    if write.old.is_none() {
+        return format!(
+            "If you mean it, annotate the new object: kubectl annotate --local --overwrite -f FILE -o yaml {annotation} | kubectl apply -f -"
+        );
+    }
+    let replacing = if write.new.is_some() {
+        " (if you replace the whole object, keep the annotation in it)"
+    } else {
+        ""
+    };
+    format!(
+        "If you mean it, run this and try again{replacing}: {} {annotation} --overwrite",
+        write.key.kubectl("annotate")
+    )
+}
+
+pub fn warnings(rulings: &[(Finding, Ruling)], notices: &[String]) -> Vec<String> {
+    let reported: Vec<_> = rulings.iter().filter(|(_, ruling)| *ruling != Ruling::Enforced).collect();
+    let of_rules =
+        first_of_each_rule(&reported, |(finding, _)| finding.rule).into_iter().map(|(finding, ruling)| {
+            let text = headline(finding, ruling);
+            let fix_fits = *ruling == Ruling::Warning && text.len() + finding.fix.len() < MAX_WARNING;
+            if fix_fits { format!("{text} {}", printable(&finding.fix)) } else { text }
+        });
+    let notices = notices.iter().map(|notice| printable(notice).into_owned());
+    notices.chain(of_rules).take(MAX_WARNINGS).map(|warning| shorten(warning, MAX_WARNING)).collect()
+}
+
+/// A finding in one line, for warnings, logs and Events.
+pub fn headline(finding: &Finding, ruling: &Ruling) -> String {
+    let (rule, summary) = (finding.rule, sentence(&finding.summary));
+    match ruling {
+        Ruling::Lifted(lift) => format!("[{rule}] Let through by {}: {summary}", sentence(&lift.to_string())),
+        _ => format!("[{rule}] {summary}"),
+    }
+}
+
+fn sentence(text: &str) -> String {
+    shorten(printable(text).into_owned(), MAX_SENTENCE)
+}
+
+fn first_of_each_rule<T: Copy>(items: &[T], rule: impl Fn(T) -> &'static str) -> Vec<T> {
+    let mut shown = Vec::new();
+    for item in items.iter().copied() {
+        if shown.iter().filter(|other| rule(**other) == rule(item)).count() < MAX_SHOWN {
+            shown.push(item);
+        }
+    }
+    shown
+}

@@ -1,0 +1,74 @@
+//! The wire form of a response.
+
+use std::collections::BTreeMap;
+
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
+use serde::Serialize;
+
+use super::review::API_VERSION;
+use super::{Review, Verdict};
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Envelope<'a> {
+    api_version: &'static str,
+    kind: &'static str,
+    response: Response<'a>,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Response<'a> {
+    uid: &'a str,
+    allowed: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    status: Option<Status<'a>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    patch_type: Option<&'static str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    patch: Option<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    warnings: Vec<String>,
+    /// Rule id to outcome. The API server puts the webhook's name before each key.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    audit_annotations: BTreeMap<&'static str, &'static str>,
+}
+
+#[derive(Serialize)]
+struct Status<'a> {
+    code: u16,
+    reason: &'static str,
+    message: &'a str,
+}
+
+impl Review {
+    /// The body of the response to this review.
+    pub fn answer(&self, verdict: &Verdict) -> serde_json::Result<Vec<u8>> {
+        let patch = (!verdict.patch.is_empty()).then(|| serde_json::to_vec(&verdict.patch)).transpose()?;
+        // In reverse, so that of a rule's outcomes the gravest is kept.
+        let outcomes = verdict.outcomes().into_iter().rev();
+        let response = Response {
+            uid: &self.uid,
+            allowed: verdict.denial.is_none(),
+            status: verdict.denial.as_deref().map(|message| Status {
+                code: 403,
+                reason: "Forbidden",
+                message,
+            }),
+            patch_type: patch.is_some().then_some("JSONPatch"),
+            patch: patch.map(|patch| BASE64_STANDARD.encode(patch)),
+            warnings: verdict.warnings(),
+            audit_annotations: outcomes.fold(BTreeMap::new(), |mut all, (finding, _, outcome)| {
+                all.insert(finding.rule, outcome.name());
+                all
+            }),
+        };
+        let mut body = Vec::with_capacity(1024);
+        serde_json::to_writer(
+            &mut body,
+            &Envelope { api_version: API_VERSION, kind: "AdmissionReview", response },
+        )?;
+        Ok(body)
+    }
+}

@@ -1,0 +1,139 @@
+//! Kubernetes Events, written off the request's path.
+
+use std::collections::HashMap;
+use std::time::Duration;
+
+use k8s_openapi::api::core::v1::ObjectReference;
+use k8s_openapi::api::events::v1::{Event, EventSeries};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::MicroTime;
+use kube::api::{ObjectMeta, Patch, PatchParams, PostParams};
+use kube::{Api, Client, ResourceExt};
+use tokio::sync::mpsc;
+use tokio::time::{Instant, sleep, timeout};
+
+use super::objects::Scope;
+use crate::snapshot::{Key, Text};
+use crate::text::shorten;
+
+const QUEUE: usize = 1024;
+/// Repeats within one pause are one write.
+const PAUSE: Duration = Duration::from_millis(500);
+/// Of writes after one pause.
+const MAX_WRITES: usize = 16;
+const DEADLINE: Duration = Duration::from_secs(5);
+/// A repeat adds to an Event for this long. The API server keeps one for an hour.
+const SERIES: Duration = Duration::from_secs(600);
+const MAX_SERIES: usize = 512;
+/// The API server's limit.
+const MAX_NOTE: usize = 1024;
+
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub struct Incident {
+    pub object: Key,
+    pub uid: Text,
+    pub reason: &'static str,
+    pub action: Text,
+    pub note: String,
+}
+
+/// kube's recorder would do, but that it writes once for every repeat and takes two denials of one
+/// object by different rules for the same.
+pub struct Events(mpsc::Sender<Incident>);
+
+impl Events {
+    /// `on_drop` is called for each Event that could not be written.
+    pub fn spawn(client: Client, on_drop: impl Fn() + Send + 'static) -> Self {
+        let (sender, mut queue) = mpsc::channel(QUEUE);
+        tokio::spawn(async move {
+            let mut writer = Writer { client, series: HashMap::new() };
+            let mut batch = Vec::new();
+            while queue.recv_many(&mut batch, QUEUE).await > 0 {
+                let mut counts = HashMap::<Incident, i32>::new();
+                batch.drain(..).for_each(|incident| *counts.entry(incident).or_default() += 1);
+                for (written, (incident, count)) in counts.into_iter().enumerate() {
+                    if written >= MAX_WRITES || !writer.record(incident, count).await {
+                        on_drop();
+                    }
+                }
+                sleep(PAUSE).await;
+            }
+        });
+        Self(sender)
+    }
+
+    /// Returns false if the queue is full.
+    pub fn publish(&self, incident: Incident) -> bool {
+        self.0.try_send(incident).is_ok()
+    }
+}
+
+struct Writer {
+    client: Client,
+    series: HashMap<Incident, Series>,
+}
+
+struct Series {
+    name: String,
+    count: i32,
+    began: Instant,
+}
+
+impl Writer {
+    async fn record(&mut self, mut incident: Incident, count: i32) -> bool {
+        self.series.retain(|_, series| series.began.elapsed() < SERIES);
+        // Each attempt to create an object gives it a new uid.
+        if incident.action == "CREATE" {
+            incident.uid = Text::default();
+        }
+        let known = self.series.remove(&incident);
+        match timeout(DEADLINE, self.write(&incident, known, count)).await {
+            Ok(Ok(series)) => {
+                self.series.extend((self.series.len() < MAX_SERIES).then_some((incident, series)));
+                return true;
+            }
+            Ok(Err(error)) => tracing::warn!(%error, "cannot write an Event"),
+            Err(_) => tracing::warn!("cannot write an Event: the API server did not answer"),
+        }
+        false
+    }
+
+    async fn write(&self, incident: &Incident, known: Option<Series>, count: i32) -> kube::Result<Series> {
+        let key = &incident.object;
+        let api = Api::<Event>::namespaced(
+            self.client.clone(),
+            if key.namespace.is_empty() { "default" } else { &key.namespace },
+        );
+        let now = MicroTime(jiff::Timestamp::now());
+        if let Some(mut series) = known {
+            series.count = series.count.saturating_add(count);
+            let patch = serde_json::json!({"series": EventSeries { count: series.count, last_observed_time: now.clone() }});
+            match api.patch(&series.name, &PatchParams::default(), &Patch::Merge(patch)).await {
+                Err(kube::Error::Api(status)) if status.is_not_found() => {}
+                patched => return patched.map(|_| series),
+            }
+        }
+        let filled = |text: &Text| (!text.is_empty()).then(|| text.to_string());
+        let event = Event {
+            metadata: ObjectMeta { generate_name: Some("dnsguard-".to_owned()), ..ObjectMeta::default() },
+            type_: Some("Warning".to_owned()),
+            reason: Some(incident.reason.to_owned()),
+            action: Some(incident.action.to_string()),
+            note: Some(shorten(incident.note.clone(), MAX_NOTE)),
+            regarding: Some(ObjectReference {
+                api_version: Some(Scope::of(key.kind, "").resource().api_version),
+                kind: Some(key.kind.name().to_owned()),
+                namespace: filled(&key.namespace),
+                name: filled(&key.name),
+                uid: filled(&incident.uid),
+                ..ObjectReference::default()
+            }),
+            reporting_controller: Some("dnsguard.dev/dnsguard".to_owned()),
+            reporting_instance: Some(std::env::var("HOSTNAME").unwrap_or_else(|_| "dnsguard".to_owned())),
+            series: (count > 1).then(|| EventSeries { count, last_observed_time: now.clone() }),
+            event_time: Some(now),
+            ..Event::default()
+        };
+        let created = api.create(&PostParams::default(), &event).await?;
+        Ok(Series { name: created.name_any(), count, began: Instant::now() })
+    }
+}
