@@ -63,3 +63,62 @@ fn mended(server: &str) -> Option<String> {
     let (host, port): (Ipv6Addr, u16) = split.or_else(|| Some((bare.parse().ok()?, 53)))?;
     Some(format!("[{host}]:{port}"))
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::snapshot::fixtures::{Cluster, Found};
+
+    fn sidecar(words: &[&str]) -> Found {
+        let cluster = Cluster::healthy();
+        let container =
+            json!({"name": "sidecar", "image": "example.test/sidecar:1", "command": words, "args": null});
+        cluster.write(cluster.deployment(container, json!({})))
+    }
+
+    fn probing(server: &str) -> Found {
+        sidecar(&[
+            "/sidecar",
+            &format!("--probe=kubedns,{server},kubernetes.default.svc.cluster.local,5,SRV"),
+        ])
+    }
+
+    #[test]
+    fn a_probes_address_must_be_one_that_can_be_dialled() {
+        ["127.0.0.1", "127.0.0.1:10053", "[::1]:53", "localhost:53"]
+            .into_iter()
+            .for_each(|good| probing(good).quiet());
+        let bad = ["::1:10053", "::1", "[::1]", "[::1:53]", "127.0.0.1:", "127.0.0.1:53:53"];
+        insta::assert_snapshot!(bad.map(|bad| probing(bad).denied(ID).text()).join("\n\n"));
+    }
+
+    #[test]
+    fn the_flag_is_found_in_every_spelling() {
+        for words in [
+            &["/sidecar", "--probe=a,127.0.0.1,name", "--probe=b,::1:53,name"][..],
+            &["/sidecar", "--probe", "b,::1:53,name"],
+            &["/sidecar", "-probe=b,::1:53,name"],
+            &["/sidecar", "-probe", "b,::1:53,name"],
+            &["/bin/sh", "-c", "exec /sidecar --v=2 --probe 'b,::1:53,name'"],
+        ] {
+            sidecar(words).denied(ID).saying("`[::1]:53`");
+        }
+        sidecar(&["/sidecar", "--probe=b,$(HOST)::53,name"]).quiet();
+    }
+
+    #[test]
+    fn a_corefiles_listeners_are_this_rules_alone() {
+        let cluster = Cluster::healthy();
+        for (old, new) in [
+            ("health", "health fd00::1:8080"),
+            ("ready", "ready [::]"),
+            ("loop", "prometheus :::9153"),
+            ("loop", "bind [::1]:53"),
+        ] {
+            cluster.write(cluster.corefile(old, new)).denied(ID).saying("key Corefile");
+        }
+        cluster.write(cluster.corefile("health", "health [::]:8080")).quiet();
+    }
+}

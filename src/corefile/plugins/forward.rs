@@ -143,6 +143,10 @@ fn read_file(
     let is_path =
         name.contains('/') && !name.contains("://") && !name.starts_with(|c: char| c.is_ascii_digit());
     match container.entry(&path) {
+        _ if name.is_empty() => {
+            let fix = "Give an address. If this is a variable, set it in the container's `env` first.";
+            stanza.report(to, Draft::new("empty server", "this server of `forward` is empty", fix));
+        }
         Entry::File(text) if text.len() <= LONGEST_RESOLV_CONF => {
             let servers = text.lines().filter_map(|line| {
                 let mut fields = line.split_whitespace();

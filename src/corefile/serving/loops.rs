@@ -1,7 +1,7 @@
 //! `forward` lines that send a query back to the block that it came from.
 
 use std::collections::HashSet;
-use std::net::SocketAddr;
+use std::net::{IpAddr, SocketAddr};
 
 use super::Cluster;
 use crate::corefile::block::{Bind, Block, Forward, Target};
@@ -59,7 +59,7 @@ fn way_back(block: &Block, target: Target, cluster: &Cluster) -> Option<(&'stati
     // A block that binds an address of its own is a cache in front of the Service, not behind it.
     let is_behind_service = || binds(&|bind| *bind == Bind::Unknown);
     let by_address = |to: SocketAddr| {
-        let is_local = to.ip().is_loopback() || to.ip().is_unspecified();
+        let is_local = is_this_host(to.ip());
         let is_bound =
             |bind: &Bind| *bind == Bind::Loopback || matches!(bind, Bind::Address(ip, _) if *ip == to.ip());
         if to.port() == 53 && cluster.addresses.contains(&to.ip()) {
@@ -79,6 +79,11 @@ fn way_back(block: &Block, target: Target, cluster: &Cluster) -> Option<(&'stati
         Target::Resolver => cluster.resolvers.iter().find_map(|&ip| by_address(SocketAddr::new(ip, 53)))?.1,
     };
     Some(("which is what the pod's `/etc/resolv.conf` names", port))
+}
+
+/// Only the start of 127.0.0.0/8 counts, since a cluster on one machine may give the rest to its Services.
+fn is_this_host(ip: IpAddr) -> bool {
+    ip.is_unspecified() || ip.is_loopback() && !matches!(ip, IpAddr::V4(ip) if ip.octets()[1] != 0)
 }
 
 fn zones_served<'b>(blocks: &'b [Block]) -> HashSet<(&'b str, u16)> {
