@@ -18,7 +18,7 @@ pub fn denial(findings: &[&Finding], review: &Review, write: &Write, policy: &Po
     let shown = first_of_each_rule(findings, |finding| finding.rule);
     for finding in &shown {
         let (summary, fix) = (sentence(&finding.summary), sentence(&finding.fix));
-        message.extend(["[", finding.rule, "] ", &summary, "\nFix: ", &fix, "\n"]);
+        message.extend(["[", finding.rule, "] After this write: ", &summary, "\nFix: ", &fix, "\n"]);
     }
     if findings.len() > shown.len() {
         message += &format!(

@@ -35,12 +35,16 @@ pub struct Policy {
     /// Every rule's default.
     mode: DefaultMode,
     /// The mode of single rules, over that default.
+    #[serde(deserialize_with = "names::or_default")]
     rules: BTreeMap<RuleId, Mode>,
     /// Where DNS Services are discovered.
+    #[serde(deserialize_with = "names::namespaces")]
     namespaces: Vec<NamespaceName>,
     /// The DNS Services, as namespace/name. Empty means discover them.
     pub services: Vec<ServiceName>,
+    #[serde(deserialize_with = "names::or_default")]
     pub placement: Placement,
+    #[serde(deserialize_with = "names::or_default")]
     pub coredns: CoreDns,
     /// Whether the annotation dnsguard.dev/allow lifts a denial.
     pub allow_annotation: bool,

@@ -7,6 +7,7 @@ use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::de::Error;
 use serde::{Deserialize, Deserializer};
 
+use super::{Placement, Policy};
 use crate::corefile::Release;
 use crate::rules::RULES;
 use crate::snapshot::{Key, Kind, Labels, Text};
@@ -84,8 +85,19 @@ impl TryFrom<String> for ServiceName {
     }
 }
 
+/// A key whose entries are all commented out says nothing.
+pub(super) fn or_default<'de, D: Deserializer<'de>, T: Deserialize<'de> + Default>(
+    source: D,
+) -> Result<T, D::Error> {
+    Ok(Option::deserialize(source)?.unwrap_or_default())
+}
+
+pub(super) fn namespaces<'de, D: Deserializer<'de>>(source: D) -> Result<Vec<NamespaceName>, D::Error> {
+    Ok(Option::deserialize(source)?.unwrap_or_else(|| Policy::default().namespaces))
+}
+
 pub(super) fn selectors<'de, D: Deserializer<'de>>(source: D) -> Result<Vec<Labels>, D::Error> {
-    let selectors = Vec::<Labels>::deserialize(source)?;
+    let selectors = Option::deserialize(source)?.unwrap_or_else(|| Placement::default().companions);
     if selectors.iter().any(Labels::is_empty) {
         return Err(Error::custom("a companion with no labels would match every pod, expected at least one"));
     }

@@ -267,3 +267,6 @@ fn check_clients(scene: &Scene<'_>, namespace: &str, findings: &mut Vec<Finding>
         )
     }));
 }
+
+#[cfg(test)]
+mod tests;

@@ -103,3 +103,100 @@ fn reach(pods: &PodSpec, target: &Port, protocol: Protocol) -> Reach {
         Reach::Doubtful
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::snapshot::fixtures::{Cluster, Found, merged};
+
+    fn change(cluster: &Cluster, spec: serde_json::Value) -> Found {
+        cluster.patch("Service", "kube-dns", json!({"spec": spec}))
+    }
+
+    fn targeting(cluster: &Cluster, target: serde_json::Value) -> Found {
+        cluster.edit("Service", "kube-dns", |service| service["spec"]["ports"][0]["targetPort"] = target)
+    }
+
+    fn running(image: &str) -> Cluster {
+        let container = json!({"image": image, "ports": [{"containerPort": 53, "protocol": "UDP"}]});
+        Cluster::healthy().patched(
+            "Deployment",
+            "coredns",
+            json!({"spec": {"template": {"spec": {"containers": [container]}}}}),
+        )
+    }
+
+    #[test]
+    fn a_selector_that_loses_the_provider_is_one_finding() {
+        for selector in [json!({"k8s-app": "typo"}), json!({"extra": "label"}), json!(null)] {
+            assert_eq!(change(&Cluster::healthy(), json!({"selector": selector})).denied(ID).0.len(), 1);
+        }
+    }
+
+    #[test]
+    fn losing_udp_is_denied_and_losing_tcp_is_a_warning() {
+        change(&Cluster::healthy(), json!({"ports": [{"port": 53, "protocol": "TCP"}]})).denied(ID);
+        change(&Cluster::healthy(), json!({"ports": [{"port": 53, "protocol": "UDP"}]})).warned(ID);
+    }
+
+    #[test]
+    fn a_service_cannot_escape_by_ceasing_to_be_discovered() {
+        let renamed =
+            merged(Cluster::healthy().get("Service", "kube-dns"), json!({"metadata": {"name": "resolver"}}));
+        let cluster = Cluster::healthy().without("Service", "kube-dns").with(renamed);
+        for spec in [
+            json!({"ports": []}),
+            json!({"selector": null}),
+            json!({"type": "ExternalName", "clusterIP": null}),
+        ] {
+            cluster.patch("Service", "resolver", json!({"spec": spec})).denied(ID);
+        }
+    }
+
+    #[test]
+    fn a_named_target_must_exist_with_the_same_protocol() {
+        targeting(&Cluster::healthy(), json!("dns")).quiet();
+        targeting(&Cluster::healthy(), json!("dns-tcp")).denied(ID);
+    }
+
+    #[test]
+    fn renaming_the_pods_port_is_denied_until_the_service_has_moved() {
+        let ports = |name| json!({"spec": {"ports": [{"port": 53, "protocol": "UDP", "targetPort": name}, {"port": 53}]}});
+        let with_ports = |cluster: &Cluster, names: &[&str]| {
+            let mut deployment = cluster.get("Deployment", "coredns");
+            let ports =
+                names.iter().map(|name| json!({"name": name, "containerPort": 53, "protocol": "UDP"}));
+            deployment["spec"]["template"]["spec"]["containers"][0]["ports"] = ports.collect();
+            deployment
+        };
+        let cluster = Cluster::healthy().patched("Service", "kube-dns", ports("dns"));
+        cluster.write(with_ports(&cluster, &["domain"])).denied(ID).saying("first add the new port");
+
+        let both = with_ports(&cluster, &["dns", "domain"]);
+        cluster.write(both.clone()).quiet();
+        let cluster = cluster.with(both);
+        cluster.patch("Service", "kube-dns", ports("domain")).quiet();
+        let cluster = cluster.patched("Service", "kube-dns", ports("domain"));
+        cluster.write(with_ports(&cluster, &["domain"])).quiet();
+    }
+
+    #[test]
+    fn an_undeclared_number_is_certain_only_for_a_server_that_is_known() {
+        targeting(&running("example.test/k8s-dns-dnsmasq-nanny:1"), json!(5353)).denied(ID);
+        targeting(&running("example.test/resolver:1"), json!(5353)).warned(ID);
+    }
+
+    #[test]
+    fn other_types_keep_their_cluster_ip() {
+        change(&Cluster::healthy(), json!({"type": "NodePort"})).quiet();
+        change(&Cluster::healthy(), json!({"internalTrafficPolicy": "Local"})).warned(ID);
+    }
+
+    #[test]
+    fn creating_the_service_is_never_denied() {
+        let broken = merged(Cluster::healthy().get("Service", "kube-dns"), json!({"spec": {"ports": []}}));
+        Cluster::healthy().without("Service", "kube-dns").write(broken).warned(ID);
+    }
+}

@@ -63,3 +63,40 @@ fn fault(scene: &Scene<'_>, object: &Object, pod: &Pod) -> Option<Finding> {
         format!("Delete it, so that its replacement is placed afresh: {}", key.kubectl("delete")),
     ))
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::snapshot::fixtures::{Cluster, merged, owned_by, workload};
+
+    fn with_pod(placement: &str, patch: serde_json::Value) -> Cluster {
+        let pod = merged(owned_by(workload("Pod", "dns-1", "kube-dns"), "ReplicaSet", "dns"), patch);
+        Cluster::healthy().under(&format!("placement: {{controlPlane: {placement}}}")).with(pod)
+    }
+
+    #[test]
+    fn a_pod_that_predates_the_policy_is_a_warning() {
+        let on = |node| json!({"spec": {"nodeName": node}});
+        with_pod("Forbid", on("control-plane-1")).standing(Source::Cluster).warned(ID);
+        with_pod("Forbid", on("worker-1")).standing(Source::Cluster).quiet();
+        with_pod("Allow", on("worker-1")).standing(Source::Cluster).warned(ID);
+        with_pod("Unchanged", on("control-plane-1")).standing(Source::Cluster).quiet();
+    }
+
+    #[test]
+    fn a_stranded_pod_comes_with_the_command_that_frees_it() {
+        let lacks = crate::snapshot::scheduling::CONTROL_PLANE
+            .map(|key| json!({"key": key, "operator": "DoesNotExist"}));
+        let required = json!({"requiredDuringSchedulingIgnoredDuringExecution": {"nodeSelectorTerms": [{"matchExpressions": lacks}]}});
+        let stranded = json!({
+            "spec": {"affinity": {"nodeAffinity": required}},
+            "status": {"conditions": [{"type": "PodScheduled", "status": "False"}]},
+        });
+        with_pod("Forbid", stranded)
+            .standing(Source::Cluster)
+            .denied(ID)
+            .saying("kubectl -n kube-system delete pod dns-1");
+    }
+}

@@ -190,3 +190,6 @@ fn uses(view: View<'_>, provider: &Provider<'_>, object: &Object) -> bool {
         _ => is_near && spec.service_account() == key.name,
     }
 }
+
+#[cfg(test)]
+mod tests;

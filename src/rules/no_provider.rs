@@ -68,3 +68,79 @@ pub(super) fn unserved(
     }
     findings
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::snapshot::fixtures::{Cluster, merged, workload};
+
+    #[test]
+    fn the_last_provider_may_not_be_deleted_scaled_to_zero_or_relabelled() {
+        let cluster = Cluster::healthy();
+        let relabelled = json!({"spec": {"template": {"metadata": {"labels": {"k8s-app": "elsewhere"}}}}});
+        assert_eq!(cluster.delete("Deployment", "coredns").denied(ID).0.len(), 1);
+        cluster
+            .patch("Deployment", "coredns", json!({"spec": {"replicas": 0}}))
+            .denied(ID)
+            .saying("scaled to zero");
+        cluster.patch("Deployment", "coredns", relabelled).denied(ID);
+        cluster.patch("Deployment", "coredns", json!({"spec": {"replicas": 1}})).quiet();
+    }
+
+    #[test]
+    fn the_old_provider_may_go_only_once_the_new_one_is_ready() {
+        let next = workload("Deployment", "next", "kube-dns");
+        Cluster::healthy()
+            .with(next.clone())
+            .delete("Deployment", "coredns")
+            .denied(ID)
+            .saying("no Ready pod");
+        let ready = merged(next, json!({"status": {"readyReplicas": 1}}));
+        Cluster::healthy().with(ready).delete("Deployment", "coredns").quiet();
+    }
+
+    #[test]
+    fn the_last_provider_is_kept_even_while_it_is_not_ready() {
+        Cluster::healthy()
+            .patched("Deployment", "coredns", json!({"status": null}))
+            .delete("Deployment", "coredns")
+            .denied(ID);
+    }
+
+    #[test]
+    fn the_status_in_a_request_is_not_believed() {
+        Cluster::healthy()
+            .patch("Deployment", "coredns", json!({"spec": {"replicas": 3}, "status": null}))
+            .quiet();
+    }
+
+    #[test]
+    fn an_outage_that_is_there_blocks_neither_repair_nor_clearing_up() {
+        let idle = Cluster::healthy().patched(
+            "Deployment",
+            "coredns",
+            json!({"spec": {"replicas": 0}, "status": null}),
+        );
+        idle.patch("Deployment", "coredns", json!({"spec": {"replicas": 2}})).quiet();
+        idle.delete("Deployment", "coredns").quiet();
+        idle.without("Deployment", "coredns").write(Cluster::healthy().get("Deployment", "coredns")).quiet();
+    }
+
+    #[test]
+    fn once_the_service_is_gone_its_provider_may_follow() {
+        Cluster::healthy().without("Service", "kube-dns").delete("Deployment", "coredns").warned(ID);
+    }
+
+    #[test]
+    fn it_counts_in_full_in_a_cluster_and_is_a_warning_among_manifests() {
+        let cluster = Cluster::healthy().without("Deployment", "coredns");
+        cluster.standing(Source::Cluster).denied(ID);
+        cluster.standing(Source::Manifests).warned(ID);
+        Cluster::healthy()
+            .patched("Deployment", "coredns", json!({"status": null}))
+            .standing(Source::Manifests)
+            .quiet();
+    }
+}

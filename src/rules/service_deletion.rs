@@ -26,14 +26,12 @@ fn check(scene: &Scene<'_>, findings: &mut Vec<Finding>) {
         let (key, namespace) = (service.key, Key::new(Kind::Namespace, "", &service.key.namespace));
         if is_deleted(key) {
             findings.push(Finding::error(ID, key, "deleted").says(
-                format!(
-                    "{key} is the address of cluster DNS: once it is deleted, no pod can resolve a name."
-                ),
+                format!("{key}, the address of cluster DNS, is gone, so no pod can resolve a name."),
                 "Leave it in place, and edit it if it has to change: another Service could take its IP.",
             ));
         } else if is_deleted(&namespace) {
             findings.push(Finding::error(ID, key, "namespace").says(
-                format!("Deleting {namespace} deletes {key}, the address of cluster DNS: no pod could resolve a name."),
+                format!("{key}, the address of cluster DNS, goes with its namespace, so no pod can resolve a name."),
                 "Leave the namespace in place, and delete only what you no longer need from it.",
             ));
         }
@@ -52,4 +50,76 @@ fn missing<'a>(scene: &'a Scene<'_>) -> impl Iterator<Item = Finding> + 'a {
             "Create it with the cluster IP in the kubelets' clusterDNS setting, or name the real one in the policy's `services`.",
         )
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::snapshot::fixtures::{Cluster, merged, named};
+
+    fn lookalike(name: &str) -> serde_json::Value {
+        merged(Cluster::healthy().get("Service", "kube-dns"), json!({"metadata": {"name": name}}))
+    }
+
+    #[test]
+    fn the_usual_service_is_guarded_whatever_its_shape() {
+        Cluster::empty().with(named("Service", "kube-dns")).delete("Service", "kube-dns").denied(ID);
+    }
+
+    #[test]
+    fn another_service_is_guarded_when_it_has_the_shape_of_dns() {
+        Cluster::empty().with(lookalike("resolver")).delete("Service", "resolver").denied(ID);
+        for patch in [
+            json!({"spec": {"clusterIP": "None"}}),
+            json!({"spec": {"selector": null}}),
+            json!({"spec": {"ports": [{"port": 53, "protocol": "TCP"}]}}),
+            json!({"metadata": {"namespace": "team"}}),
+        ] {
+            Cluster::healthy()
+                .with(merged(lookalike("resolver"), patch))
+                .delete("Service", "resolver")
+                .quiet();
+        }
+    }
+
+    #[test]
+    fn the_node_caches_upstream_service_may_go() {
+        Cluster::healthy()
+            .with(lookalike("kube-dns-upstream"))
+            .delete("Service", "kube-dns-upstream")
+            .quiet();
+    }
+
+    #[test]
+    fn naming_services_in_the_policy_ends_discovery() {
+        let cluster = Cluster::healthy().with(named("Service", "mine")).under("services: [kube-system/mine]");
+        cluster.delete("Service", "mine").denied(ID);
+        cluster.delete("Service", "kube-dns").quiet();
+    }
+
+    #[test]
+    fn only_the_namespace_that_holds_the_service_is_guarded() {
+        let cluster = Cluster::healthy()
+            .with(named("Namespace", "kube-system"))
+            .with(named("Namespace", "openshift-dns"));
+        cluster.delete("Namespace", "kube-system").denied(ID);
+        cluster.delete("Namespace", "openshift-dns").quiet();
+    }
+
+    #[test]
+    fn a_terminating_namespace_can_be_emptied() {
+        let terminating = json!({"metadata": {"deletionTimestamp": "2030-01-01T00:00:00Z"}});
+        let cluster = Cluster::healthy().with(merged(named("Namespace", "kube-system"), terminating));
+        cluster.delete("Service", "kube-dns").warned(ID);
+        cluster.delete("Deployment", "coredns").warned("no-provider");
+    }
+
+    #[test]
+    fn a_missing_service_is_a_fault_of_a_cluster_and_not_of_manifests() {
+        let cluster = Cluster::healthy().without("Service", "kube-dns");
+        cluster.standing(Source::Cluster).denied(ID);
+        cluster.standing(Source::Manifests).quiet();
+    }
 }

@@ -48,3 +48,72 @@ fn tolerates(scene: &Scene<'_>, provider: &Provider<'_>, taint: &Taint) -> bool 
     };
     added || provider.workload.spec.tolerates(taint)
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::snapshot::fixtures::{Cluster, Found};
+
+    fn with_spec(cluster: &Cluster, spec: serde_json::Value) -> Found {
+        cluster.patch("Deployment", "coredns", json!({"spec": {"template": {"spec": spec}}}))
+    }
+
+    fn no_workers() -> Cluster {
+        Cluster::healthy().without("Node", "worker-1").without("Node", "worker-2")
+    }
+
+    #[test]
+    fn a_selector_or_affinity_that_no_node_meets_is_a_warning() {
+        let term = json!({"matchExpressions": [{"key": "pool", "operator": "Exists"}]});
+        let affinity = json!({"nodeAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": {"nodeSelectorTerms": [term]}}});
+        with_spec(&Cluster::healthy(), json!({"nodeSelector": {"pool": "dns"}})).warned(ID);
+        with_spec(&Cluster::healthy(), json!({"affinity": affinity})).warned(ID);
+    }
+
+    #[test]
+    fn a_node_is_found_wherever_the_last_search_ended() {
+        let snapshot = Cluster::healthy().snapshot();
+        for name in ["worker-2", "control-plane-1", "worker-1"] {
+            assert!(snapshot.view().any_node(|node| node.key.name == name));
+        }
+    }
+
+    #[test]
+    fn a_cordoned_or_unready_node_takes_nothing() {
+        let pinned = json!({"nodeSelector": {"kubernetes.io/hostname": "worker-1"}});
+        with_spec(&Cluster::healthy(), pinned.clone()).quiet();
+        for state in [json!({"spec": {"unschedulable": true}}), json!({"status": {"conditions": []}})] {
+            with_spec(&Cluster::healthy().patched("Node", "worker-1", state), pinned.clone()).warned(ID);
+        }
+    }
+
+    #[test]
+    fn tolerations_that_placement_adds_are_counted() {
+        with_spec(&no_workers(), json!({"tolerations": null})).warned(ID);
+        with_spec(&no_workers().under("placement: {controlPlane: Allow}"), json!({"tolerations": null}))
+            .quiet();
+    }
+
+    #[test]
+    fn a_request_larger_than_any_node_is_a_warning() {
+        let status =
+            json!({"allocatable": {"memory": "2Gi"}, "conditions": [{"type": "Ready", "status": "True"}]});
+        let cluster = no_workers().patched("Node", "control-plane-1", json!({"status": status}));
+        let requesting = |memory| {
+            cluster.edit("Deployment", "coredns", |deployment| {
+                deployment["spec"]["template"]["spec"]["containers"][0]["resources"] =
+                    json!({"requests": {"memory": memory}});
+            })
+        };
+        requesting("70Mi").quiet();
+        requesting("70Gi").warned(ID);
+    }
+
+    #[test]
+    fn it_is_skipped_where_no_node_is_known() {
+        with_spec(&no_workers().without("Node", "control-plane-1"), json!({"nodeSelector": {"pool": "dns"}}))
+            .quiet();
+    }
+}

@@ -8,6 +8,7 @@ use super::{Key, Kind, Object, Snapshot};
 use crate::policy::Policy;
 use crate::rules::{self, Finding, Severity, Source, Write};
 
+#[derive(Debug)]
 pub struct Cluster {
     objects: BTreeMap<Key, Value>,
     pub policy: Policy,

@@ -1,0 +1,109 @@
+use serde_json::{Value, json};
+
+use super::ID;
+use crate::snapshot::fixtures::{Cluster, Found};
+
+fn policy(namespace: &str, name: &str, spec: Value) -> Value {
+    json!({"kind": "NetworkPolicy", "metadata": {"namespace": namespace, "name": name}, "spec": spec})
+}
+
+fn both(port: Value) -> Value {
+    json!([{"port": port, "protocol": "UDP"}, {"port": port, "protocol": "TCP"}])
+}
+
+fn ingress(rules: Value) -> Found {
+    Cluster::healthy().write(policy("kube-system", "fence", json!({"ingress": rules})))
+}
+
+fn egress(namespace: &str, rules: Value) -> Value {
+    policy(namespace, "fence", json!({"policyTypes": ["Egress"], "egress": rules}))
+}
+
+fn dns_peer() -> Value {
+    json!({
+        "namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": "kube-system"}},
+        "podSelector": {"matchLabels": {"k8s-app": "kube-dns"}},
+    })
+}
+
+#[test]
+fn denying_all_ingress_is_one_warning() {
+    assert_eq!(ingress(json!([])).warned(ID).saying("UDP and TCP").0.len(), 1);
+}
+
+#[test]
+fn a_policy_for_other_pods_is_harmless() {
+    let spec = json!({"podSelector": {"matchLabels": {"app": "web"}}, "policyTypes": ["Ingress", "Egress"]});
+    for namespace in ["kube-system", "team"] {
+        Cluster::healthy().write(policy(namespace, "web", spec.clone())).quiet();
+    }
+}
+
+#[test]
+fn a_port_may_be_opened_by_number_name_range_or_not_naming_one() {
+    let range = |protocol| json!({"port": 1, "endPort": 1023, "protocol": protocol});
+    let named = json!([{"port": "dns", "protocol": "UDP"}, {"port": "dns-tcp"}]);
+    for ports in [both(json!(53)), named, json!([range("UDP"), range("TCP")]), both(json!(null)), json!([])] {
+        ingress(json!([{"ports": ports}])).quiet();
+    }
+    ingress(json!([{"ports": [{"port": 53}]}])).warned(ID).saying("over UDP from");
+    ingress(json!([{"ports": [{"port": 53, "protocol": "UDP"}]}])).warned(ID).saying("over TCP from");
+}
+
+#[test]
+fn every_namespace_must_be_let_in() {
+    ingress(json!([{"from": [{"namespaceSelector": {}}]}])).quiet();
+    ingress(json!([{"from": [{"ipBlock": {"cidr": "0.0.0.0/0"}}]}])).quiet();
+    ingress(json!([{"from": [{"podSelector": {}}]}])).warned(ID);
+}
+
+#[test]
+fn policies_are_taken_together() {
+    let cluster = Cluster::healthy().with(policy(
+        "team",
+        "dns",
+        json!({"egress": [{"to": [dns_peer()], "ports": both(json!(53))}]}),
+    ));
+    cluster.write(egress("team", json!([]))).quiet();
+    cluster.write(egress("other", json!([]))).warned(ID);
+    cluster.with(egress("team", json!([]))).delete("NetworkPolicy", "dns").warned(ID);
+}
+
+#[test]
+fn an_egress_peer_must_take_in_the_dns_pods() {
+    let to = |peer| Cluster::healthy().write(egress("team", json!([{"to": [peer]}])));
+    to(json!({"ipBlock": {"cidr": "10.96.0.0/12"}})).quiet();
+    to(json!({"ipBlock": {"cidr": "0.0.0.0/0", "except": ["10.0.0.0/8"]}})).warned(ID);
+    to(json!({"podSelector": {"matchLabels": {"k8s-app": "kube-dns"}}})).warned(ID);
+}
+
+#[test]
+fn it_is_the_target_port_that_must_be_open() {
+    let ports = ["UDP", "TCP"].map(|protocol| json!({"port": 53, "targetPort": 8053, "protocol": protocol}));
+    let cluster = Cluster::healthy().patched("Service", "kube-dns", json!({"spec": {"ports": ports}}));
+    cluster.write(egress("team", json!([{"ports": both(json!(53))}]))).warned(ID).saying("port 8053");
+    cluster.write(egress("team", json!([{"ports": both(json!(8053))}]))).quiet();
+}
+
+#[test]
+fn the_dns_pods_must_reach_the_api_server_and_their_upstreams() {
+    let opening = |ports| {
+        Cluster::healthy().write(egress("kube-system", json!([{"ports": both(json!(53))}, {"ports": ports}])))
+    };
+    opening(json!([{"port": 6443}])).quiet();
+    opening(json!([{"port": 80}])).warned(ID).saying("the API server");
+    Cluster::healthy()
+        .write(egress("kube-system", json!([{"to": [dns_peer()]}])))
+        .warned(ID)
+        .saying("upstream resolvers");
+}
+
+#[test]
+fn relabelling_the_provider_out_of_a_policy_is_noticed_too() {
+    let tier = |tier| json!({"spec": {"template": {"metadata": {"labels": {"tier": tier}}}}});
+    let peer = json!({"namespaceSelector": {}, "podSelector": {"matchLabels": {"tier": "core"}}});
+    let cluster = Cluster::healthy()
+        .patched("Deployment", "coredns", tier("core"))
+        .with(egress("team", json!([{"to": [peer]}])));
+    cluster.patch("Deployment", "coredns", tier("edge")).warned(ID);
+}
