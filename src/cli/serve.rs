@@ -1,8 +1,106 @@
 //! `dnsguard serve`.
 
-#[derive(clap::Args)]
-pub struct Args {}
+use std::path::PathBuf;
+use std::process::ExitCode;
+use std::time::Duration;
 
-pub fn run(_: Args) -> anyhow::Result<std::process::ExitCode> {
-    anyhow::bail!("this build has no server")
+use anyhow::{Result, ensure};
+use jiff::SignedDuration;
+use tracing::level_filters::LevelFilter;
+
+use crate::manifests;
+use crate::server::{self, Address, LogFormat, Settings, Source};
+
+/// Certificates count in whole seconds, and the shortest step of a renewal is a twelfth of their life.
+const SHORTEST_LIFETIME: Duration = Duration::from_secs(12);
+const LONGEST_LIFETIME: Duration = Duration::from_hours(100 * 365 * 24);
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The policy file, reloaded when it changes [default: the built-in policy]
+    #[arg(long, value_name = "FILE")]
+    policy: Option<PathBuf>,
+
+    /// Where to serve HTTPS /validate and /mutate [default: :10250, on loopback with --state]
+    #[arg(long, value_name = "ADDR")]
+    listen: Option<Address>,
+
+    /// Where to serve plain /healthz, /readyz and /metrics [default: :8080, on loopback with --state]
+    #[arg(long, value_name = "ADDR")]
+    admin_listen: Option<Address>,
+
+    /// A folder with tls.crt and tls.key, reloaded when they change [default: make a certificate]
+    #[arg(long, value_name = "DIR")]
+    tls_dir: Option<PathBuf>,
+
+    /// Take the cluster's state from this file or folder of manifests, and need no cluster
+    #[arg(long, value_name = "PATH")]
+    state: Option<PathBuf>,
+
+    /// The kubeconfig file [default: as kubectl finds it, or the pod's ServiceAccount]
+    #[arg(long, value_name = "FILE", conflicts_with = "state")]
+    kubeconfig: Option<PathBuf>,
+
+    /// The kubeconfig's context; its namespace is taken to be dnsguard's own
+    #[arg(long, value_name = "NAME", conflicts_with = "state")]
+    context: Option<String>,
+
+    /// The name of dnsguard's Service, Secret, Lease and webhook configurations
+    #[arg(long, default_value = "dnsguard", value_parser = service_name)]
+    name: String,
+
+    /// How long to go on serving after SIGTERM
+    #[arg(long, value_name = "DURATION", default_value = "5s", value_parser = duration)]
+    drain: Duration,
+
+    /// How long the certificates that dnsguard makes are valid; it renews them when a third is left
+    #[arg(long, value_name = "DURATION", default_value = "8760h", value_parser = lifetime)]
+    certificate_lifetime: Duration,
+
+    /// The form of the log, which goes to standard error
+    #[arg(long, value_name = "FORMAT", default_value = "json")]
+    log_format: LogFormat,
+
+    /// The least that is logged: error, warn, info or debug
+    #[arg(long, value_name = "LEVEL", default_value = "info")]
+    log_level: LevelFilter,
+}
+
+pub fn run(args: Args) -> Result<ExitCode> {
+    server::log_to_stderr(args.log_format, args.log_level);
+    let default_address = if args.state.is_some() { Address::loopback } else { Address::Everywhere };
+    let source = match args.state {
+        Some(path) => Source::Manifests(Box::new(manifests::load(&[path])?.into_iter().collect())),
+        None => Source::Cluster { kubeconfig: args.kubeconfig, context: args.context },
+    };
+    server::run(Settings {
+        source,
+        name: args.name,
+        policy: args.policy,
+        listen: args.listen.unwrap_or_else(|| default_address(10250)),
+        admin_listen: args.admin_listen.unwrap_or_else(|| default_address(8080)),
+        tls_dir: args.tls_dir,
+        certificate_lifetime: args.certificate_lifetime,
+        drain: args.drain,
+    })
+}
+
+fn duration(text: &str) -> Result<Duration> {
+    let parsed = text.parse::<SignedDuration>().ok().and_then(|signed| signed.try_into().ok());
+    parsed.ok_or_else(|| anyhow::anyhow!("write it in hours, minutes or seconds, such as 720h or 1m30s"))
+}
+
+fn lifetime(text: &str) -> Result<Duration> {
+    let lifetime = duration(text)?;
+    ensure!((SHORTEST_LIFETIME..=LONGEST_LIFETIME).contains(&lifetime), "it must be from 12s to 876000h");
+    Ok(lifetime)
+}
+
+fn service_name(text: &str) -> Result<String> {
+    let is_allowed = |byte: u8| byte.is_ascii_lowercase() || byte.is_ascii_digit() || byte == b'-';
+    ensure!(
+        (1..=63).contains(&text.len()) && text.bytes().all(is_allowed) && text.trim_matches('-') == text,
+        "a Service's name has up to 63 lower-case letters, digits and inner hyphens"
+    );
+    Ok(text.to_owned())
 }

@@ -1,5 +1,6 @@
 //! All that talks to the API server.
 
+pub mod certificates;
 mod claims;
 mod confirm;
 pub mod connect;

@@ -1,4 +1,17 @@
-//! The HTTPS and probe listeners.
+//! The webhook's process: listeners, certificates, probes and metrics, around the [`guard`].
 
+mod example;
 pub mod guard;
+mod http;
+mod lifecycle;
+mod logging;
 pub mod metrics;
+pub mod policy_file;
+mod readiness;
+mod reload;
+mod routes;
+pub mod tls;
+
+pub use self::http::Address;
+pub use self::lifecycle::{Settings, Source, run};
+pub use self::logging::{LogFormat, log_to_stderr};

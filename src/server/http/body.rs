@@ -1,0 +1,172 @@
+//! Reading request bodies within one budget of memory.
+//!
+//! An ordinary review is small, and never waits. A large one reserves its whole length first, so that many
+//! at once take turns and none is left half read.
+
+use std::collections::BTreeSet;
+use std::time::Duration;
+
+use axum::http::StatusCode;
+use bytes::Bytes;
+use http_body_util::BodyExt;
+use hyper::body::{Body, Incoming};
+use parking_lot::Mutex;
+use tokio::time::{sleep, timeout};
+
+/// What each connection may hold without a reservation.
+const SMALL: usize = 64 << 10;
+/// What all larger bodies may hold together.
+const BUDGET: usize = 40 << 20;
+const TIMEOUT: Duration = Duration::from_secs(10);
+/// How long a body may keep its reservation while it arrives, if others wait.
+const TURN: Duration = Duration::from_secs(1);
+const RECHECK: Duration = Duration::from_millis(10);
+
+#[derive(Debug, thiserror::Error)]
+pub enum Refusal {
+    #[error("the body is larger than {0} bytes")]
+    TooLarge(usize),
+    #[error("the body did not arrive in time")]
+    TooSlow,
+    #[error("the body cannot be read: {0}")]
+    Broken(#[from] hyper::Error),
+}
+
+impl Refusal {
+    pub fn status(&self) -> StatusCode {
+        match self {
+            Self::TooLarge(_) => StatusCode::PAYLOAD_TOO_LARGE,
+            Self::TooSlow => StatusCode::REQUEST_TIMEOUT,
+            Self::Broken(_) => StatusCode::BAD_REQUEST,
+        }
+    }
+}
+
+pub struct Bodies {
+    limit: usize,
+    ledger: Mutex<Ledger>,
+}
+
+#[derive(Default)]
+struct Ledger {
+    reserved: usize,
+    /// The tickets of those who wait, in order of arrival.
+    waiting: BTreeSet<u64>,
+    last_ticket: u64,
+}
+
+/// A share of the budget, or a place in the queue for one, given up on drop.
+pub struct Reservation<'a> {
+    ledger: &'a Mutex<Ledger>,
+    ticket: u64,
+    bytes: usize,
+}
+
+impl Drop for Reservation<'_> {
+    fn drop(&mut self) {
+        let mut ledger = self.ledger.lock();
+        ledger.waiting.remove(&self.ticket);
+        ledger.reserved -= self.bytes;
+    }
+}
+
+impl Bodies {
+    pub fn new(limit: usize) -> Self {
+        Self { limit, ledger: Mutex::default() }
+    }
+
+    /// The whole body, and a reservation to keep for as long as the body is.
+    pub async fn receive(&self, mut body: Incoming) -> Result<(Bytes, Option<Reservation<'_>>), Refusal> {
+        let outcome = timeout(TIMEOUT, self.read(&mut body)).await.unwrap_or(Err(Refusal::TooSlow));
+        if let Err(Refusal::TooLarge(_)) = outcome {
+            // Closing on a client that is still sending resets the connection before it reads the 413.
+            tokio::spawn(timeout(TIMEOUT, async move { while let Ok(Some(_)) = next(&mut body).await {} }));
+        }
+        outcome
+    }
+
+    async fn read(&self, body: &mut Incoming) -> Result<(Bytes, Option<Reservation<'_>>), Refusal> {
+        let declared = body.size_hint().exact().map(|length| usize::try_from(length).unwrap_or(usize::MAX));
+        let most = declared.unwrap_or(self.limit);
+        if most > self.limit {
+            return Err(Refusal::TooLarge(self.limit));
+        }
+
+        // A client must send this much before it reserves anything: declaring a length costs it nothing.
+        let mut start = Vec::new();
+        let overflow = loop {
+            match next(body).await? {
+                None => return Ok((start.into(), None)),
+                Some(chunk) if Some(chunk.len()) == declared => return Ok((chunk, None)),
+                Some(chunk) if start.len() + chunk.len() > most.min(SMALL) => break chunk,
+                Some(chunk) => {
+                    start.reserve_exact(most.min(SMALL) - start.len());
+                    start.extend_from_slice(&chunk);
+                }
+            }
+        };
+        let reservation = self.reserve(most).await;
+        tokio::select! {
+            whole = self.read_rest(body, start, overflow) => Ok((whole?, Some(reservation))),
+            () = self.turn_is_over() => Err(Refusal::TooSlow),
+        }
+    }
+
+    async fn read_rest(
+        &self,
+        body: &mut Incoming,
+        start: Vec<u8>,
+        overflow: Bytes,
+    ) -> Result<Bytes, Refusal> {
+        // glibc keeps freed blocks of up to 32 MiB, for each thread, and hands larger ones straight back to
+        // the kernel. Only the pages that are written count as memory.
+        let mut whole = Vec::with_capacity(BUDGET);
+        whole.extend(start);
+        let mut pending = Some(overflow);
+        while let Some(chunk) = pending {
+            if whole.len() + chunk.len() > self.limit {
+                return Err(Refusal::TooLarge(self.limit));
+            }
+            whole.extend_from_slice(&chunk);
+            pending = next(body).await?;
+        }
+        Ok(whole.into())
+    }
+
+    /// The newest is served first: those that have waited long are stalling, or have been given up on.
+    async fn reserve(&self, bytes: usize) -> Reservation<'_> {
+        let mut reservation = self.join_queue();
+        loop {
+            {
+                let mut ledger = self.ledger.lock();
+                if ledger.waiting.last() == Some(&reservation.ticket) && ledger.reserved + bytes <= BUDGET {
+                    ledger.waiting.pop_last();
+                    ledger.reserved += bytes;
+                    reservation.bytes = bytes;
+                    return reservation;
+                }
+            }
+            sleep(RECHECK).await;
+        }
+    }
+
+    fn join_queue(&self) -> Reservation<'_> {
+        let mut ledger = self.ledger.lock();
+        ledger.last_ticket += 1;
+        let ticket = ledger.last_ticket;
+        ledger.waiting.insert(ticket);
+        Reservation { ledger: &self.ledger, ticket, bytes: 0 }
+    }
+
+    async fn turn_is_over(&self) {
+        sleep(TURN).await;
+        while self.ledger.lock().waiting.is_empty() {
+            sleep(RECHECK).await;
+        }
+    }
+}
+
+async fn next(body: &mut Incoming) -> Result<Option<Bytes>, hyper::Error> {
+    // Trailers are the only other kind of frame, and the last.
+    Ok(body.frame().await.transpose()?.and_then(|frame| frame.into_data().ok()))
+}

@@ -1,0 +1,187 @@
+//! A bounded set of connections, from which clients that stall cannot shut others out.
+//!
+//! When every place is taken, a newcomer gets that of the client which has kept us waiting longest.
+//! One sweep a second enforces the timeouts, so a request sets no timer for them.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::{Duration, Instant};
+
+use parking_lot::Mutex;
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+use tokio::task::AbortHandle;
+use tokio::time::{sleep, timeout};
+
+/// For the TLS handshake and the first request's headers together.
+const OPENING_TIMEOUT: Duration = Duration::from_secs(10);
+/// Longer than the 90 s after which the API server closes an idle connection itself. Were we first, our
+/// closing could cross a request.
+const IDLE_TIMEOUT: Duration = Duration::from_secs(120);
+/// A client that has kept us waiting for less than this is not stalling.
+const GRACE: Duration = Duration::from_millis(250);
+/// The webhook's timeout: nobody waits for an answer that is later.
+const LAST_ANSWERS: Duration = Duration::from_secs(3);
+const RECHECK: Duration = Duration::from_millis(10);
+
+#[derive(Clone, Copy, PartialEq, Debug)]
+pub enum Phase {
+    /// Waiting for a request from a client that is new, or whose last request was refused.
+    Unproven,
+    Receiving,
+    Answering,
+    /// Waiting for a request from a client whose last one was good.
+    Idle,
+}
+
+#[derive(Clone, Copy)]
+struct Activity {
+    phase: Phase,
+    since: Instant,
+}
+
+struct Entry {
+    activity: Arc<Mutex<Activity>>,
+    task: AbortHandle,
+}
+
+pub struct Connections {
+    places: Arc<Semaphore>,
+    open: Mutex<Vec<Entry>>,
+    crowded: AtomicBool,
+    draining: AtomicBool,
+}
+
+/// A connection's place in the set, given up on drop.
+pub struct Place {
+    activity: Arc<Mutex<Activity>>,
+    connections: Arc<Connections>,
+    _permit: OwnedSemaphorePermit,
+}
+
+impl Place {
+    pub fn enter(&self, phase: Phase) {
+        *self.activity.lock() = Activity { phase, since: Instant::now() };
+    }
+
+    /// While a newcomer waits, clients that never pause must take turns with it.
+    pub fn may_keep_alive(&self) -> bool {
+        let Connections { crowded, draining, .. } = &*self.connections;
+        !crowded.load(Ordering::Relaxed) && !draining.load(Ordering::Relaxed)
+    }
+}
+
+impl Connections {
+    pub fn new(limit: usize) -> Self {
+        let places = Arc::new(Semaphore::new(limit));
+        Self { places, open: Mutex::default(), crowded: false.into(), draining: false.into() }
+    }
+
+    /// Finds a place, making one if it must, and spawns the connection's task in it.
+    pub async fn admit<F>(self: &Arc<Self>, connection: impl FnOnce(Place) -> F)
+    where
+        F: Future<Output = ()> + Send + 'static,
+    {
+        let mut permit = self.places.clone().try_acquire_owned().ok();
+        let permit = loop {
+            if let Some(permit) = permit {
+                break permit;
+            }
+            self.crowded.store(true, Ordering::Relaxed);
+            self.evict();
+            permit = timeout(RECHECK, self.places.clone().acquire_owned()).await.ok().and_then(Result::ok);
+        };
+        self.crowded.store(false, Ordering::Relaxed);
+
+        let activity = Arc::new(Mutex::new(Activity { phase: Phase::Unproven, since: Instant::now() }));
+        let place = Place { activity: activity.clone(), connections: self.clone(), _permit: permit };
+        let task = tokio::spawn(connection(place)).abort_handle();
+        let mut open = self.open.lock();
+        open.retain(|entry| !entry.task.is_finished());
+        open.push(Entry { activity, task });
+    }
+
+    fn evict(&self) {
+        let mut open = self.open.lock();
+        open.retain(|entry| !entry.task.is_finished());
+        let activities = open.iter().map(|entry| *entry.activity.lock());
+        if let Some(index) = longest_stalled(activities, Instant::now()) {
+            open.swap_remove(index).task.abort();
+        }
+    }
+
+    pub async fn close_overdue(self: Arc<Self>) {
+        loop {
+            sleep(Duration::from_secs(1)).await;
+            self.close(|activity| match activity.phase {
+                Phase::Unproven => activity.since.elapsed() > OPENING_TIMEOUT,
+                Phase::Idle => activity.since.elapsed() > IDLE_TIMEOUT,
+                // A body has a timeout of its own, which can answer 408, and so has every live read.
+                Phase::Receiving | Phase::Answering => false,
+            });
+        }
+    }
+
+    pub fn stop_keeping_alive(&self) {
+        self.draining.store(true, Ordering::Relaxed);
+    }
+
+    /// Closes the connections with no request in hand, and waits for the others to be answered.
+    pub async fn finish(&self) {
+        let deadline = Instant::now() + LAST_ANSWERS;
+        while !self.open.lock().is_empty() && Instant::now() < deadline {
+            self.close(|activity| {
+                matches!(activity.phase, Phase::Unproven | Phase::Idle) && activity.since.elapsed() > GRACE
+            });
+            sleep(RECHECK).await;
+        }
+    }
+
+    fn close(&self, is_due: impl Fn(Activity) -> bool) {
+        self.open.lock().retain(|entry| {
+            if is_due(*entry.activity.lock()) {
+                entry.task.abort();
+            }
+            !entry.task.is_finished()
+        });
+    }
+}
+
+/// The API server's kept-alive connections are idle for long, and still the ones to keep. So idle ones go
+/// only when they outnumber the rest.
+fn longest_stalled(activities: impl Iterator<Item = Activity>, now: Instant) -> Option<usize> {
+    let (idle, others): (Vec<_>, Vec<_>) = activities
+        .enumerate()
+        .filter(|(_, activity)| activity.phase != Phase::Answering)
+        .partition(|(_, activity)| activity.phase == Phase::Idle);
+    let crowd = if idle.len() > others.len() { idle } else { others };
+    let (index, activity) = crowd.into_iter().min_by_key(|(_, activity)| activity.since)?;
+    (now.duration_since(activity.since) > GRACE).then_some(index)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Phase::*;
+    use super::*;
+
+    /// Which of these connections, each in a phase for so many milliseconds, gives way.
+    fn evicted(connections: &[(Phase, u64)]) -> Option<usize> {
+        let now = Instant::now() + Duration::from_secs(60);
+        let activity = |&(phase, age)| Activity { phase, since: now - Duration::from_millis(age) };
+        longest_stalled(connections.iter().map(activity), now)
+    }
+
+    #[test]
+    fn a_stalled_client_gives_way_before_an_idle_api_server() {
+        assert_eq!(evicted(&[(Idle, 50_000), (Unproven, 400), (Receiving, 900)]), Some(2));
+    }
+
+    #[test]
+    fn idle_connections_give_way_when_they_are_the_crowd() {
+        assert_eq!(evicted(&[(Idle, 500), (Idle, 700), (Unproven, 900)]), Some(1));
+    }
+
+    #[test]
+    fn neither_a_prompt_client_nor_one_being_answered_gives_way() {
+        assert_eq!(evicted(&[(Answering, 2_000), (Unproven, 100), (Receiving, 5)]), None);
+    }
+}
