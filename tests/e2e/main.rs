@@ -5,7 +5,9 @@
 #[path = "../support/mod.rs"]
 mod support;
 
+mod certificates;
 mod chart;
+mod faults;
 mod install;
 mod installers;
 mod monitoring;

@@ -15,6 +15,7 @@ mod api;
 mod cluster;
 mod control_plane;
 mod guard;
+pub mod https;
 mod kubelet;
 mod metrics;
 pub mod objects;
@@ -22,6 +23,8 @@ mod outcome;
 mod process;
 mod replica;
 mod service_proxy;
+mod traffic;
+mod usage;
 mod wait;
 
 pub use api::Api;

@@ -11,7 +11,7 @@ use super::{Metrics, Outcome, Process};
 pub struct Replica {
     pub webhook: SocketAddr,
     pub admin: SocketAddr,
-    pub(super) process: Process,
+    pub process: Process,
 }
 
 impl Replica {

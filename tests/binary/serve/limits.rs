@@ -1,0 +1,153 @@
+//! Requests and clients past the limits of `docs/limits.md`.
+
+use std::net::TcpStream;
+use std::thread;
+use std::time::Duration;
+
+use serde_json::json;
+
+use super::{Home, Server, deletion, review, service};
+use crate::support::https::{Connection, head, is_closed_by_server};
+use crate::support::objects::with;
+
+const BODY_LIMIT: usize = 19 << 20;
+const CONNECTION_LIMIT: usize = 256;
+const CHART_MEMORY_MIB: f64 = 128.0;
+/// What the server may need for a large cluster's state, which these tests do not give it.
+const STATE_MIB: f64 = 32.0;
+
+/// A denial that is `length` bytes long.
+fn padded_deletion(length: usize) -> String {
+    let review = deletion();
+    " ".repeat(length - review.len()) + &review
+}
+
+fn stalled(server: &Server, declared: usize, sent: usize) -> Connection {
+    let mut connection = server.client.connect().unwrap();
+    connection.send(head("/validate", declared) + &" ".repeat(sent)).unwrap();
+    connection
+}
+
+#[test]
+fn an_update_of_two_objects_of_3_mib_is_judged() {
+    let home = Home::new();
+    let old = with(service(), json!({"metadata": {"annotations": {"ballast": "x".repeat(3 << 20)}}}));
+    let new = with(old.clone(), json!({"spec": {"selector": {"k8s-app": "nothing"}}}));
+    home.serve("").client.post("/validate", review(old, new)).denied("broken-service");
+}
+
+#[test]
+fn a_body_at_the_limit_is_judged_and_one_byte_more_gets_413() {
+    let home = Home::new();
+    let server = home.serve("");
+    server.client.post("/validate", padded_deletion(BODY_LIMIT)).denied("service-deletion");
+    assert_eq!(server.client.post("/validate", padded_deletion(BODY_LIMIT + 1)).status, 413);
+    assert_eq!(stalled(&server, 1 << 40, 0).receive().unwrap().status, 413);
+    assert_eq!(server.metrics().sum("dnsguard_requests_refused_total", &[("status", "413")]), 2.0);
+}
+
+#[test]
+fn a_chunked_body_has_the_same_limit() {
+    let home = Home::new();
+    let server = home.serve("");
+    let post_chunked = |length| {
+        let mut connection = server.client.connect().unwrap();
+        connection
+            .send("POST /validate HTTP/1.1\r\nHost: localhost\r\nTransfer-Encoding: chunked\r\n\r\n")
+            .unwrap();
+        connection.send(format!("{length:x}\r\n{}\r\n0\r\n\r\n", padded_deletion(length))).unwrap();
+        connection.receive().unwrap()
+    };
+    post_chunked(2 << 10).denied("service-deletion");
+    post_chunked(1 << 20).denied("service-deletion");
+    assert_eq!(post_chunked(BODY_LIMIT + 1).status, 413);
+}
+
+#[test]
+fn deep_nesting_gets_400() {
+    let home = Home::new();
+    let server = home.serve("");
+    let nested = format!("\"extra\":{}{},\"spec\":", "[".repeat(100_000), "]".repeat(100_000));
+    assert_eq!(server.client.post("/validate", deletion().replace("\"spec\":", &nested)).status, 400);
+    server.delete_dns().denied("service-deletion");
+}
+
+#[test]
+fn long_headers_get_431() {
+    let home = Home::new();
+    let server = home.serve("");
+    let mut connection = server.client.connect().unwrap();
+    let start = "POST /validate HTTP/1.1\r\nCookie: ";
+    connection.send(start.to_owned() + &"x".repeat((32 << 10) - start.len())).unwrap();
+    assert_eq!(connection.receive().unwrap().status, 431);
+}
+
+#[test]
+fn slow_handshakes_headers_and_bodies_time_out_while_an_idle_connection_stays() {
+    let home = Home::new();
+    let server = home.serve("");
+    let mut idle = server.client.connect().unwrap();
+    idle.post("/validate", deletion()).unwrap();
+    let no_handshake = TcpStream::connect(server.webhook).unwrap();
+    no_handshake.set_read_timeout(Some(Duration::from_secs(60))).unwrap();
+    let mut half_a_head = server.client.connect().unwrap();
+    half_a_head.send("POST /validate HTTP/1.1\r\n").unwrap();
+    let mut half_a_body = stalled(&server, 100, 50);
+
+    assert_eq!(half_a_body.receive().unwrap().status, 408);
+    assert!(is_closed_by_server(no_handshake) && half_a_head.is_closed_by_server());
+    idle.post("/validate", deletion()).unwrap().denied("service-deletion");
+}
+
+#[test]
+fn silent_clients_give_way_to_a_real_call_and_the_api_servers_connection_stays() {
+    let home = Home::new();
+    let server = home.serve("");
+    let mut kept_alive = server.client.connect().unwrap();
+    kept_alive.post("/validate", deletion()).unwrap();
+    let crowd = |address, count| (0..count).map(|_| TcpStream::connect(address).unwrap()).collect::<Vec<_>>();
+    let crowds = [crowd(server.webhook, CONNECTION_LIMIT + 50), crowd(server.admin, 100)];
+
+    server.delete_dns().denied("service-deletion");
+    server.get("/readyz").succeeded();
+    kept_alive.post("/validate", deletion()).unwrap().denied("service-deletion");
+    // Had the call waited for the timeout to make room, the last of the first 256 would be closed too.
+    let still_open = &crowds[0][CONNECTION_LIMIT - 2];
+    still_open.set_nonblocking(true).unwrap();
+    assert!(!is_closed_by_server(still_open));
+}
+
+#[test]
+fn stalled_large_bodies_give_way_to_a_real_one() {
+    let home = Home::new();
+    let server = home.serve("");
+    let _stalled: Vec<_> = (0..8).map(|_| stalled(&server, BODY_LIMIT, 80 << 10)).collect();
+    server.client.post("/validate", padded_deletion(6 << 20)).denied("service-deletion");
+    let gave_way = server.metrics().sum("dnsguard_requests_refused_total", &[("status", "408")]);
+    assert!(
+        (1.0..8.0).contains(&gave_way),
+        "{gave_way} gave way: all would have, had it waited for the timeout"
+    );
+}
+
+#[test]
+fn under_a_flood_memory_stays_within_the_charts_limit_and_the_probes_answer() {
+    let home = Home::new();
+    let server = home.serve("");
+    let _stalled: Vec<_> = (0..200).map(|_| stalled(&server, 64 << 10, 63 << 10)).collect();
+    let large = " ".repeat(BODY_LIMIT);
+    thread::scope(|scope| {
+        // Some are refused or cut off, which is the point.
+        let flood =
+            || server.client.connect().and_then(|mut connection| connection.post("/validate", &large));
+        let floods: Vec<_> = (0..24).map(|_| scope.spawn(flood)).collect();
+        while floods.iter().any(|flood| !flood.is_finished()) {
+            server.get("/healthz").succeeded();
+            server.get("/readyz").succeeded();
+            server.delete_dns().denied("service-deletion");
+            thread::sleep(Duration::from_millis(100));
+        }
+    });
+    let peak = server.peak_mib();
+    assert!((19.0..CHART_MEMORY_MIB - STATE_MIB).contains(&peak), "the peak was {peak} MiB");
+}

@@ -1,0 +1,124 @@
+//! Restarts, an API server that goes away, a policy that changes, and requests at the limits.
+
+use std::net::TcpStream;
+
+use serde_json::{Value, json};
+
+use crate::support::https::{Client, review};
+use crate::support::objects::{DNS_CONFIG, DNS_DEPLOYMENT, DNS_SERVICE, allow, path, with, workload};
+use crate::support::{Cluster, Guard, Replica, Signal, eventually};
+
+fn staleness(replica: &Replica) -> f64 {
+    replica.metrics().sum("dnsguard_watch_staleness_seconds", &[])
+}
+
+#[test]
+fn no_call_fails_while_the_replicas_are_replaced() {
+    let cluster = Cluster::with_dns_objects();
+    let mut guard = Guard::chart(&cluster, json!({})).with_replicas(2, "--drain=2s");
+    cluster.guarded_throughout(|| {
+        for old in 0..3 {
+            guard.start_replica("--drain=2s").wait_until_ready();
+            guard.replicas[old].signal(Signal::TERM);
+            assert_eq!(guard.replicas[old].wait_for_exit().code(), Some(0));
+        }
+    });
+}
+
+#[test]
+fn without_the_api_server_it_stays_ready_and_judges_from_memory() {
+    let cluster = Cluster::with_dns_objects();
+    let guard = Guard::install(&cluster, json!({}));
+    let (replica, client) = (&guard.replicas[0], Client::of_replica(&cluster.api, &guard.replicas[0]));
+    let second = review(Value::Null, workload("Deployment", "second", "kube-dns"));
+    let is_judged_from_memory = || {
+        let answer = client.post("/validate", &second).denied("second-provider");
+        assert!(answer.verdict()["warnings"].to_string().contains("memory"), "{answer:?}");
+        replica.get("/readyz").succeeded();
+    };
+    assert_eq!(staleness(replica), 0.0);
+
+    // A paused API server never answers, so only the live read's deadline ends the wait.
+    cluster.api_server.signal(Signal::STOP);
+    is_judged_from_memory();
+    cluster.api_server.kill();
+    is_judged_from_memory();
+    eventually("the staleness shows", || staleness(replica) > 0.0);
+
+    cluster.restart_api_server();
+    eventually("the watches have resumed", || staleness(replica) == 0.0);
+    cluster.api.dry().create(&workload("Deployment", "second", "kube-dns")).denied("second-provider");
+}
+
+#[test]
+fn a_relist_drops_what_vanished_while_the_watch_was_broken() {
+    let cluster = Cluster::with_dns_objects();
+    let second = with(workload("Deployment", "second", "kube-dns"), allow("second-provider"));
+    cluster.api.create(&second).succeeded();
+    let guard = Guard::install(&cluster, json!({}));
+    let replica = &guard.replicas[0];
+    let standing = || replica.metrics().sum("dnsguard_standing_faults", &[("rule", "second-provider")]);
+    eventually("the second provider is a standing fault", || standing() > 0.0);
+
+    // An API server that starts has no history, so the watch cannot resume and never hears of the deletion.
+    replica.signal(Signal::STOP);
+    cluster.restart_api_server();
+    cluster.api.delete(&path(&second)).succeeded();
+    cluster.restart_api_server();
+    replica.signal(Signal::CONT);
+
+    eventually("the second provider is forgotten", || standing() == 0.0);
+    cluster.api.dry().delete(DNS_DEPLOYMENT).denied("no-provider");
+}
+
+#[test]
+fn an_api_server_that_cannot_be_reached_at_the_start_is_one_line_of_error() {
+    let cluster = Cluster::api_only();
+    cluster.api_server.kill();
+    let outcome =
+        cluster.dnsguard("serve --listen 127.0.0.1:0 --admin-listen 127.0.0.1:0").failed_with("API server");
+    assert_eq!((outcome.code, outcome.errors.lines().count()), (2, 1), "{outcome}");
+}
+
+#[test]
+fn a_bad_policy_changes_no_verdict_and_a_good_one_does() {
+    let cluster = Cluster::with_dns_objects();
+    let guard = Guard::install(&cluster, json!({}));
+    cluster.guarded_throughout(|| {
+        std::fs::write(&guard.policy_file, "mode: [").unwrap();
+        eventually("it is counted", || {
+            guard.metric("dnsguard_policy_reloads_total", &[("outcome", "failure")]) == 1.0
+        });
+    });
+    std::fs::write(&guard.policy_file, "mode: Audit").unwrap();
+    eventually("it only audits", || cluster.api.dry().delete(DNS_SERVICE).is_warned("service-deletion"));
+}
+
+#[test]
+fn an_update_of_a_full_config_map_in_which_every_character_is_escaped_is_judged() {
+    let cluster = Cluster::with_dns_objects();
+    // The API server writes each `<` as six bytes, in both objects: 12 MiB.
+    cluster.api.patch(DNS_CONFIG, &json!({"data": {"ballast": "<".repeat((1 << 20) - 1000)}})).succeeded();
+    let _guard = Guard::install(&cluster, json!({}));
+    cluster
+        .api
+        .dry()
+        .patch(DNS_CONFIG, &json!({"data": {"Corefile": ".:53 {\n  kubernets\n}\n"}}))
+        .denied("broken-config");
+}
+
+#[test]
+fn no_call_fails_while_silent_clients_take_every_connection() {
+    let cluster = Cluster::with_dns_objects();
+    let guard = Guard::install(&cluster, json!({}));
+    cluster.guarded_throughout(|| {
+        let _crowd: Vec<_> =
+            (0..600).map(|_| TcpStream::connect(guard.replicas[0].webhook).unwrap()).collect();
+        // Calls made at once need new connections, which wait behind the whole crowd.
+        std::thread::scope(|scope| {
+            for _ in 0..8 {
+                scope.spawn(|| cluster.api.dry().delete(DNS_SERVICE).denied("service-deletion"));
+            }
+        });
+    });
+}

@@ -1,0 +1,34 @@
+//! What a process has used, as Linux accounts for it.
+
+use std::time::Duration;
+
+use super::Process;
+
+impl Process {
+    /// User and system time, of all its threads.
+    pub fn cpu(&self) -> Duration {
+        let stat = self.account("stat");
+        let after_name = stat.rsplit_once(") ").unwrap().1;
+        let ticks: u64 =
+            after_name.split(' ').skip(11).take(2).map(|field| field.parse::<u64>().unwrap()).sum();
+        Duration::from_secs_f64(ticks as f64 / rustix::param::clock_ticks_per_second() as f64)
+    }
+
+    pub fn resident_mib(&self) -> f64 {
+        self.mib("VmRSS:")
+    }
+
+    pub fn peak_mib(&self) -> f64 {
+        self.mib("VmHWM:")
+    }
+
+    fn mib(&self, field: &str) -> f64 {
+        let status = self.account("status");
+        let kib = status.lines().find_map(|line| line.strip_prefix(field)?.strip_suffix("kB")).unwrap();
+        kib.trim().parse::<f64>().unwrap() / 1024.0
+    }
+
+    fn account(&self, file: &str) -> String {
+        std::fs::read_to_string(format!("/proc/{}/{file}", self.pid())).unwrap()
+    }
+}
