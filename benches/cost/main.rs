@@ -1,0 +1,85 @@
+//! What dnsguard costs. `docs/performance.md` gives the method.
+//!
+//! `cargo bench --bench cost -- [PART...]`; with no part, all but `soak`.
+
+#![allow(clippy::expect_used, clippy::panic, clippy::unwrap_used)]
+
+#[path = "../../tests/support/mod.rs"]
+mod support;
+
+mod calls;
+mod capture;
+mod floor;
+mod growth;
+mod load;
+mod opa;
+mod report;
+mod reviews;
+mod scale;
+mod soak;
+
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
+use std::process::ExitCode;
+use std::sync::LazyLock;
+use std::time::Duration;
+
+use clap::{Parser, ValueEnum};
+
+use self::report::Report;
+
+#[derive(Parser)]
+struct Args {
+    #[arg(default_values = ["reviews", "scale", "growth", "calls"])]
+    parts: Vec<Part>,
+
+    /// How many times each CPU and latency figure is taken
+    #[arg(long, default_value = "5")]
+    rounds: NonZeroUsize,
+
+    /// How long the soak runs
+    #[arg(long, default_value_t = 30)]
+    minutes: u64,
+
+    /// Serves as the floor, on an address and with a folder's certificate
+    #[arg(long, hide = true, num_args = 2)]
+    floor: Vec<PathBuf>,
+
+    /// Passed by cargo
+    #[arg(long, hide = true)]
+    bench: bool,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Part {
+    /// CPU, latency and memory, beside OPA and the floor
+    Reviews,
+    /// Memory and CPU with 5,000 nodes
+    Scale,
+    /// The time of `check` on ten times the input
+    Growth,
+    /// The calls that a write causes, and the latency that they add
+    Calls,
+    /// Churn, with no failed call and flat memory
+    Soak,
+}
+
+fn main() -> ExitCode {
+    let args = Args::parse();
+    if let [address, folder] = &args.floor[..] {
+        floor::serve_for_ever(address.to_str().unwrap().parse().unwrap(), folder);
+    }
+    let captured = LazyLock::new(capture::from_a_real_cluster);
+    let mut report = Report::default();
+    for part in args.parts {
+        match part {
+            Part::Reviews => reviews::measure(&captured, args.rounds.get(), &mut report),
+            Part::Scale => scale::measure(&captured, args.rounds.get(), &mut report),
+            Part::Growth => growth::measure(&mut report),
+            Part::Calls => calls::measure(&mut report),
+            Part::Soak => soak::measure(Duration::from_mins(args.minutes), &mut report),
+        }
+    }
+    print!("\n{report}");
+    if report.meets_every_must() { ExitCode::SUCCESS } else { ExitCode::FAILURE }
+}

@@ -1,0 +1,45 @@
+//! CPU, latency and memory for the three reviews, beside OPA and the floor.
+
+use crate::capture::Review;
+use crate::load::{Server, on_server_core, pinned_guard};
+use crate::opa;
+use crate::report::{Report, Target, medians};
+use crate::support::https::{Client, write_certificate};
+use crate::support::{Cluster, Process};
+
+pub fn measure(reviews: &[Review; 3], rounds: usize, report: &mut Report) {
+    let cluster = Cluster::with_dns_objects();
+    let guard = pinned_guard(&cluster);
+    let authority = write_certificate(&cluster.plane.path("tls"));
+    let (opa_address, floor_address) = (cluster.plane.free_address(), cluster.plane.free_address());
+    let opa = on_server_core(|| opa::start(&cluster, opa_address));
+    let floor = on_server_core(|| {
+        let myself = std::env::current_exe().unwrap();
+        let command =
+            cluster.plane.command(myself.to_str().unwrap(), &format!("--floor {floor_address} tls"));
+        Process::start(command, cluster.plane.path("floor.log"))
+    });
+    let [opa, floor] =
+        [(&opa, opa_address, true), (&floor, floor_address, false)].map(|(process, address, judges)| {
+            let client = Client::new(address, "localhost", authority.as_bytes());
+            process.wait_until("it listens", || client.connect());
+            Server { process, client, path: Some("/"), judges }
+        });
+    opa::check_second_provider(&opa, &reviews[2]);
+    let servers = [Server::dnsguard(&cluster, &guard), opa, floor];
+    eprintln!("dnsguard is process {}", servers[0].process.pid());
+
+    let mut compare = |measure: &str, unit, target, [ours, opa, floor]: [f64; 3]| {
+        let basis = format!("dnsguard {ours:.1}, OPA {opa:.1}, floor {floor:.1} {unit}");
+        report.judge(&format!("{measure}, against OPA's"), ours / opa, target, &basis);
+    };
+    for review in reviews {
+        let cpu = medians(rounds, &servers, |server| server.cpu_per_review(review));
+        compare(&format!("CPU, {}", review.name), "µs", Target::one_in(10.0, 15.0), cpu);
+        // OPA is then idle half the time.
+        let rate = (0.5e6 / cpu[1]).round();
+        let p99 = medians(rounds, &servers, |server| server.p99(review, rate));
+        compare(&format!("p99 at {rate}/s, {}", review.name), "µs", Target::one_in(5.0, 10.0), p99);
+    }
+    compare("Peak memory", "MiB", Target::one_in(2.0, 3.0), servers.map(|server| server.process.peak_mib()));
+}

@@ -1,0 +1,112 @@
+//! A cluster of 5,000 nodes and 10,000 kube-system pods, beside one of 3 nodes.
+
+use futures_util::{StreamExt, stream};
+use serde_json::{Value, json};
+
+use crate::capture::Review;
+use crate::load::{Server, pinned_guard};
+use crate::report::{Report, Target, Unit, medians};
+use crate::support::objects::{collection_path, node, pod, with};
+use crate::support::{Cluster, Guard, Signal, eventually};
+
+const NODES: usize = 5_000;
+const AGENTS: [&str; 2] = ["kube-proxy", "network-agent"];
+
+pub fn measure(reviews: &[Review; 3], rounds: usize, report: &mut Report) {
+    let (small, large) = (Cluster::with_dns_objects(), Cluster::with_dns_objects());
+    eprintln!("Creating {NODES} nodes and their pods");
+    let pods = (0..NODES).flat_map(|number| AGENTS.map(|agent| agent_pod(agent, number)));
+    create_all(&large, (0..NODES).map(cloud_node).chain(pods));
+
+    let (small_guard, large_guard) = (pinned_guard(&small), pinned_guard(&large));
+    let replica = &large_guard.replicas[0];
+    let first_list = replica.peak_mib();
+    let servers = [Server::dnsguard(&large, &large_guard), Server::dnsguard(&small, &small_guard)];
+    for review in reviews {
+        let [large, small] = medians(rounds, &servers, |server| server.cpu_per_review(review));
+        let measure = format!("CPU at 5,000 nodes against 3, {}", review.name);
+        report.judge(
+            &measure,
+            large / small,
+            Target::times(1.5, 1.1),
+            &format!("{large:.1} and {small:.1} µs"),
+        );
+    }
+
+    force_relist(&large, &large_guard);
+    let basis =
+        format!("{first_list:.1} MiB after the first list, {:.1} MiB at the end", replica.resident_mib());
+    let target = Target { must: 48.0, aim: 32.0, unit: Unit::Mebibytes };
+    report.judge("Peak memory at 5,000 nodes, with a re-list", replica.peak_mib(), target, &basis);
+}
+
+/// An API server that starts has no history, so a watch that has missed a write cannot resume.
+fn force_relist(cluster: &Cluster, guard: &Guard) {
+    let replica = &guard.replicas[0];
+    let lists =
+        || ["Node", "Pod"].map(|kind| replica.metrics().sum("dnsguard_watch_lists_total", &[("kind", kind)]));
+    let before = lists();
+    replica.signal(Signal::STOP);
+    cluster.restart_api_server();
+    create_all(cluster, [cloud_node(NODES), agent_pod(AGENTS[0], NODES)].into_iter());
+    cluster.restart_api_server();
+    replica.signal(Signal::CONT);
+    eventually("nodes and pods are listed again", || {
+        lists().iter().zip(before).all(|(now, before)| *now > before)
+    });
+}
+
+fn create_all(cluster: &Cluster, objects: impl Iterator<Item = Value>) {
+    let create = async |object| cluster.api.send("POST", &collection_path(&object), Some(&object)).await;
+    let created = stream::iter(objects).map(create).buffer_unordered(16);
+    cluster.api.runtime.block_on(created.for_each(async |outcome| drop(outcome.succeeded())));
+}
+
+/// With the labels, addresses and list of images that a cloud's node has.
+fn cloud_node(number: usize) -> Value {
+    let zone = format!("region-1{}", ["a", "b", "c"][number % 3]);
+    let labels = json!({
+        "beta.kubernetes.io/arch": "amd64",
+        "beta.kubernetes.io/os": "linux",
+        "beta.kubernetes.io/instance-type": "general-8",
+        "kubernetes.io/arch": "amd64",
+        "node.kubernetes.io/instance-type": "general-8",
+        "topology.kubernetes.io/region": "region-1",
+        "topology.kubernetes.io/zone": zone,
+        "failure-domain.beta.kubernetes.io/region": "region-1",
+        "failure-domain.beta.kubernetes.io/zone": zone,
+        "example.test/pool": format!("pool-{}", number % 40),
+    });
+    let image = |image: usize| {
+        let repository = format!("example.test/team/application-{image}");
+        json!({"names": [format!("{repository}@sha256:{image:064x}"), format!("{repository}:1.0")], "sizeBytes": 50_000_000})
+    };
+    let status = json!({
+        "addresses": [{"type": "Hostname", "address": node_name(number)}],
+        "images": (0..25).map(image).collect::<Vec<_>>(),
+    });
+    with(node(&node_name(number), "worker"), json!({"metadata": {"labels": labels}, "status": status}))
+}
+
+fn node_name(number: usize) -> String {
+    format!("node-{number}.region-1.compute.example.test")
+}
+
+fn agent_pod(agent: &str, number: usize) -> Value {
+    let owner = json!({"apiVersion": "apps/v1", "kind": "DaemonSet", "name": agent, "uid": agent, "controller": true});
+    let setting =
+        |setting| json!({"name": format!("SETTING_{setting}"), "value": "a value of an ordinary length"});
+    let container = json!({
+        "name": agent,
+        "image": format!("example.test/{agent}:1"),
+        "env": (0..20).map(setting).collect::<Vec<_>>(),
+        "resources": {"requests": {"cpu": "100m", "memory": "64Mi"}},
+    });
+    let labels =
+        json!({"owner": null, "controller-revision-hash": "5d8f7c9b6d", "pod-template-generation": "1"});
+    let spec = json!({"nodeName": node_name(number), "containers": [container], "tolerations": [{"operator": "Exists"}]});
+    with(
+        pod(&format!("{agent}-{number}"), agent),
+        json!({"metadata": {"labels": labels, "ownerReferences": [owner]}, "spec": spec}),
+    )
+}
