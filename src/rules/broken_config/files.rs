@@ -110,14 +110,8 @@ impl<'a> Files<'a> {
             match self.content(source) {
                 Content::Nothing => {}
                 Content::Unknown if source.items.is_empty() => return None,
-                Content::Keys(config_map) if source.items.is_empty() => {
-                    names.extend(
-                        directory
-                            .is_empty()
-                            .then(|| config_map.data.keys().map(|key| &**key))
-                            .into_iter()
-                            .flatten(),
-                    );
+                Content::Keys(config_map) if source.items.is_empty() && directory.is_empty() => {
+                    names.extend(config_map.data.keys().map(|key| &**key));
                 }
                 _ => names.extend(source.items.iter().filter_map(|item| child(&item.path, directory))),
             }

@@ -1,5 +1,7 @@
 mod coredns;
 mod files;
+#[cfg(test)]
+mod fixtures;
 pub(super) mod flags;
 mod kube_dns;
 #[cfg(test)]
@@ -111,8 +113,8 @@ fn way_out(fault: &Fault) -> &'static str {
         (Topic::Release, Certainty::NewerName) => " To go back to an older image, change the Corefile first.",
         (Topic::Release, _) => " Write a Corefile that both releases take before changing the image.",
         (Topic::Port, _) => {
-            " To move to another port, first give the block both keys (`.:53 .:5353`), then change the Service's targetPort, \
-             then drop the old key."
+            " To move to another port, first give the block both keys (`.:53 .:5353`), then change the \
+             Service's targetPort, then drop the old key."
         }
         (Topic::Probe, _) => {
             " To move both, put the new Corefile in a new ConfigMap, then change the probe and the volume in one write."

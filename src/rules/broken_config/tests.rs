@@ -2,69 +2,10 @@ use serde_json::{Value, json};
 
 use super::ID;
 use crate::rules::{Source, Spot, missing_dependency};
-use crate::snapshot::fixtures::{Cluster, Found, merged, named};
+use crate::snapshot::fixtures::{Cluster, merged, named};
 
 const OLD_IMAGE: &str = "registry.k8s.io/coredns/coredns:v1.8.4";
 const CUSTOM_IMAGE: &str = "example.test/resolver:build-7";
-
-/// Objects of the healthy cluster, changed.
-impl Cluster {
-    pub(in crate::rules) fn corefile(&self, old: &str, new: &str) -> Value {
-        let config_map = self.get("ConfigMap", "coredns");
-        let text = config_map["data"]["Corefile"].as_str().unwrap();
-        assert!(text.contains(old));
-        merged(config_map.clone(), json!({"data": {"Corefile": text.replace(old, new)}}))
-    }
-
-    /// The Deployment, with a merge patch for its first container and one for its pod spec.
-    pub(in crate::rules) fn deployment(&self, container: Value, pod: Value) -> Value {
-        let mut deployment = self.get("Deployment", "coredns");
-        let spec = &mut deployment["spec"]["template"]["spec"];
-        json_patch::merge(&mut spec["containers"][0], &container);
-        json_patch::merge(spec, &pod);
-        deployment
-    }
-
-    fn image(&self, image: &str) -> Value {
-        self.deployment(json!({"image": image}), json!({}))
-    }
-
-    fn target_port(&self, port: u16) -> Value {
-        let ports =
-            ["UDP", "TCP"].map(|protocol| json!({"port": 53, "protocol": protocol, "targetPort": port}));
-        merged(self.get("Service", "kube-dns"), json!({"spec": {"ports": ports}}))
-    }
-
-    fn after(self, change: impl Fn(&Self) -> Value) -> Self {
-        let object = change(&self);
-        self.with(object)
-    }
-
-    fn tries(&self, change: impl Fn(&Self) -> Value) -> Found {
-        self.write(change(self))
-    }
-
-    /// A write that must pass with no warning, and is then stored.
-    #[track_caller]
-    fn step(self, change: impl Fn(&Self) -> Value) -> Self {
-        self.tries(&change).quiet();
-        self.after(change)
-    }
-
-    fn edits(&self, old: &str, new: &str) -> Found {
-        self.write(self.corefile(old, new))
-    }
-
-    /// With a second volume, at `/etc/coredns/custom`.
-    fn with_custom(self, source: Value) -> Self {
-        let mut deployment = self.get("Deployment", "coredns");
-        let spec = &mut deployment["spec"]["template"]["spec"];
-        spec["volumes"].as_array_mut().unwrap().push(merged(source, json!({"name": "custom"})));
-        let mounts = spec["containers"][0]["volumeMounts"].as_array_mut().unwrap();
-        mounts.push(json!({"name": "custom", "mountPath": "/etc/coredns/custom/"}));
-        self.with(deployment)
-    }
-}
 
 fn config_map(name: &str, data: Value) -> Value {
     merged(named("ConfigMap", name), json!({"data": data}))
