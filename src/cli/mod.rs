@@ -1,13 +1,32 @@
 //! Arguments and output.
 
+mod audit;
+mod check;
+mod explain;
+mod judge;
+mod options;
+mod overview;
+mod print;
+mod reach;
+mod report;
 mod serve;
 
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use anyhow::Result;
+use clap::{CommandFactory, Parser, Subcommand};
+use clap_complete::Shell;
+
+use crate::policy::Policy;
+use crate::text::printable;
+
+const COULD_NOT_RUN: u8 = 2;
 
 #[derive(Parser)]
 #[command(version, about)]
+#[command(
+    after_help = "Exit status: 0 clean or only warnings, 1 a finding that would be denied, 2 could not run."
+)]
 struct Cli {
     #[command(subcommand)]
     command: Command,
@@ -17,15 +36,43 @@ struct Cli {
 enum Command {
     /// Run the admission webhook
     Serve(serve::Args),
+    /// Show the DNS faults in a live cluster
+    Audit(audit::Args),
+    /// Show the DNS faults in manifests, or those that applying them would bring in
+    Check(check::Args),
+    /// Describe the rules
+    Explain(explain::Args),
+    /// Print the policy file's JSON Schema
+    Schema,
+    /// Print a shell's completion script
+    Completions { shell: Shell },
 }
 
 /// Runs the command line, and returns the process's exit status.
 pub fn run() -> ExitCode {
     let outcome = match Cli::parse().command {
         Command::Serve(args) => serve::run(args),
+        Command::Audit(args) => audit::run(args),
+        Command::Check(args) => check::run(args),
+        Command::Explain(args) => explain::run(args),
+        Command::Schema => schema(),
+        Command::Completions { shell } => completions(shell),
     };
     outcome.unwrap_or_else(|error| {
-        eprintln!("error: {error:#}");
-        ExitCode::from(2)
+        eprintln!("error: {}", printable(&format!("{error:#}")));
+        ExitCode::from(COULD_NOT_RUN)
     })
+}
+
+fn schema() -> Result<ExitCode> {
+    // Draft 7 is the newest that editors' YAML support reads in full.
+    let schema =
+        schemars::generate::SchemaSettings::draft07().into_generator().into_root_schema_for::<Policy>();
+    print::plain(&(serde_json::to_string_pretty(&schema)? + "\n")).map(|()| ExitCode::SUCCESS)
+}
+
+fn completions(shell: Shell) -> Result<ExitCode> {
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut Cli::command(), env!("CARGO_PKG_NAME"), &mut script);
+    print::plain(&String::from_utf8(script)?).map(|()| ExitCode::SUCCESS)
 }

@@ -9,6 +9,7 @@ mod live;
 mod mirror;
 mod needs;
 mod objects;
+pub mod probe;
 pub mod rights;
 pub mod watches;
 

@@ -19,10 +19,10 @@ pub struct Manifest {
 }
 
 impl Manifest {
-    pub(super) fn decode(kind: Kind, file: &Rc<File>, node: &Rc<Node>, namespace: &str) -> Result<Self> {
+    pub(super) fn decode(kind: Kind, file: &Rc<File>, node: &Rc<Node>) -> Result<Self> {
         let mut track = Track::new();
         let decoded = Object::decode(kind, Deserializer::new(&serde_json::to_value(&**node)?, &mut track));
-        let mut object = decoded.map_err(|error| {
+        let object = decoded.map_err(|error| {
             let path = track.path();
             let steps: Vec<_> = path.iter().map(step).collect();
             let span = node.find(steps.iter().map(String::as_str)).unwrap_or_else(|| node.opening());
@@ -34,10 +34,11 @@ impl Manifest {
                 file.error(node.opening().start, format_args!("this {} has no metadata.name", kind.name()))
             );
         }
-        if kind.is_namespaced() && object.key.namespace.is_empty() {
-            object.key.namespace = namespace.into();
-        }
         Ok(Self { object, file: Rc::clone(file), node: Rc::clone(node) })
+    }
+
+    pub fn names_namespace(&self) -> bool {
+        self.node.get("metadata").is_some_and(|metadata| metadata.string_at("namespace").is_some())
     }
 
     /// Whether it gives a value to the field at a dotted path.

@@ -30,11 +30,17 @@ pub const DEFAULT_NAMESPACE: &str = "default";
 
 /// The objects in these files and folders.
 pub fn load(paths: &[PathBuf]) -> Result<Vec<Object>> {
-    let input = Input::read(paths, DEFAULT_NAMESPACE)?;
+    let input = Definitions::read(paths)?.in_namespace(DEFAULT_NAMESPACE);
     Ok(input.manifests.into_values().map(|manifest| manifest.object).collect())
 }
 
+/// Every definition in the order read. Which are of one object is not known until each has a namespace.
 #[derive(Default)]
+pub struct Definitions {
+    manifests: Vec<Manifest>,
+    corefiles: Vec<Rc<File>>,
+}
+
 pub struct Input {
     /// The last definition of each object.
     pub manifests: IndexMap<Key, Manifest>,
@@ -42,33 +48,38 @@ pub struct Input {
     pub corefiles: Vec<Rc<File>>,
 }
 
-impl Input {
-    /// `namespace` is for the objects that name none.
-    pub fn read(paths: &[PathBuf], namespace: &str) -> Result<Self> {
-        let mut input = Self::default();
+impl Definitions {
+    pub fn read(paths: &[PathBuf]) -> Result<Self> {
+        let mut definitions = Self::default();
         for path in paths::expand(paths)? {
             let file = File::read(&path)?;
             if paths::is_corefile(&path, &file.text) {
-                input.corefiles.push(file);
+                definitions.corefiles.push(file);
             } else {
-                input.add_file(&file, namespace)?;
+                definitions.add_file(&file)?;
             }
         }
-        Ok(input)
+        Ok(definitions)
     }
 
-    fn add_file(&mut self, file: &Rc<File>, namespace: &str) -> Result<()> {
-        yaml::each_document(file, |document| self.add(file, &document, (None, None), namespace))
+    /// `namespace` is for the objects that name none.
+    pub fn in_namespace(self, namespace: &str) -> Input {
+        let keyed = |mut manifest: Manifest| {
+            let key = &mut manifest.object.key;
+            if key.kind.is_namespaced() && key.namespace.is_empty() {
+                key.namespace = namespace.into();
+            }
+            (key.clone(), manifest)
+        };
+        Input { manifests: self.manifests.into_iter().map(keyed).collect(), corefiles: self.corefiles }
+    }
+
+    fn add_file(&mut self, file: &Rc<File>) -> Result<()> {
+        yaml::each_document(file, |document| self.add(file, &document, (None, None)))
     }
 
     /// `implied` is the apiVersion and kind that a typed list, such as a ServiceList, gives its items.
-    fn add(
-        &mut self,
-        file: &Rc<File>,
-        node: &Rc<Node>,
-        implied: (Option<&str>, Option<&str>),
-        namespace: &str,
-    ) -> Result<()> {
+    fn add(&mut self, file: &Rc<File>, node: &Rc<Node>, implied: (Option<&str>, Option<&str>)) -> Result<()> {
         let version = node.string_at("apiVersion").or(implied.0);
         let kind = node.string_at("kind").or(implied.1);
         let lacks = |field| Err(file.error(node.opening().start, format_args!("this object has no {field}")));
@@ -76,13 +87,12 @@ impl Input {
             (_, Some(kind)) if let Some(of) = kind.strip_suffix("List") => {
                 let items = node.get("items").map(Node::items).unwrap_or_default();
                 let implied = if of.is_empty() { (None, None) } else { (version, Some(of)) };
-                items.iter().try_for_each(|item| self.add(file, item, implied, namespace))
+                items.iter().try_for_each(|item| self.add(file, item, implied))
             }
             (Some(version), Some(kind)) => {
                 let group = version.rsplit_once('/').map_or("", |(group, _)| group);
                 if let Some(kind) = Kind::find(group, kind) {
-                    let manifest = Manifest::decode(kind, file, node, namespace)?;
-                    self.manifests.insert(manifest.object.key.clone(), manifest);
+                    self.manifests.push(Manifest::decode(kind, file, node)?);
                 }
                 Ok(())
             }
@@ -90,7 +100,7 @@ impl Input {
             (Some(_), None) if node.get("metadata").is_some() => lacks("kind"),
             (None, Some(_)) if node.get("metadata").is_some() => lacks("apiVersion"),
             // A bare list of objects, or else no manifest at all, such as a chart's values.
-            _ => node.items().iter().try_for_each(|item| self.add(file, item, implied, namespace)),
+            _ => node.items().iter().try_for_each(|item| self.add(file, item, implied)),
         }
     }
 }

@@ -8,8 +8,8 @@ use crate::rules::Spot;
 const CONFIG_MAP: &str = "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: a}\n";
 
 fn read(text: &str) -> Result<Input> {
-    let mut input = Input::default();
-    input.add_file(&File::new("f", text), "here").map(|()| input)
+    let mut definitions = Definitions::default();
+    definitions.add_file(&File::new("f", text)).map(|()| definitions.in_namespace("here"))
 }
 
 fn keys(text: &str) -> Vec<String> {

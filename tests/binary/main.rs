@@ -4,6 +4,9 @@
 #[path = "../support/mod.rs"]
 mod support;
 
+mod check;
+mod output;
 mod program;
+mod reference;
 mod serve;
 mod usage;

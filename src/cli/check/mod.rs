@@ -1,0 +1,108 @@
+//! `dnsguard check`: the faults in manifests, or those that applying them would bring in.
+
+mod alone;
+mod live;
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use anyhow::Result;
+
+use super::judge;
+use super::options::{Connection, Judging};
+use super::report::{Entry, Level, Report};
+use crate::corefile::Release;
+use crate::manifests::{DEFAULT_NAMESPACE, Definitions, Input, Manifest};
+use crate::policy::Policy;
+use crate::rules::{Finding, Scene, Source, Spot};
+use crate::snapshot::{ALLOW_ANNOTATION, Snapshot};
+
+const NOTHING: &str = "the input has nothing about cluster DNS in it";
+
+#[derive(clap::Args)]
+#[command(mut_arg("kubeconfig", |arg| arg.requires("live")), mut_arg("context", |arg| arg.requires("live")))]
+pub struct Args {
+    /// Manifests or Corefiles, folders of them, or - for standard input
+    #[arg(required = true, value_name = "PATH")]
+    paths: Vec<PathBuf>,
+    #[command(flatten)]
+    judging: Judging,
+    /// The CoreDNS release, where no image's tag tells it
+    #[arg(long, value_name = "VERSION")]
+    coredns_version: Option<Release>,
+    /// The namespace of objects that name none [default: default, or with --live the kubeconfig's]
+    #[arg(long, short)]
+    namespace: Option<String>,
+    /// Judge the input as one write to the cluster, as the webhook would
+    #[arg(long)]
+    live: bool,
+    #[command(flatten)]
+    connection: Connection,
+}
+
+pub fn run(args: Args) -> Result<ExitCode> {
+    let mut policy = args.judging.policy()?;
+    policy.coredns.version = args.coredns_version.or(policy.coredns.version);
+    // Read before connecting: a slow pipe should not use up the cluster's time.
+    let (definitions, namespace) = (Definitions::read(&args.paths)?, args.namespace.as_deref());
+    let (mut report, input) = if args.live {
+        args.connection.run(async |client| {
+            let input = definitions.in_namespace(namespace.unwrap_or(client.default_namespace()));
+            Ok((live::check(client, &input, &policy).await?, input))
+        })?
+    } else {
+        let input = definitions.in_namespace(namespace.unwrap_or(DEFAULT_NAMESPACE));
+        (by_itself(&input, &policy), input)
+    };
+    for file in &input.corefiles {
+        alone::file(file, &policy, &mut report);
+    }
+    if namespace.is_none() {
+        report.notes.extend(unplaced(&input, &policy));
+    }
+    report.print(args.judging.output)
+}
+
+fn by_itself(input: &Input, policy: &Policy) -> Report {
+    let snapshot: Snapshot = input.manifests.values().map(|manifest| manifest.object.clone()).collect();
+    let judged = judge::standing(snapshot.view(), policy, Source::Manifests);
+    let entries = judged.map(|(finding, entry)| in_input(input, policy, &finding, entry)).collect();
+    let mut report = Report { entries, ..Report::default() };
+
+    let scene = Scene::new(snapshot.view(), policy, Source::Manifests, &[]);
+    let unmounted = alone::unmounted(input, &scene);
+    for manifest in &unmounted {
+        alone::config_map(manifest, policy, &mut report);
+    }
+    let serves = scene.services.iter().any(|service| service.spec.is_some() || !service.providers.is_empty());
+    if !serves && unmounted.is_empty() && input.corefiles.is_empty() && report.entries.is_empty() {
+        report.notes.push(format!("{NOTHING}: no DNS Service, nor a provider or Corefile for one"));
+    }
+    report
+}
+
+/// Points an entry at the input, where the input holds the fault's place or its subject.
+fn in_input(input: &Input, policy: &Policy, finding: &Finding, entry: Entry) -> Entry {
+    let places = [(&finding.place.object, &finding.place.spot), (&finding.subject, &Spot::Whole)];
+    let found = places.into_iter().find_map(|(key, spot)| Some((input.manifests.get(key)?, spot)));
+    match found {
+        Some((manifest, spot)) => at(manifest, spot, policy, entry),
+        None => entry,
+    }
+}
+
+fn at(manifest: &Manifest, spot: &Spot, policy: &Policy, entry: Entry) -> Entry {
+    let way_out = (entry.level == Level::Error && policy.allow_annotation)
+        .then(|| format!("annotate {} with `{ALLOW_ANNOTATION}: {}`", manifest.object.key, entry.rule));
+    Entry { location: Some(manifest.locate(spot)), way_out, ..entry }
+}
+
+/// Charts and kustomize bases often leave the namespace out, and would then pass unjudged in silence.
+fn unplaced(input: &Input, policy: &Policy) -> Option<String> {
+    let keys = input.manifests.iter().filter(|(_, manifest)| !manifest.names_namespace()).map(|(key, _)| key);
+    let outside = keys.filter(|key| key.kind.is_namespaced()).find(|key| !policy.guards(&key.namespace))?;
+    Some(format!(
+        "objects that name no namespace were taken to be in {}, which is not guarded: set another with --namespace",
+        outside.namespace
+    ))
+}

@@ -1,0 +1,144 @@
+//! What an audit concludes about the guard itself.
+
+use kube::Client;
+use serde::Serialize;
+
+use super::explain::Topic;
+use super::options::reason;
+use super::report::{Entry, Level, Report};
+use crate::cluster::probe::{self, Answer};
+use crate::policy::Mode;
+use crate::rules::{Scene, service_deletion};
+use crate::snapshot::Key;
+
+pub const UNREACHABLE: Topic = Topic {
+    id: "guard-unreachable",
+    summary: "dnsguard is installed, and the API server does not reach it (`audit` only)",
+    explanation: "\
+All of dnsguard's webhooks but one fail open, so a guard that is never called looks like a guard that has no objection. `audit`
+sends dry runs that a working guard always answers, and reports this fault when no answer comes. No policy lifts it.
+
+The usual causes are replicas that are not Ready, a firewall between the control plane and the pods' port, a `caBundle` that does
+not match the certificate, and a platform that hides kube-system from webhooks. The API server's log has the reason, after
+`failed calling webhook`.",
+};
+
+const FIX: &str = "See that its pods are Ready (kubectl get pods -A -l app.kubernetes.io/name=dnsguard), and that the \
+                   control plane can connect to their webhook port.";
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Guard {
+    NotInstalled,
+    Reached,
+    NotReached,
+    Unknown,
+}
+
+/// Adds to `report` whatever keeps the guard from being called healthy.
+pub async fn examine(client: &Client, scene: &Scene<'_>, report: &mut Report) -> Guard {
+    let installed = probe::is_registered(client).await.map_err(reason);
+    if matches!(installed, Ok(false)) {
+        return Guard::NotInstalled;
+    }
+    let mut states = Vec::new();
+    for service in scene.services.iter().map(|service| service.key) {
+        let probes = Probes {
+            service,
+            greeting: probe::greet(client, &service.namespace).await,
+            deletion: probe::delete(client, service).await,
+            deletion_is_judged: scene.policy.mode(service_deletion::ID) != Mode::Disabled,
+        };
+        states.push(match &installed {
+            // Silence proves nothing where there may be no guard.
+            Err(error) if !probes.show_a_guard() => {
+                report.unchecked.push(format!("whether a guard is installed: {error}"));
+                return Guard::Unknown;
+            }
+            _ => probes.conclude(report),
+        });
+    }
+    if states.is_empty() {
+        report
+            .unchecked
+            .push("whether the guard is reached: there is no DNS Service to try it on".to_owned());
+    }
+    [Guard::NotReached, Guard::Unknown, Guard::Reached]
+        .into_iter()
+        .find(|state| states.contains(state))
+        .unwrap_or(Guard::Unknown)
+}
+
+struct Probes<'a> {
+    service: &'a Key,
+    greeting: Answer,
+    deletion: Answer,
+    deletion_is_judged: bool,
+}
+
+impl Probes<'_> {
+    fn show_a_guard(&self) -> bool {
+        [&self.greeting, &self.deletion]
+            .iter()
+            .any(|answer| matches!(answer, Answer::Heard | Answer::CallFailed(_)))
+    }
+
+    fn conclude(&self, report: &mut Report) -> Guard {
+        let service = self.service;
+        let evidence = match (&self.greeting, &self.deletion) {
+            (_, Answer::CallFailed(why)) | (Answer::CallFailed(why), _) => why.clone(),
+            (Answer::Silent, _) => format!("a dry run in {} got no answer", service.namespace),
+            (Answer::NotAsked(_), Answer::Silent) if self.deletion_is_judged => {
+                format!("a dry run deleted {service} unopposed")
+            }
+            (Answer::Heard, Answer::Silent) if self.deletion_is_judged => {
+                let summary =
+                    format!("The guard answers, but said nothing when a dry run deleted {service}.");
+                let fix = "If the installed policy means it so, audit with that --policy. If not, put the webhook \
+                           configuration back with `helm upgrade`.";
+                report.entries.push(Entry::new(UNREACHABLE.id, Level::Warning, summary, fix));
+                return Guard::Reached;
+            }
+            (Answer::Heard, _) | (_, Answer::Heard) => return Guard::Reached,
+            (Answer::NotAsked(why), _) => {
+                report.unchecked.push(format!("whether the guard is reached, which takes a dry run: {why}"));
+                return Guard::Unknown;
+            }
+        };
+        let summary = format!(
+            "dnsguard is installed, but the API server does not reach it, so writes go unjudged: {evidence}."
+        );
+        report.entries.push(Entry::new(UNREACHABLE.id, Level::Error, summary, FIX));
+        Guard::NotReached
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use Answer::{CallFailed, Heard, NotAsked, Silent};
+
+    use super::*;
+    use crate::snapshot::Kind;
+
+    #[test]
+    fn only_an_answer_from_the_guard_leaves_the_report_clean() {
+        let (forbidden, service) = (|| NotAsked("forbidden".into()), &Key::new(Kind::Service, "a", "b"));
+        for (greeting, deletion, deletion_is_judged, expected) in [
+            (Heard, Heard, true, (Guard::Reached, None)),
+            (Heard, forbidden(), true, (Guard::Reached, None)),
+            (forbidden(), Heard, true, (Guard::Reached, None)),
+            (Heard, Silent, false, (Guard::Reached, None)),
+            (Heard, Silent, true, (Guard::Reached, Some(Level::Warning))),
+            (Silent, Heard, true, (Guard::NotReached, Some(Level::Error))),
+            (Heard, CallFailed("refused".into()), true, (Guard::NotReached, Some(Level::Error))),
+            (forbidden(), Silent, true, (Guard::NotReached, Some(Level::Error))),
+            (forbidden(), Silent, false, (Guard::Unknown, None)),
+            (forbidden(), forbidden(), true, (Guard::Unknown, None)),
+        ] {
+            let mut report = Report::default();
+            let guard = Probes { service, greeting, deletion, deletion_is_judged }.conclude(&mut report);
+            assert_eq!((guard, report.entries.first().map(|entry| entry.level)), expected);
+            assert_eq!(report.unchecked.is_empty(), guard != Guard::Unknown);
+        }
+    }
+}

@@ -1,0 +1,88 @@
+//! Questions that are put to the API server as dry runs: does it reach the guard, and who is asking?
+
+use k8s_openapi::api::admissionregistration::v1::ValidatingWebhookConfiguration;
+use k8s_openapi::api::authentication::v1::SelfSubjectReview;
+use k8s_openapi::api::core::v1::{ConfigMap, Service};
+use kube::api::{DeleteParams, ListParams, PostParams};
+use kube::core::{Request, Status};
+use kube::{Api, Client, Resource};
+use serde_json::json;
+
+use crate::policy::User;
+use crate::snapshot::Key;
+
+const LABEL: &str = "app.kubernetes.io/name=dnsguard";
+/// Guards of every version answer to these, so they never change.
+const PROBE_NAME: &str = "dnsguard-probe";
+const PROBE_ANSWER: &str = "dnsguard is reachable";
+const DRY_RUN: PostParams = PostParams { dry_run: true, field_manager: None };
+
+/// What came of one dry run.
+pub enum Answer {
+    /// The guard answered.
+    Heard,
+    /// The write passed, and the guard said nothing.
+    Silent,
+    /// The API server tried to call the guard, and says why it could not.
+    CallFailed(String),
+    /// The write never came as far as the guard: no right to it, most often.
+    NotAsked(String),
+}
+
+/// Whether the guard has a validating webhook configuration.
+pub async fn is_registered(client: &Client) -> kube::Result<bool> {
+    let api = Api::<ValidatingWebhookConfiguration>::all(client.clone());
+    Ok(!api.list_metadata(&ListParams::default().labels(LABEL)).await?.items.is_empty())
+}
+
+/// Who the API server takes the client for. The policy's exemptions go by that.
+pub async fn user(client: &Client) -> kube::Result<User> {
+    let review = Api::all(client.clone()).create(&DRY_RUN, &SelfSubjectReview::default()).await?;
+    let user = review.status.and_then(|status| status.user_info).unwrap_or_default();
+    serde_json::from_value(json!(user)).map_err(kube::Error::SerdeError)
+}
+
+/// Creates the ConfigMap that the guard greets whatever its policy.
+pub async fn greet(client: &Client, namespace: &str) -> Answer {
+    let body = json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": PROBE_NAME}});
+    let request =
+        Request::new(ConfigMap::url_path(&(), Some(namespace))).create(&DRY_RUN, body.to_string().into());
+    ask(client, request, PROBE_ANSWER).await
+}
+
+/// Deletes a DNS Service, which the guard denies, or warns of where the denial is lifted.
+pub async fn delete(client: &Client, service: &Key) -> Answer {
+    let dry_run = DeleteParams::default().dry_run();
+    let request =
+        Request::new(Service::url_path(&(), Some(&service.namespace))).delete(&service.name, &dry_run);
+    ask(client, request, "[service-deletion]").await
+}
+
+type Built = Result<hyper::Request<Vec<u8>>, kube::core::request::Error>;
+
+async fn ask(client: &Client, request: Built, proof: &str) -> Answer {
+    // Sent raw, since `Api` drops the warnings.
+    let exchange = async {
+        let (head, body) = client.send(request?.map(Into::into)).await?.into_parts();
+        let mut warnings = head.headers.get_all("warning").iter();
+        if warnings.any(|warning| String::from_utf8_lossy(warning.as_bytes()).contains(proof)) {
+            return Ok(Answer::Heard);
+        }
+        if head.status.is_success() {
+            return Ok(Answer::Silent);
+        }
+        let status = serde_json::from_slice::<Status>(&body.collect_bytes().await?);
+        anyhow::Ok(refusal(status.map_or_else(|_| head.status.to_string(), |status| status.message), proof))
+    };
+    exchange.await.unwrap_or_else(|error| Answer::NotAsked(error.to_string()))
+}
+
+fn refusal(message: String, proof: &str) -> Answer {
+    if message.contains(proof) {
+        Answer::Heard
+    } else if message.contains("failed calling webhook") && message.contains(".dnsguard.dev\"") {
+        Answer::CallFailed(message)
+    } else {
+        Answer::NotAsked(message)
+    }
+}

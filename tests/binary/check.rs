@@ -1,0 +1,111 @@
+//! What `check` reads, and what it makes of it.
+
+use serde_json::json;
+
+use crate::program::Folder;
+
+pub const HEALTHY: &str = include_str!("dns.yaml");
+const CLEAN: &str = "No faults found.";
+
+/// The fault is at line 19, column 9.
+pub fn with_typo() -> String {
+    HEALTHY.replace("loadbalance", "loadbalanse")
+}
+
+fn stray_pod(metadata: &str) -> String {
+    format!("apiVersion: v1\nkind: Pod\nmetadata: {{name: stray, labels: {{k8s-app: kube-dns}}, {metadata}}}")
+}
+
+#[test]
+fn healthy_manifests_draw_no_word() {
+    let outcome = Folder::new().with("dns.yaml", HEALTHY).run("check dns.yaml");
+    assert_eq!((outcome.status, outcome.stdout.trim()), (0, CLEAN));
+}
+
+#[test]
+fn a_fault_may_span_files_and_points_at_the_newcomer() {
+    let folder = Folder::new().with("dns.yaml", HEALTHY).with("stdin", stray_pod("namespace: kube-system"));
+    let outcome = folder.run("check dns.yaml -");
+    outcome.assert_prints(1, "error[second-provider]");
+    outcome.assert_prints(1, "<stdin>:3:18");
+}
+
+#[test]
+fn a_folder_is_read_in_order_of_name_but_for_hidden_and_other_files() {
+    let folder = Folder::new().with("a.yaml", with_typo()).with("b/c.YML", HEALTHY);
+    let folder = folder.with(".git/x.yaml", "a: [").with("README.md", "a: [");
+    folder.run("check .").assert_prints(0, CLEAN);
+    folder.run("check b a.yaml").assert_prints(1, "error[broken-config]");
+}
+
+#[test]
+fn a_file_saved_on_windows_reads_like_a_clean_one() {
+    let text = format!("\u{feff}{}", with_typo().replace('\n', "\r\n"));
+    let utf16: Vec<u8> = text.encode_utf16().flat_map(u16::to_le_bytes).collect();
+    let expected = Folder::new().with("a.yaml", with_typo()).run("check a.yaml").stdout;
+    for bytes in [text.into_bytes(), utf16] {
+        Folder::new().with("a.yaml", bytes).run("check a.yaml").assert_prints(1, &expected);
+    }
+}
+
+#[test]
+fn an_object_with_no_namespace_is_put_where_the_flag_says() {
+    let folder = Folder::new().with("dns.yaml", HEALTHY).with("pod.yaml", stray_pod(""));
+    folder.run("check .").assert_prints(0, "taken to be in default");
+    folder.run("check --namespace kube-system .").assert_prints(1, "error[second-provider]");
+}
+
+#[test]
+fn an_input_with_nothing_about_dns_says_so() {
+    let secret = json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "a"}}).to_string();
+    for text in [&secret, ""] {
+        Folder::new().with("stdin", text).run("check -").assert_prints(0, "nothing about cluster DNS");
+    }
+}
+
+#[test]
+fn a_bare_corefile_is_judged_by_the_release_that_is_named() {
+    let text = ".:53 {\n    proxy . 192.0.2.1\n}\n";
+    let folder = Folder::new().with("Corefile", text).with("stdin", text);
+    folder.run("check --coredns-version 1.12.1 Corefile").assert_prints(1, "Corefile:2:5");
+    folder.run("check --coredns-version v1.12.1 -").assert_prints(1, "error[broken-config]");
+    folder.run("check Corefile").assert_prints(0, "--coredns-version");
+    folder.run("check --coredns-version latest Corefile").assert_could_not_run("latest");
+}
+
+#[test]
+fn a_corefile_is_checked_though_its_provider_is_not_in_the_input() {
+    let typo = with_typo();
+    let folder = Folder::new().with("a.yaml", typo.split("---\n").nth(1).unwrap());
+    folder.run("check --coredns-version 1.12.1 a.yaml").assert_prints(1, "a.yaml:9:9");
+}
+
+#[test]
+fn the_policy_and_the_annotation_lift_a_denial() {
+    let annotated = stray_pod("namespace: kube-system, annotations: {dnsguard.dev/allow: second-provider}");
+    let folder =
+        Folder::new().with("dns.yaml", HEALTHY).with("pod.yaml", annotated).with("typo.yaml", with_typo());
+    let folder = folder.with("audit", "mode: Audit").with("off", "rules: {broken-config: Disabled}");
+    let folder = folder.with("strict", "allowAnnotation: false");
+    folder.run("check --policy audit typo.yaml").assert_prints(0, "denied but for audit mode");
+    folder.run("check --policy off typo.yaml").assert_prints(0, CLEAN);
+    folder.run("check dns.yaml pod.yaml").assert_prints(0, "denied but for the annotation");
+    folder.run("check --policy strict dns.yaml pod.yaml").assert_prints(1, "error[second-provider]");
+}
+
+#[test]
+fn what_cannot_be_read_exits_2_by_name_and_line() {
+    let folder = Folder::new().with("bad.yaml", "a: 1\nb: c: d\n").with("dns.yaml", HEALTHY);
+    folder.run("check .").assert_could_not_run("bad.yaml:2:");
+    folder.run("check gone.yaml").assert_could_not_run("cannot read gone.yaml");
+    folder.run("check /dev/zero").assert_could_not_run("larger than the limit");
+    folder.with("policy", "\nmode: Lax").run("check --policy policy dns.yaml").assert_could_not_run("line 2");
+}
+
+#[test]
+fn without_a_cluster_the_live_commands_say_what_to_do() {
+    let folder = Folder::new().with("dns.yaml", HEALTHY);
+    folder.run("audit").assert_could_not_run("--kubeconfig");
+    folder.run("check --live dns.yaml").assert_could_not_run("--kubeconfig");
+    folder.run("check --context prod dns.yaml").assert_could_not_run("--live");
+}
