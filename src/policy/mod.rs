@@ -41,6 +41,7 @@ pub struct Policy {
     #[serde(deserialize_with = "names::namespaces")]
     namespaces: Vec<NamespaceName>,
     /// The DNS Services, as namespace/name. Empty means discover them.
+    #[serde(deserialize_with = "names::or_default")]
     pub services: Vec<ServiceName>,
     #[serde(deserialize_with = "names::or_default")]
     pub placement: Placement,
@@ -48,6 +49,7 @@ pub struct Policy {
     pub coredns: CoreDns,
     /// Whether the annotation dnsguard.dev/allow lifts a denial.
     pub allow_annotation: bool,
+    #[serde(deserialize_with = "names::or_default")]
     exemptions: Vec<Exemption>,
 }
 
@@ -112,6 +114,7 @@ pub struct CoreDns {
     #[schemars(with = "Option<String>")]
     pub version: Option<Release>,
     /// Plugins compiled in beyond the stock ones.
+    #[serde(deserialize_with = "names::or_default")]
     pub extra_plugins: Vec<String>,
 }
 
@@ -121,9 +124,9 @@ pub struct CoreDns {
 struct Exemption {
     #[schemars(length(min = 1))]
     rules: Vec<RuleId>,
-    #[serde(default)]
+    #[serde(default, deserialize_with = "names::or_default")]
     users: Vec<String>,
-    #[serde(default)]
+    #[serde(default, deserialize_with = "names::or_default")]
     groups: Vec<String>,
     /// Shown whenever the exemption is used.
     #[schemars(length(min = 1))]

@@ -11,4 +11,8 @@ mod faults;
 mod install;
 mod installers;
 mod monitoring;
+mod placement;
+mod races;
 mod registration;
+mod rules;
+mod signals;
