@@ -15,8 +15,11 @@ use tokio::time::{sleep, timeout};
 
 /// What each connection may hold without a reservation.
 const SMALL: usize = 64 << 10;
-/// What all larger bodies may hold together.
-const BUDGET: usize = 40 << 20;
+/// What all larger bodies may hold together. Judging them takes about as much again.
+const BUDGET: usize = 24 << 20;
+/// glibc keeps freed blocks of up to 32 MiB, for each thread, and hands larger ones straight back to the
+/// kernel. Only the pages that are written count as memory.
+const LARGE_CAPACITY: usize = 33 << 20;
 const TIMEOUT: Duration = Duration::from_secs(10);
 /// How long a body may keep its reservation while it arrives, if others wait.
 const TURN: Duration = Duration::from_secs(1);
@@ -118,9 +121,7 @@ impl Bodies {
         start: Vec<u8>,
         overflow: Bytes,
     ) -> Result<Bytes, Refusal> {
-        // glibc keeps freed blocks of up to 32 MiB, for each thread, and hands larger ones straight back to
-        // the kernel. Only the pages that are written count as memory.
-        let mut whole = Vec::with_capacity(BUDGET);
+        let mut whole = Vec::with_capacity(LARGE_CAPACITY);
         whole.extend(start);
         let mut pending = Some(overflow);
         while let Some(chunk) = pending {

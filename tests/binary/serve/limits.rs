@@ -4,17 +4,17 @@ use std::net::TcpStream;
 use std::thread;
 use std::time::Duration;
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::{Home, Server, deletion, review, service};
 use crate::support::https::{Connection, head, is_closed_by_server};
-use crate::support::objects::with;
+use crate::support::objects::{named, with, workload};
 
 const BODY_LIMIT: usize = 19 << 20;
 const CONNECTION_LIMIT: usize = 256;
 const CHART_MEMORY_MIB: f64 = 128.0;
-/// What the server may need for a large cluster's state, which these tests do not give it.
-const STATE_MIB: f64 = 32.0;
+/// What a release build may need at rest in a large cluster.
+const AT_REST_MIB: f64 = 32.0;
 
 /// A denial that is `length` bytes long.
 fn padded_deletion(length: usize) -> String {
@@ -130,24 +130,43 @@ fn stalled_large_bodies_give_way_to_a_real_one() {
     );
 }
 
+/// Reviews that take the most memory to judge: the longest strings, and the most list items.
+fn heavy_reviews() -> [String; 3] {
+    let config = |filling: &str| {
+        with(
+            named("v1", "ConfigMap", "large"),
+            json!({"data": {"key": filling.repeat(BODY_LIMIT / 2 - 1000) + "\n"}}),
+        )
+    };
+    let containers = json!({"spec": {"template": {"spec": {"containers": vec![json!({}); 99_000]}}}});
+    let crowded = with(workload("Deployment", "crowded", "crowded"), containers);
+    [padded_deletion(BODY_LIMIT), review(config("a"), config("b")), review(Value::Null, crowded)]
+}
+
 #[test]
 fn under_a_flood_memory_stays_within_the_charts_limit_and_the_probes_answer() {
     let home = Home::new();
     let server = home.serve("");
-    let _stalled: Vec<_> = (0..200).map(|_| stalled(&server, 64 << 10, 63 << 10)).collect();
-    let large = " ".repeat(BODY_LIMIT);
-    thread::scope(|scope| {
-        // Some are refused or cut off, which is the point.
-        let flood =
-            || server.client.connect().and_then(|mut connection| connection.post("/validate", &large));
-        let floods: Vec<_> = (0..24).map(|_| scope.spawn(flood)).collect();
+    let (heavy, at_rest) = (heavy_reviews(), server.peak_mib());
+    let _stalled: Vec<_> = (0..230).map(|_| stalled(&server, 64 << 10, 63 << 10)).collect();
+    let judged = thread::scope(|scope| {
+        let post =
+            |body| server.client.connect().and_then(|mut connection| connection.post("/validate", body));
+        let floods: Vec<_> =
+            heavy.iter().cycle().take(24).map(|body| scope.spawn(move || post(body))).collect();
         while floods.iter().any(|flood| !flood.is_finished()) {
             server.get("/healthz").succeeded();
             server.get("/readyz").succeeded();
             server.delete_dns().denied("service-deletion");
             thread::sleep(Duration::from_millis(100));
         }
+        // Some are refused or cut off, which is the point.
+        floods
+            .into_iter()
+            .flat_map(|flood| flood.join().unwrap())
+            .filter(|answer| answer.status == 200)
+            .count()
     });
-    let peak = server.peak_mib();
-    assert!((19.0..CHART_MEMORY_MIB - STATE_MIB).contains(&peak), "the peak was {peak} MiB");
+    let growth = server.peak_mib() - at_rest;
+    assert!(judged > 0 && growth < CHART_MEMORY_MIB - AT_REST_MIB, "{judged} were judged, in {growth} MiB");
 }
