@@ -2,6 +2,7 @@
 # KUBERNETES_VERSION=1.30.3 picks the control plane's release. ARGS goes to cargo: make test ARGS=placement
 WITH := scripts/with-tools
 FUZZ_SECONDS ?= 600
+FUZZ_TARGETS ?= corefile review
 SCRIPTS := .ci/run $(wildcard scripts/*) tests/node/build-images tests/node/isolate
 
 .PHONY: help test demo test-node bench soak differential fuzz generate lint
@@ -30,9 +31,10 @@ soak: ## Run the guard for 30 minutes under churn
 differential: ## Compare the Corefile checker with a real CoreDNS, at full length
 	DNSGUARD_DIFFERENTIAL_CASES=2000 $(WITH) coredns cargo test --locked --lib differential -- --nocapture
 
-fuzz: ## Fuzz each target for FUZZ_SECONDS (needs cargo-fuzz)
-	targets=$$(cargo fuzz list) && for target in $$targets; do \
-		cargo fuzz run --sanitizer none $$target -- -max_total_time=$(FUZZ_SECONDS) || exit; \
+fuzz: ## Fuzz each target for FUZZ_SECONDS (needs cargo-fuzz and a nightly toolchain)
+	for target in $(FUZZ_TARGETS); do \
+		mkdir -p fuzz/corpus/$$target && cargo +nightly fuzz run --sanitizer none $$target \
+			fuzz/corpus/$$target fuzz/seeds/$$target -- -max_total_time=$(FUZZ_SECONDS) -timeout=10 || exit; \
 	done
 
 generate: ## Rewrite the rule reference, the policy's schema and the plain manifests

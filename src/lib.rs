@@ -6,6 +6,8 @@ mod admission;
 mod cli;
 mod cluster;
 mod corefile;
+#[cfg(fuzzing)]
+pub mod fuzzing;
 mod manifests;
 mod placement;
 mod policy;

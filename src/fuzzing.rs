@@ -1,0 +1,79 @@
+//! What the targets in `fuzz/` call. Besides not panicking, each holds the code to a promise.
+
+use std::collections::BTreeSet;
+use std::sync::LazyLock;
+
+use jiff::Timestamp;
+use serde::Deserialize;
+use serde_json::Value;
+
+use crate::admission::{Review, Verdict, judge};
+use crate::corefile::{self, Build, Cluster, Container, Entry, Input, Probe, Release};
+use crate::policy::Policy;
+use crate::snapshot::{Kind, Object, Snapshot};
+
+/// The input's parts after the first serve as the files `a`, `b` and `c`, and as variables of those names.
+struct Parts<'a>(Vec<(&'static str, &'a str)>);
+
+impl Container for Parts<'_> {
+    fn entry(&self, path: &str) -> Entry<'_> {
+        let absent = if path.starts_with("/etc") { Entry::Unknown } else { Entry::Missing };
+        self.0.iter().find(|(name, _)| path[1..] == **name).map_or(absent, |(_, text)| Entry::File(text))
+    }
+
+    fn list(&self, directory: &str) -> Option<Vec<&str>> {
+        (directory == "/").then(|| self.0.iter().map(|(name, _)| *name).collect())
+    }
+
+    fn variable(&self, name: &str) -> Option<&str> {
+        self.0.iter().find(|(own, _)| *own == name).map(|(_, value)| *value)
+    }
+}
+
+/// Checks a Corefile. No message may hold a control character, and a comment on top must change no fault's identity.
+pub fn corefile(bytes: &[u8]) {
+    let text = String::from_utf8_lossy(bytes);
+    let mut parts = text.split('\0');
+    let main = parts.next().unwrap_or_default().trim_start_matches('\u{feff}');
+    let container = &Parts(["a", "b", "c"].into_iter().zip(parts).collect());
+    let releases =
+        [None, Some(Release::new(1, 6, 0)), Some(Release::new(1, 12, 1)), Some(Release::new(1, 14, 7))];
+    let build = Build::new(releases[bytes.len() % releases.len()], &[]);
+    let addresses = vec![[10, 96, 0, 10].into()];
+    let probes = vec![Probe {
+        kind: "liveness",
+        port: 8080,
+        path: Some("/health"),
+        is_local: false,
+        has_neighbours: false,
+    }];
+    let cluster = Cluster { addresses, port: Some(53), probes, ..Cluster::default() };
+    let causes = |text: &str| {
+        let input = Input { path: "/Corefile", text, build, default_port: Some(53), container };
+        let faults = corefile::check(&input, Some(&cluster)).faults;
+        assert!(faults.iter().all(|fault| !fault.summary.contains(char::is_control)));
+        faults.into_iter().map(|fault| fault.cause).collect::<BTreeSet<_>>()
+    };
+    assert_eq!(causes(main), causes(&format!("# a comment\n{main}")));
+}
+
+/// Judges a review against the example cluster. Whatever is decoded must get an answer that bears its uid.
+pub fn review(bytes: &[u8]) {
+    static POLICY: LazyLock<Policy> =
+        LazyLock::new(|| Policy::parse("placement: {controlPlane: Forbid}").unwrap());
+    static CLUSTER: LazyLock<Snapshot> = LazyLock::new(|| {
+        let files =
+            [include_str!("../examples/cluster/dns.yaml"), include_str!("../examples/cluster/nodes.yaml")];
+        let objects = files.into_iter().flat_map(|text| serde_saphyr::from_multiple::<Value>(text).unwrap());
+        objects
+            .map(|json| Object::decode(Kind::deserialize(&json["kind"]).unwrap(), &json).unwrap())
+            .collect()
+    });
+    let Ok(review) = Review::decode(bytes) else { return };
+    let (view, now) = (CLUSTER.view(), Timestamp::UNIX_EPOCH);
+    let validated = Verdict::validate(&review, judge(&review, view, &POLICY), &POLICY, now);
+    for verdict in [validated, Verdict::mutate(&review, view, &POLICY, now)] {
+        let answer: Value = serde_json::from_slice(&review.answer(&verdict).unwrap()).unwrap();
+        assert_eq!(answer["response"]["uid"], *review.uid);
+    }
+}
