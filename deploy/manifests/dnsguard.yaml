@@ -241,7 +241,7 @@ spec:
             failureThreshold: 6
           resources:
             limits:
-              memory: 128Mi
+              memory: 192Mi
             requests:
               cpu: 10m
               memory: 32Mi

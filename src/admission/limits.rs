@@ -6,10 +6,15 @@ use super::BadReview;
 pub const MAX_DEPTH: usize = 1_000;
 /// List items in all, or keys in one map.
 pub const MAX_ITEMS: usize = 100_000;
+const LONGEST_ORDINARY: usize = 32 << 10;
+
+/// An ordinary review is too short, and has too few brackets, to pass a limit or to take much memory.
+pub fn is_heavy(json: &[u8]) -> bool {
+    json.len() > LONGEST_ORDINARY || count_openers(json) > MAX_DEPTH
+}
 
 pub fn check(json: &[u8]) -> Result<(), BadReview> {
-    // An ordinary review has too few brackets to matter, and counting them is nearly free.
-    if json.len() <= MAX_ITEMS && count_openers(json) <= MAX_DEPTH {
+    if !is_heavy(json) {
         return Ok(());
     }
     // For each open map its keys so far; `None` for a list.

@@ -14,6 +14,7 @@ mod tests;
 mod verdict;
 
 pub use judge::{Judgement, Presence, Shift, judge};
+pub use limits::is_heavy;
 pub use message::headline;
 pub use review::{BadReview, Review};
 pub use verdict::{Outcome, Verdict};

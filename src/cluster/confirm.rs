@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use kube::Client;
+use tokio::sync::Semaphore;
 use tokio::time::{sleep, timeout};
 
 use super::Mirror;
@@ -16,11 +17,15 @@ use crate::snapshot::{Key, Layer};
 /// For every read and retry together. The API server waits 3 s for the webhook.
 const DEADLINE: Duration = Duration::from_millis(1800);
 const LONGEST_JITTER: Duration = Duration::from_millis(15);
+/// Each holds a decoded review while it waits, and puts load on the API server.
+const MOST_AT_ONCE: usize = 100;
 
 #[derive(Debug, thiserror::Error)]
 pub enum Unconfirmed {
     #[error("the API server did not answer in time")]
     Late,
+    #[error("{MOST_AT_ONCE} others are under way")]
+    Crowded,
     #[error(transparent)]
     Failed(#[from] kube::Error),
 }
@@ -28,11 +33,12 @@ pub enum Unconfirmed {
 pub struct Confirmer {
     client: Client,
     ledger: Ledger,
+    room: Semaphore,
 }
 
 impl Confirmer {
     pub fn new(client: Client, name: &str) -> Self {
-        Self { ledger: Ledger::new(client.clone(), name), client }
+        Self { ledger: Ledger::new(client.clone(), name), client, room: Semaphore::new(MOST_AT_ONCE) }
     }
 
     /// `remembered` is the judgement from memory.
@@ -44,6 +50,7 @@ impl Confirmer {
         mirror: &Mirror,
         policy: &Policy,
     ) -> Result<Verdict, Unconfirmed> {
+        let _place = self.room.try_acquire().map_err(|_| Unconfirmed::Crowded)?;
         let live = LiveRead { client: &self.client, mirror, policy };
         let attempts = async {
             let mut needs_claims = !remembered.shifts.is_empty();

@@ -115,7 +115,7 @@ async fn start(settings: Settings, control: Handle) -> Result<(Serving, Arc<Read
         }
     };
 
-    let (address, router) = (webhook.address(), routes::webhook(&guard, &metrics));
+    let (address, router) = (webhook.address(), routes::webhook(guard.clone(), metrics.clone())?);
     let serving = webhook.serve(router, Some(tls::acceptor(certificate)?), Limits::WEBHOOK, metrics);
     readiness.started(guard);
     tracing::info!(webhook = %address, admin = %admin_address, version = env!("CARGO_PKG_VERSION"), "listening");

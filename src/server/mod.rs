@@ -2,6 +2,7 @@
 
 mod example;
 pub mod guard;
+mod heavy_lane;
 mod http;
 mod lifecycle;
 mod logging;

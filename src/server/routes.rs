@@ -10,29 +10,48 @@ use axum::response::{IntoResponse, Response};
 use axum::routing::{get, post};
 
 use super::guard::Guard;
+use super::heavy_lane::HeavyLane;
 use super::http::refuse;
 use super::metrics::{self, Metrics};
 use super::readiness::Readiness;
-use crate::admission::Door;
+use crate::admission::{Door, is_heavy};
 
-pub fn webhook(guard: &Arc<Guard>, metrics: &Arc<Metrics>) -> Router {
+pub fn webhook(guard: Arc<Guard>, metrics: Arc<Metrics>) -> std::io::Result<Router> {
+    let webhook = Arc::new(Webhook { guard, metrics, heavy_lane: HeavyLane::start()? });
     let entrance = |door| {
-        let (guard, metrics) = (guard.clone(), metrics.clone());
-        post(move |body: Body| async move { review(&guard, &metrics, door, body).await })
+        let webhook = Arc::clone(&webhook);
+        post(move |body: Body| webhook.receive(door, body))
     };
-    Router::new().route("/validate", entrance(Door::Validate)).route("/mutate", entrance(Door::Mutate))
+    Ok(Router::new().route("/validate", entrance(Door::Validate)).route("/mutate", entrance(Door::Mutate)))
 }
 
-async fn review(guard: &Guard, metrics: &Metrics, door: Door, body: Body) -> Response {
-    // The listener has read the body within its limits, so this neither waits nor copies.
-    let body = axum::body::to_bytes(body, usize::MAX).await.unwrap_or_default();
-    match guard.review(door, &body).await {
-        Ok(answer) => {
-            let mut response = Response::new(Body::from(answer));
-            response.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
-            response
+struct Webhook {
+    guard: Arc<Guard>,
+    metrics: Arc<Metrics>,
+    heavy_lane: HeavyLane,
+}
+
+impl Webhook {
+    async fn receive(self: Arc<Self>, door: Door, body: Body) -> Response {
+        // The listener has read the body within its limits, so this neither waits nor copies.
+        let body = axum::body::to_bytes(body, usize::MAX).await.unwrap_or_default();
+        if !is_heavy(&body) {
+            return self.answer(door, &body).await;
         }
-        Err(reason) => refuse(metrics, StatusCode::BAD_REQUEST, &reason),
+        let webhook = Arc::clone(&self);
+        let answered = self.heavy_lane.run(Box::pin(async move { webhook.answer(door, &body).await })).await;
+        answered.unwrap_or_else(|error| refuse(&self.metrics, StatusCode::INTERNAL_SERVER_ERROR, &error))
+    }
+
+    async fn answer(&self, door: Door, body: &[u8]) -> Response {
+        match self.guard.review(door, body).await {
+            Ok(answer) => {
+                let mut response = Response::new(Body::from(answer));
+                response.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
+                response
+            }
+            Err(reason) => refuse(&self.metrics, StatusCode::BAD_REQUEST, &reason),
+        }
     }
 }
 

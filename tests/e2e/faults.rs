@@ -4,7 +4,7 @@ use std::net::TcpStream;
 
 use serde_json::{Value, json};
 
-use crate::support::https::{Client, review};
+use crate::support::https::{Client, head, review};
 use crate::support::objects::{DNS_CONFIG, DNS_DEPLOYMENT, DNS_SERVICE, allow, path, with, workload};
 use crate::support::{Cluster, Guard, Replica, Signal, eventually};
 
@@ -48,6 +48,26 @@ fn without_the_api_server_it_stays_ready_and_judges_from_memory() {
     cluster.restart_api_server();
     eventually("the watches have resumed", || staleness(replica) == 0.0);
     cluster.api.dry().create(&workload("Deployment", "second", "kube-dns")).denied("second-provider");
+}
+
+#[test]
+fn past_a_hundred_live_reads_at_once_the_rest_are_judged_from_memory() {
+    let cluster = Cluster::with_dns_objects();
+    let guard = Guard::install(&cluster, json!({}));
+    let client = Client::of_replica(&cluster.api, &guard.replicas[0]);
+    let second = review(Value::Null, workload("Deployment", "second", "kube-dns"));
+    let mut connections: Vec<_> = (0..130).map(|_| client.connect().unwrap()).collect();
+    for connection in &mut connections {
+        connection.post("/validate", review(Value::Null, workload("Deployment", "app", "app"))).unwrap();
+    }
+
+    cluster.api_server.signal(Signal::STOP);
+    for connection in &mut connections {
+        connection.send(head("/validate", second.len()) + &second).unwrap();
+    }
+    let answers = connections.iter_mut().map(|it| it.receive().unwrap().denied("second-provider"));
+    let crowded_out = answers.filter(|it| it.verdict()["warnings"].to_string().contains("under way")).count();
+    assert!((1..=30).contains(&crowded_out), "{crowded_out}");
 }
 
 #[test]

@@ -25,7 +25,7 @@ resources:
     cpu: 10m
     memory: 32Mi
   limits:
-    memory: 128Mi
+    memory: 192Mi
 
 # For control planes that cannot reach pod addresses, such as EKS with an overlay network.
 hostNetwork: false

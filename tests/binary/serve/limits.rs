@@ -12,9 +12,9 @@ use crate::support::objects::{named, with, workload};
 
 const BODY_LIMIT: usize = 19 << 20;
 const CONNECTION_LIMIT: usize = 256;
-const CHART_MEMORY_MIB: f64 = 128.0;
-/// What a release build may need at rest in a large cluster.
-const AT_REST_MIB: f64 = 32.0;
+const CHART_MEMORY_MIB: f64 = 192.0;
+/// What a large cluster's state, and the reviews that wait for a live read, may need besides.
+const IN_A_CLUSTER_MIB: f64 = 64.0;
 
 /// A denial that is `length` bytes long.
 fn padded_deletion(length: usize) -> String {
@@ -168,5 +168,8 @@ fn under_a_flood_memory_stays_within_the_charts_limit_and_the_probes_answer() {
             .count()
     });
     let growth = server.peak_mib() - at_rest;
-    assert!(judged > 0 && growth < CHART_MEMORY_MIB - AT_REST_MIB, "{judged} were judged, in {growth} MiB");
+    assert!(
+        judged > 0 && growth < CHART_MEMORY_MIB - IN_A_CLUSTER_MIB,
+        "{judged} were judged, in {growth} MiB"
+    );
 }
