@@ -29,6 +29,7 @@ mod tests;
 mod zone;
 
 pub use address::split_host_port;
+use block::Block;
 pub use block::Watches;
 pub use container::{Container, Entry, resolve_path};
 use fault::Faults;
@@ -55,6 +56,8 @@ pub struct Report {
     pub cut_short: bool,
     /// What the `kubernetes` plugin reads with the pod's own credentials, if it does or may.
     pub watches: Option<Watches>,
+    /// The domains that the `kubernetes` plugin answers for. Empty unless all are known.
+    pub domains: Vec<String>,
 }
 
 /// Every fault of a Corefile; with a `cluster`, also those that keep it from serving that cluster.
@@ -69,7 +72,20 @@ pub fn check(input: &Input, cluster: Option<&Cluster>) -> Report {
     let cut_short = faults.is_cut_short();
     let is_unread = || cut_short || blocks.iter().any(|block| block.opaque && block.kubernetes.is_none());
     let watches = watches.or_else(|| is_unread().then_some(Watches::USUAL));
-    Report { cut_short, faults: faults.finish(), watches }
+    let domains = if cut_short { Vec::new() } else { domains(&blocks) };
+    Report { cut_short, faults: faults.finish(), watches, domains }
+}
+
+fn domains(blocks: &[Block]) -> Vec<String> {
+    if blocks.iter().any(|block| block.kubernetes.as_ref().map_or(block.opaque, |plugin| plugin.opaque)) {
+        return Vec::new();
+    }
+    let zones = blocks.iter().filter_map(|block| Some(block.zones_or(&block.kubernetes.as_ref()?.zones)));
+    let forward = zones.flatten().filter(|zone| !zone.is_root() && zone.reverse_tree().is_none());
+    let mut domains: Vec<_> = forward.map(|zone| zone.0.to_ascii_lowercase()).collect();
+    domains.sort_unstable();
+    domains.dedup();
+    domains
 }
 
 /// The faults of a Corefile that has no pod around it, so that every file and variable is unknown.

@@ -1,4 +1,5 @@
 mod coredns;
+mod domain;
 mod files;
 #[cfg(test)]
 mod fixtures;
@@ -27,9 +28,10 @@ ConfigMap, the workload and the Service is written. A write is denied when the f
 Service's target port, when the `kubernetes` plugin is missing or hidden, when a probe goes unanswered, or when CoreDNS would
 forward to itself. kube-dns's `stubDomains` and `upstreamNameservers` are checked too.
 
-These are warnings: nothing answers outside names; CoreDNS 1.11 or later lacks `NET_BIND_SERVICE`; a ConfigMap write names a plugin or
-option of a newer release, as the first half of an upgrade does; and whatever depends on the release, when the image is a custom
-build or newer than dnsguard knows. The policy's `coredns.version` and `coredns.extraPlugins` say what such an image is.
+These are warnings: nothing answers outside names; an edit changes the cluster's domain; CoreDNS 1.11 or later lacks
+`NET_BIND_SERVICE`; a ConfigMap write names a plugin or option of a newer release, as the first half of an upgrade does; and
+whatever depends on the release, when the image is a custom build or newer than dnsguard knows. The policy's `coredns.version` and
+`coredns.extraPlugins` say what such an image is.
 
 To move DNS to another port, give the server block both keys (`.:53 .:5353`), change the Service's `targetPort`, then drop the old
 key. To change the Corefile and the pods together, put the new text in a new ConfigMap, and switch the volume in the same write as
@@ -52,6 +54,7 @@ fn check(scene: &Scene<'_>, findings: &mut Vec<Finding>) {
         findings.extend(coredns.missing.as_deref().map(|path| no_corefile(scene, provider, coredns, path)));
         findings.extend(lacks_capability(provider, coredns));
     }
+    domain::check(scene, findings);
 }
 
 /// The Corefile's faults on the topics that `rule` takes.
