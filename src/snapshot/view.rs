@@ -41,14 +41,11 @@ impl<'a> View<'a> {
     }
 
     pub fn all(self, kind: Kind) -> impl Iterator<Item = &'a Object> {
-        self.merged(self.snapshot.starting_at(Key::new(kind, "", "")))
-            .filter(move |object| object.key.kind == kind)
+        self.run(Key::new(kind, "", ""), move |key| key.kind == kind)
     }
 
     pub fn in_namespace(self, kind: Kind, namespace: &str) -> impl Iterator<Item = &'a Object> {
-        let belongs = move |object: &&Object| object.key.kind == kind && object.key.namespace == namespace;
-        self.merged(self.snapshot.starting_at(Key::new(kind, namespace, "")).take_while(belongs))
-            .filter(belongs)
+        self.run(Key::new(kind, namespace, ""), move |key| key.kind == kind && key.namespace == namespace)
     }
 
     /// At least every Service that has port 53/UDP.
@@ -110,7 +107,7 @@ impl<'a> View<'a> {
         };
         let earlier =
             self.snapshot.starting_at(Key::new(Kind::Node, "", "")).take_while(|node| node.key < start);
-        let mut nodes = self.merged(self.snapshot.starting_at(start.clone()).chain(earlier));
+        let mut nodes = self.merged(self.snapshot.starting_at(start.clone()).chain(earlier), Layer::iter);
         let Some(found) = nodes.find(|node| node.key.kind == Kind::Node && test(node)) else { return false };
         self.snapshot.last_node.lock().clone_from(&found.key.name);
         true
@@ -122,19 +119,29 @@ impl<'a> View<'a> {
     }
 
     fn indexed(self, stored: impl IntoIterator<Item = &'a Arc<Object>>) -> impl Iterator<Item = &'a Object> {
-        self.merged(stored.into_iter().map(|object| &**object))
+        self.merged(stored.into_iter().map(|object| &**object), Layer::iter)
     }
 
-    /// Those of `stored` that no layer covers, and every visible object of the layers.
-    fn merged(self, stored: impl Iterator<Item = &'a Object>) -> impl Iterator<Item = &'a Object> {
+    /// The objects from `start` on, for as long as their keys belong.
+    fn run(self, start: Key, belongs: impl Fn(&Key) -> bool + Copy) -> impl Iterator<Item = &'a Object> {
+        let stored = self.snapshot.starting_at(start.clone()).take_while(move |object| belongs(&object.key));
+        self.merged(stored, move |layer| {
+            layer.range(start.clone()..).take_while(move |(key, _)| belongs(key))
+        })
+    }
+
+    /// Those of `stored` that no layer covers, and the visible objects in that `part` of each layer.
+    fn merged<Part: Iterator<Item = (&'a Key, &'a Option<Arc<Object>>)>>(
+        self,
+        stored: impl Iterator<Item = &'a Object>,
+        part: impl Fn(&'a Layer) -> Part,
+    ) -> impl Iterator<Item = &'a Object> {
         let covered =
             move |key: &Key, depth: usize| self.layers().take(depth).any(|layer| layer.contains_key(key));
         let laid = self.layers().enumerate().flat_map(move |(depth, layer)| {
-            layer
-                .values()
-                .flatten()
-                .filter(move |object| !covered(&object.key, depth))
-                .map(|object| &**object)
+            part(layer)
+                .filter(move |(key, _)| !covered(key, depth))
+                .filter_map(|(_, object)| object.as_deref())
         });
         stored.filter(move |object| !covered(&object.key, usize::MAX)).chain(laid)
     }
