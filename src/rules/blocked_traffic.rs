@@ -1,8 +1,13 @@
+mod fence;
+#[cfg(test)]
+mod tests;
+
 use std::collections::BTreeSet;
 
-use super::{DnsService, Finding, Provider, Rule, Scene, Spot, service_or_workload};
-use crate::snapshot::network::{DNS_PORT, Direction, IpBlock, Peer, Port, Protocol, TrafficRule};
-use crate::snapshot::{Key, Kind, Labels, Object, Selector};
+use self::fence::{Destination, Fence};
+use super::{DnsService, Finding, Provider, Rule, Scene, Write, service_or_workload};
+use crate::snapshot::network::{DNS_PORT, Direction, IpBlock, Peer, Port, Protocol};
+use crate::snapshot::{Key, Kind, Labels, Object, Selector, Workload};
 
 const ID: &str = "blocked-traffic";
 const NAME_LABEL: &str = "kubernetes.io/metadata.name";
@@ -38,10 +43,10 @@ fn check(scene: &Scene<'_>, findings: &mut Vec<Finding>) {
 
 /// A large cluster has policies in thousands of namespaces, and few writes bear on more than one.
 fn namespaces_concerned<'a>(scene: &Scene<'a>) -> BTreeSet<&'a str> {
-    let moves_dns = |write: &super::Write| {
+    let moves_dns = |write: &Write| {
         let sides = [&write.old, &write.new].map(|side| side.as_deref().and_then(Object::as_provider));
         let is_dns = |labels: &Labels| scene.services.iter().any(|service| labels.includes(service.selector));
-        let is_same = |old: &crate::snapshot::Workload, new: &crate::snapshot::Workload| {
+        let is_same = |old: &Workload, new: &Workload| {
             old.pod_labels == new.pod_labels
                 && old.spec.host_network == new.spec.host_network
                 && old.spec.ports().eq(new.spec.ports())
@@ -59,90 +64,6 @@ fn namespaces_concerned<'a>(scene: &Scene<'a>) -> BTreeSet<&'a str> {
     }
     let policies = scene.writes.iter().filter(|write| write.key.kind == Kind::NetworkPolicy);
     policies.map(|write| write.key.namespace.as_str()).collect()
-}
-
-/// The policies that restrict some pods in one direction, taken together.
-struct Fence<'a> {
-    /// The one to point at.
-    policy: &'a Key,
-    openings: Vec<&'a TrafficRule>,
-}
-
-impl<'a> Fence<'a> {
-    fn around(
-        scene: &Scene<'a>,
-        namespace: &str,
-        direction: Direction,
-        selects: impl Fn(&Selector) -> bool,
-    ) -> Option<Self> {
-        let restricting = scene.view.in_namespace(Kind::NetworkPolicy, namespace).filter_map(|object| {
-            let policy = object.network_policy().filter(|policy| selects(&policy.pod_selector))?;
-            Some((&object.key, policy.rules(direction)?))
-        });
-        let policies: Vec<_> = restricting.collect();
-        let (policy, _) = policies.iter().min_by_key(|(_, rules)| rules.len())?;
-        Some(Self { policy, openings: policies.iter().flat_map(|(_, rules)| *rules).collect() })
-    }
-
-    fn lets_through(&self, port: &Destination<'_>, is_peer: impl Fn(&Peer) -> bool) -> bool {
-        self.openings
-            .iter()
-            .any(|rule| port.is_open(rule) && (rule.peers.is_empty() || rule.peers.iter().any(&is_peer)))
-    }
-
-    /// Findings that differ only in their protocol read alike, and are shown once.
-    fn breaches(
-        &self,
-        subject: &Key,
-        cause: &str,
-        blocked: &[Protocol],
-        say: impl Fn(&str) -> (String, String),
-    ) -> Vec<Finding> {
-        let protocols = blocked.iter().map(Protocol::to_string).collect::<Vec<_>>().join(" and ");
-        let finding = |protocol: &Protocol| {
-            let (summary, fix) = say(&protocols);
-            let finding = Finding::error(ID, subject, format!("{cause} {protocol}")).warning();
-            finding.at(self.policy, Spot::Field("spec.podSelector")).says(summary, fix)
-        };
-        blocked.iter().map(finding).collect()
-    }
-}
-
-struct Destination<'a> {
-    protocol: Protocol,
-    number: u16,
-    /// Whose port names count.
-    provider: Option<&'a Provider<'a>>,
-}
-
-impl<'a> Destination<'a> {
-    /// Policies apply after the Service's port has been translated.
-    fn of(service: &DnsService<'_>, provider: Option<&'a Provider<'a>>, protocol: Protocol) -> Option<Self> {
-        let target = service.spec.map_or(Some(&Port::Number(DNS_PORT)), |spec| spec.dns_target(protocol))?;
-        let number = match target {
-            Port::Number(number) => *number,
-            Port::Name(_) => provider?.workload.spec.port_number(target, protocol)?,
-        };
-        Some(Self { protocol, number, provider })
-    }
-
-    fn outside(protocol: Protocol, number: u16) -> Self {
-        Self { protocol, number, provider: None }
-    }
-
-    fn is_open(&self, rule: &TrafficRule) -> bool {
-        let mut ranges = rule.ports.iter().filter(|range| range.protocol == self.protocol);
-        rule.ports.is_empty()
-            || ranges.any(|range| match &range.port {
-                None => true,
-                Some(Port::Number(first)) => {
-                    (*first..=range.end_port.unwrap_or(*first)).contains(&self.number)
-                }
-                Some(name) => self
-                    .provider
-                    .is_some_and(|it| it.workload.spec.port_number(name, self.protocol) == Some(self.number)),
-            })
-    }
 }
 
 fn protocols_where(is_blocked: impl Fn(Protocol) -> bool) -> Vec<Protocol> {
@@ -267,6 +188,3 @@ fn check_clients(scene: &Scene<'_>, namespace: &str, findings: &mut Vec<Finding>
         )
     }));
 }
-
-#[cfg(test)]
-mod tests;

@@ -1,0 +1,94 @@
+//! What a namespace's NetworkPolicies let through.
+
+use super::ID;
+use crate::rules::{DnsService, Finding, Provider, Scene, Spot};
+use crate::snapshot::network::{DNS_PORT, Direction, Peer, Port, Protocol, TrafficRule};
+use crate::snapshot::{Key, Kind, Selector};
+
+/// The policies that restrict some pods in one direction, taken together.
+pub struct Fence<'a> {
+    /// The one to point at.
+    pub policy: &'a Key,
+    pub openings: Vec<&'a TrafficRule>,
+}
+
+impl<'a> Fence<'a> {
+    pub fn around(
+        scene: &Scene<'a>,
+        namespace: &str,
+        direction: Direction,
+        selects: impl Fn(&Selector) -> bool,
+    ) -> Option<Self> {
+        let restricting = scene.view.in_namespace(Kind::NetworkPolicy, namespace).filter_map(|object| {
+            let policy = object.network_policy().filter(|policy| selects(&policy.pod_selector))?;
+            Some((&object.key, policy.rules(direction)?))
+        });
+        let policies: Vec<_> = restricting.collect();
+        let (policy, _) = policies.iter().min_by_key(|(_, rules)| rules.len())?;
+        Some(Self { policy, openings: policies.iter().flat_map(|(_, rules)| *rules).collect() })
+    }
+
+    pub fn lets_through(&self, port: &Destination<'_>, is_peer: impl Fn(&Peer) -> bool) -> bool {
+        self.openings
+            .iter()
+            .any(|rule| port.is_open(rule) && (rule.peers.is_empty() || rule.peers.iter().any(&is_peer)))
+    }
+
+    /// Findings that differ only in their protocol read alike, and are shown once.
+    pub fn breaches(
+        &self,
+        subject: &Key,
+        cause: &str,
+        blocked: &[Protocol],
+        say: impl Fn(&str) -> (String, String),
+    ) -> Vec<Finding> {
+        let protocols = blocked.iter().map(Protocol::to_string).collect::<Vec<_>>().join(" and ");
+        let finding = |protocol: &Protocol| {
+            let (summary, fix) = say(&protocols);
+            let finding = Finding::error(ID, subject, format!("{cause} {protocol}")).warning();
+            finding.at(self.policy, Spot::Field("spec.podSelector")).says(summary, fix)
+        };
+        blocked.iter().map(finding).collect()
+    }
+}
+
+pub struct Destination<'a> {
+    protocol: Protocol,
+    pub number: u16,
+    /// Whose port names count.
+    provider: Option<&'a Provider<'a>>,
+}
+
+impl<'a> Destination<'a> {
+    /// Policies apply after the Service's port has been translated.
+    pub fn of(
+        service: &DnsService<'_>,
+        provider: Option<&'a Provider<'a>>,
+        protocol: Protocol,
+    ) -> Option<Self> {
+        let target = service.spec.map_or(Some(&Port::Number(DNS_PORT)), |spec| spec.dns_target(protocol))?;
+        let number = match target {
+            Port::Number(number) => *number,
+            Port::Name(_) => provider?.workload.spec.port_number(target, protocol)?,
+        };
+        Some(Self { protocol, number, provider })
+    }
+
+    pub fn outside(protocol: Protocol, number: u16) -> Self {
+        Self { protocol, number, provider: None }
+    }
+
+    fn is_open(&self, rule: &TrafficRule) -> bool {
+        let mut ranges = rule.ports.iter().filter(|range| range.protocol == self.protocol);
+        rule.ports.is_empty()
+            || ranges.any(|range| match &range.port {
+                None => true,
+                Some(Port::Number(first)) => {
+                    (*first..=range.end_port.unwrap_or(*first)).contains(&self.number)
+                }
+                Some(name) => self
+                    .provider
+                    .is_some_and(|it| it.workload.spec.port_number(name, self.protocol) == Some(self.number)),
+            })
+    }
+}
