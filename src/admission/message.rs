@@ -21,10 +21,8 @@ pub fn denial(findings: &[&Finding], review: &Review, write: &Write, policy: &Po
         message.extend(["[", finding.rule, "] After this write: ", &summary, "\nFix: ", &fix, "\n"]);
     }
     if findings.len() > shown.len() {
-        message += &format!(
-            "There are {} more faults: `dnsguard check` lists them.\n",
-            findings.len() - shown.len()
-        );
+        message +=
+            &format!("And {} more: `dnsguard check` lists every fault.\n", findings.len() - shown.len());
     }
     let mut rules: Vec<_> = shown.iter().map(|finding| finding.rule).collect();
     if policy.allow_annotation {

@@ -17,7 +17,7 @@ use crate::rules::Scene;
 use crate::snapshot::{Body, Layer, Object, Workload};
 
 const ANNOTATION: &str = "dnsguard.dev/claims";
-/// For a write that something else refused after all. It outlasts another webhook's default timeout.
+/// For a write that something else refused after all. It matches another webhook's default timeout.
 const LIFETIME: SignedDuration = SignedDuration::from_secs(10);
 /// An annotation has limited room, and one write has no honest need of more.
 const MAX_CLAIMS: usize = 200;
