@@ -164,7 +164,7 @@ fn with_cert_manager_it_guards_with_no_right_to_secrets_or_webhooks() {
     let cluster = cluster_with_a_dns_service();
     define(&cluster, "cert-manager.io", &["Certificate", "Issuer"]);
     let guard = Guard::chart(&cluster, json!({"certManager": {"enabled": true}}));
-    let webhooks = cluster.api.get(Guard::VALIDATING).json();
+    let mut webhooks = cluster.api.get(Guard::VALIDATING).json();
     let source = webhooks["metadata"]["annotations"]["cert-manager.io/inject-ca-from"].as_str().unwrap();
     let path = format!("/apis/cert-manager.io/v1/namespaces/{}", source.replace('/', "/certificates/"));
     let mut wanted = cluster.api.get(&path).json()["spec"].take();
@@ -178,10 +178,8 @@ fn with_cert_manager_it_guards_with_no_right_to_secrets_or_webhooks() {
     let inject = |webhook: &mut Value| {
         webhook["clientConfig"]["caBundle"] = BASE64_STANDARD.encode(issued.cert.pem()).into()
     };
-    cluster
-        .api
-        .edit(Guard::VALIDATING, |all| all["webhooks"].as_array_mut().unwrap().iter_mut().for_each(inject))
-        .succeeded();
+    webhooks["webhooks"].as_array_mut().unwrap().iter_mut().for_each(inject);
+    cluster.api.request("PUT", Guard::VALIDATING, Some(&webhooks)).succeeded();
     let _guard = guard.with_replicas(1, "--tls-dir=.");
 
     wait_until_denied(&cluster);

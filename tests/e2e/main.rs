@@ -16,3 +16,4 @@ mod races;
 mod registration;
 mod rules;
 mod signals;
+mod tools;

@@ -1,0 +1,180 @@
+//! `audit` and `check --live`, on a real cluster.
+
+use std::collections::BTreeSet;
+
+use serde_json::{Value, json};
+
+use crate::support::objects::{self, DNS_CONFIG, DNS_DEPLOYMENT, DNS_SERVICE, allow, with, workload};
+use crate::support::{Cluster, Guard, Outcome, eventually};
+
+/// Each finding's rule and severity.
+type Verdict = BTreeSet<(String, String)>;
+
+fn report(outcome: &Outcome) -> Value {
+    serde_json::from_str(&outcome.output).unwrap_or_else(|_| panic!("no JSON report\n{outcome}"))
+}
+
+fn verdict(outcome: &Outcome) -> Verdict {
+    let pair = |it: &Value| (it["rule"].as_str().unwrap().into(), it["severity"].as_str().unwrap().into());
+    report(outcome)["findings"].as_array().unwrap().iter().map(pair).collect()
+}
+
+/// From words such as `error:no-provider`.
+fn expect(words: &str) -> Verdict {
+    let pairs = words.split_whitespace().map(|word| word.split_once(':').unwrap());
+    pairs.map(|(severity, rule)| (rule.into(), severity.into())).collect()
+}
+
+/// A live object as a manifest would have it, changed by a merge patch.
+fn manifest(cluster: &Cluster, path: &str, patch: Value) -> Value {
+    let unset =
+        json!({"status": null, "metadata": {"resourceVersion": null, "uid": null, "managedFields": null}});
+    with(with(cluster.api.get(path).json(), unset), patch)
+}
+
+fn corefile_with(cluster: &Cluster, from: &str, to: &str) -> Value {
+    let text = cluster.api.get(DNS_CONFIG).json()["data"]["Corefile"].as_str().unwrap().replace(from, to);
+    manifest(cluster, DNS_CONFIG, json!({"data": {"Corefile": text}}))
+}
+
+#[test]
+fn audit_shows_what_it_found_and_then_the_faults_that_stand() {
+    let cluster = Cluster::with_dns();
+    let text = cluster.dnsguard("audit").text();
+    for expected in
+        ["kube-dns (10.96.0.10)", "coredns: CoreDNS 1.", ": Ready on ", "Guard: not installed", "No faults"]
+    {
+        assert!(text.contains(expected), "{expected:?} in\n{text}");
+    }
+
+    cluster.api.create(&with(workload("Deployment", "two", "kube-dns"), allow("no-provider"))).succeeded();
+    cluster.apply(corefile_with(&cluster, "loadbalance", "loadbalanse")).succeeded();
+    let audit = cluster.dnsguard("audit --output json");
+    let expected = expect("error:second-provider error:broken-config warning:leftover-annotation");
+    assert_eq!((audit.code, verdict(&audit)), (1, expected));
+    assert!(cluster.dnsguard("audit").output.contains("|     loadbalanse\n"));
+    cluster.dnsguard("audit --context elsewhere").failed_with("elsewhere");
+}
+
+#[test]
+fn audit_proves_that_the_guard_is_reached_and_fails_when_it_is_not() {
+    let cluster = Cluster::with_dns();
+    let guard = Guard::install(&cluster, json!({}));
+    let state = || {
+        let audit = cluster.dnsguard("audit --output json");
+        (audit.code, report(&audit)["cluster"]["guard"].take(), verdict(&audit))
+    };
+    assert_eq!(state(), (0, json!("reached"), expect("")));
+
+    guard.kill();
+    let unreached = (1, json!("notReached"), expect("error:guard-unreachable"));
+    assert_eq!(state(), unreached, "the webhook that fails closed refuses, which is no proof");
+    guard.upgrade(json!({"policy": {"mode": "Audit"}}));
+    eventually("every webhook fails open", || cluster.dry_run("delete service kube-dns").ok);
+    assert_eq!(state(), unreached);
+    cluster.api.get(DNS_SERVICE).succeeded();
+}
+
+#[test]
+fn what_audit_may_not_read_is_named_and_never_healthy() {
+    let cluster = Cluster::with_dns();
+    let _guard = Guard::install(&cluster, json!({}));
+    cluster.kubectl("create clusterrole reader --verb list --resource services,deployments,pods").succeeded();
+    cluster
+        .kubectl("create clusterrolebinding reader --clusterrole reader --serviceaccount kube-system:default")
+        .succeeded();
+    let kubeconfig = cluster.kubeconfig_of("kube-system", "default");
+    let audit = |format| {
+        cluster.dnsguard(&format!("audit --kubeconfig '{}' --output {format}", kubeconfig.display()))
+    };
+
+    let (text, json, sarif) = (audit("text"), audit("json"), audit("sarif"));
+    assert_eq!([text.code, json.code, sarif.code], [2; 3], "{text}");
+    for expected in ["not checked: configmaps in kube-system", "not checked: whether a guard", "Incomplete"] {
+        assert!(text.output.contains(expected), "{text}");
+    }
+    assert_eq!((report(&json)["complete"].take(), verdict(&json)), (json!(false), expect("")));
+    assert_eq!(report(&sarif)["runs"][0]["invocations"][0]["executionSuccessful"], false);
+}
+
+#[test]
+fn check_live_and_the_webhook_give_the_same_verdicts() {
+    let cluster = Cluster::with_dns();
+    let exemption = json!({"rules": ["missing-dependency"], "users": ["admin"], "reason": "a test"});
+    let guard = Guard::install(&cluster, json!({"exemptions": [exemption]}));
+    let edit = |path, patch| manifest(&cluster, path, patch);
+    let in_pod = |spec: Value| edit(DNS_DEPLOYMENT, json!({"spec": {"template": {"spec": spec}}}));
+    let elsewhere = json!({"spec": {"selector": {"k8s-app": "other"}}});
+    let two = workload("Deployment", "two", "kube-dns");
+    let closed = json!({"spec": {"podSelector": {}, "policyTypes": ["Ingress"]}});
+    let writes = [
+        (edit(DNS_DEPLOYMENT, json!({"spec": {"replicas": 3}})), ""),
+        (edit(DNS_DEPLOYMENT, json!({"spec": {"replicas": 0}})), "error:no-provider"),
+        (edit(DNS_SERVICE, json!({"spec": {"clusterIP": null, "clusterIPs": null}})), ""),
+        (edit(DNS_SERVICE, elsewhere.clone()), "error:broken-service"),
+        (with(edit(DNS_SERVICE, elsewhere), allow("broken-service")), "warning:broken-service"),
+        (two.clone(), "error:second-provider"),
+        (with(two.clone(), allow("second-provider")), "warning:second-provider"),
+        (objects::in_namespace(two, "default"), ""),
+        (corefile_with(&cluster, "cache 30", "cache 60"), ""),
+        (corefile_with(&cluster, "loadbalance", "loadbalanse"), "error:broken-config"),
+        (corefile_with(&cluster, ".:53 {", ".:5353 {"), "error:broken-config"),
+        (
+            in_pod(json!({"serviceAccountName": "nobody", "serviceAccount": null})),
+            "warning:missing-dependency",
+        ),
+        (in_pod(json!({"nodeSelector": {"pool": "none"}})), "warning:unschedulable-provider"),
+        (
+            with(objects::named("networking.k8s.io/v1", "NetworkPolicy", "closed"), closed),
+            "warning:blocked-traffic",
+        ),
+    ];
+    for (object, expected) in writes {
+        cluster.write("write.json", object);
+        let check = cluster
+            .dnsguard(&format!("check --live -o json --policy '{}' write.json", guard.policy_file.display()));
+        let webhook = cluster.dry_run("apply --filename write.json");
+        assert_eq!(verdict(&check), expect(expected), "{check}");
+        assert_eq!(check.code, i32::from(!webhook.ok), "{check}\n{webhook}");
+        assert_eq!(verdict_of_webhook(&webhook), expect(expected), "{webhook}");
+    }
+}
+
+fn verdict_of_webhook(outcome: &Outcome) -> Verdict {
+    let rules = |text: &str, severity: &str| -> Vec<_> {
+        let bracketed = text.split('[').skip(1).filter_map(|rest| Some(rest.split_once(']')?.0));
+        let ids = bracketed
+            .filter(|word| word.contains('-') && word.chars().all(|c| c == '-' || c.is_ascii_lowercase()));
+        ids.map(|rule| (rule.to_owned(), severity.to_owned())).collect()
+    };
+    rules(&outcome.errors, "error")
+        .into_iter()
+        .chain(rules(&outcome.warnings.join("\n"), "warning"))
+        .collect()
+}
+
+#[test]
+fn check_live_judges_the_set_as_one_write_and_only_for_what_it_brings_in() {
+    let cluster = Cluster::with_dns();
+    let check = |objects: &[&Value]| {
+        cluster.write("set.json", json!({"apiVersion": "v1", "kind": "List", "items": objects}));
+        verdict(&cluster.dnsguard("check --live --output json set.json"))
+    };
+    let account = objects::named("v1", "ServiceAccount", "dns");
+    let binding = "/apis/rbac.authorization.k8s.io/v1/clusterrolebindings/system:coredns";
+    let subject = json!({"kind": "ServiceAccount", "name": "dns", "namespace": "kube-system"});
+    let binding = manifest(&cluster, binding, json!({"subjects": [subject]}));
+    let moved = manifest(
+        &cluster,
+        DNS_DEPLOYMENT,
+        json!({"spec": {"template": {"spec": {"serviceAccountName": "dns"}}}}),
+    );
+    assert_eq!(check(&[&binding]), expect("error:missing-dependency"));
+    assert_eq!(check(&[&binding, &moved, &account]), expect(""));
+
+    let second = with(workload("Deployment", "two", "kube-dns"), json!({"metadata": {"namespace": null}}));
+    let bystander = with(account, allow("second-provider"));
+    assert_eq!(check(&[&second, &bystander]), expect("error:second-provider"));
+    cluster.apply(&second).succeeded();
+    assert_eq!(check(&[&second]), expect(""));
+}
