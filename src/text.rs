@@ -6,7 +6,8 @@ use std::borrow::Cow;
 pub fn printable(text: &str) -> Cow<'_, str> {
     let is_unsafe =
         |c: char| c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
-    if text.bytes().all(|byte| matches!(byte, b' '..=b'~')) {
+    // With no early exit, the compiler uses vector instructions.
+    if text.bytes().fold(true, |is_plain, byte| is_plain & matches!(byte, b' '..=b'~')) {
         return Cow::Borrowed(text);
     }
     let mut escaped = String::with_capacity(text.len());
@@ -27,12 +28,12 @@ pub fn shell_word(text: &str) -> Cow<'_, str> {
 }
 
 /// Cuts `text` to at most `limit` bytes, and marks the cut.
-pub fn shorten(mut text: String, limit: usize) -> String {
-    if text.len() > limit {
-        text.truncate(text.floor_char_boundary(limit.saturating_sub(3)));
-        text.push_str("...");
+pub fn shorten<'a>(text: impl Into<Cow<'a, str>>, limit: usize) -> Cow<'a, str> {
+    let text = text.into();
+    if text.len() <= limit {
+        return text;
     }
-    text
+    Cow::Owned([&text[..text.floor_char_boundary(limit.saturating_sub(3))], "..."].concat())
 }
 
 #[cfg(test)]
@@ -55,7 +56,7 @@ mod tests {
 
     #[test]
     fn a_cut_falls_between_characters() {
-        assert_eq!(shorten("ééééé".into(), 8), "éé...");
-        assert_eq!(shorten("short".into(), 8), "short");
+        assert_eq!(shorten("ééééé", 8), "éé...");
+        assert_eq!(shorten("short", 8), "short");
     }
 }

@@ -1,14 +1,16 @@
 //! What a write through a real API server costs: calls to the webhook, calls back, and latency.
 
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
 
 use crate::report::{Report, Target, micros, quantile};
 use crate::support::objects::{DNS_DEPLOYMENT, in_namespace, named, path, pod, with, workload};
-use crate::support::{Cluster, Guard, Metrics};
+use crate::support::{Cluster, Guard, Metrics, wait_for};
 
 const WRITES: usize = 1_000;
+/// A new replica checks its certificate again just after it turns ready.
+const QUIET: Duration = Duration::from_secs(2);
 
 pub fn measure(report: &mut Report) {
     let cluster = Cluster::with_dns_objects();
@@ -39,7 +41,12 @@ pub fn measure(report: &mut Report) {
     let metadata = json!({"metadata": {"namespace": "default", "resourceVersion": null, "uid": null}});
     let twin = with(api.get(DNS_DEPLOYMENT).json(), metadata);
     api.create(&twin).succeeded();
-    let (reviews_before, requests_before) = (api.webhook_calls().admitted, requests_by_the_guard(&cluster));
+    let requests_before = wait_for("the guard has finished starting", || {
+        let requests = requests_by_the_guard(&cluster);
+        std::thread::sleep(QUIET);
+        (requests_by_the_guard(&cluster) == requests).then_some(requests).ok_or("it still makes requests")
+    });
+    let reviews_before = api.webhook_calls().admitted;
     assert!(requests_before > 0.0, "the API server does not count the guard's requests");
     write_all_kinds("kube-system");
     let timed = |path: &str, number: usize| {

@@ -1,5 +1,7 @@
 //! What the person who made the write reads.
 
+use std::borrow::Cow;
+
 use super::Review;
 use crate::policy::{Policy, Ruling};
 use crate::rules::{Finding, Write};
@@ -67,7 +69,11 @@ pub fn warnings(rulings: &[(Finding, Ruling)], notices: &[String]) -> Vec<String
             if fix_fits { format!("{text} {}", printable(&finding.fix)) } else { text }
         });
     let notices = notices.iter().map(|notice| printable(notice).into_owned());
-    notices.chain(of_rules).take(MAX_WARNINGS).map(|warning| shorten(warning, MAX_WARNING)).collect()
+    notices
+        .chain(of_rules)
+        .take(MAX_WARNINGS)
+        .map(|warning| shorten(warning, MAX_WARNING).into_owned())
+        .collect()
 }
 
 /// A finding in one line, for warnings, logs and Events.
@@ -75,12 +81,12 @@ pub fn headline(finding: &Finding, ruling: &Ruling) -> String {
     let (rule, summary) = (finding.rule, sentence(&finding.summary));
     match ruling {
         Ruling::Lifted(lift) => format!("[{rule}] Let through by {}: {summary}", sentence(&lift.to_string())),
-        _ => format!("[{rule}] {summary}"),
+        _ => ["[", rule, "] ", &summary].concat(),
     }
 }
 
-fn sentence(text: &str) -> String {
-    shorten(printable(text).into_owned(), MAX_SENTENCE)
+fn sentence(text: &str) -> Cow<'_, str> {
+    shorten(printable(text), MAX_SENTENCE)
 }
 
 fn first_of_each_rule<T: Copy>(items: &[T], rule: impl Fn(T) -> &'static str) -> Vec<T> {

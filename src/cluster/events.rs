@@ -1,21 +1,23 @@
 //! Kubernetes Events, written off the request's path.
 
-use std::collections::HashMap;
+use std::sync::Arc;
 use std::time::Duration;
 
+use foldhash::HashMap;
 use k8s_openapi::api::core::v1::ObjectReference;
 use k8s_openapi::api::events::v1::{Event, EventSeries};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::MicroTime;
 use kube::api::{ObjectMeta, Patch, PatchParams, PostParams};
 use kube::{Api, Client, ResourceExt};
-use tokio::sync::mpsc;
+use parking_lot::Mutex;
+use tokio::sync::Notify;
 use tokio::time::{Instant, sleep, timeout};
 
 use super::objects::Scope;
 use crate::snapshot::{Key, Text};
 use crate::text::shorten;
 
-const QUEUE: usize = 1024;
+const MAX_WAITING: usize = 256;
 /// Repeats within one pause are one write.
 const PAUSE: Duration = Duration::from_millis(500);
 /// Of writes after one pause.
@@ -38,18 +40,24 @@ pub struct Incident {
 
 /// kube's recorder would do, but that it writes once for every repeat and takes two denials of one
 /// object by different rules for the same.
-pub struct Events(mpsc::Sender<Incident>);
+pub struct Events(Arc<Waiting>);
+
+#[derive(Default)]
+struct Waiting {
+    counts: Mutex<HashMap<Incident, i32>>,
+    arrival: Notify,
+}
 
 impl Events {
     /// `on_drop` is called for each Event that could not be written.
     pub fn spawn(client: Client, on_drop: impl Fn() + Send + 'static) -> Self {
-        let (sender, mut queue) = mpsc::channel(QUEUE);
+        let waiting = Arc::new(Waiting::default());
+        let events = Self(Arc::clone(&waiting));
         tokio::spawn(async move {
-            let mut writer = Writer { client, series: HashMap::new() };
-            let mut batch = Vec::new();
-            while queue.recv_many(&mut batch, QUEUE).await > 0 {
-                let mut counts = HashMap::<Incident, i32>::new();
-                batch.drain(..).for_each(|incident| *counts.entry(incident).or_default() += 1);
+            let mut writer = Writer { client, series: HashMap::default() };
+            loop {
+                waiting.arrival.notified().await;
+                let counts = std::mem::take(&mut *waiting.counts.lock());
                 for (written, (incident, count)) in counts.into_iter().enumerate() {
                     if written >= MAX_WRITES || !writer.record(incident, count).await {
                         on_drop();
@@ -58,12 +66,25 @@ impl Events {
                 sleep(PAUSE).await;
             }
         });
-        Self(sender)
+        events
     }
 
-    /// Returns false if the queue is full.
-    pub fn publish(&self, incident: Incident) -> bool {
-        self.0.try_send(incident).is_ok()
+    /// Returns false if too many others are waiting.
+    pub fn publish(&self, mut incident: Incident) -> bool {
+        // Each attempt to create an object gives it a new uid.
+        if incident.action == "CREATE" {
+            incident.uid = Text::default();
+        }
+        let mut counts = self.0.counts.lock();
+        if let Some(count) = counts.get_mut(&incident) {
+            *count = count.saturating_add(1);
+        } else if counts.len() < MAX_WAITING {
+            counts.insert(incident, 1);
+            self.0.arrival.notify_one();
+        } else {
+            return false;
+        }
+        true
     }
 }
 
@@ -79,12 +100,8 @@ struct Series {
 }
 
 impl Writer {
-    async fn record(&mut self, mut incident: Incident, count: i32) -> bool {
+    async fn record(&mut self, incident: Incident, count: i32) -> bool {
         self.series.retain(|_, series| series.began.elapsed() < SERIES);
-        // Each attempt to create an object gives it a new uid.
-        if incident.action == "CREATE" {
-            incident.uid = Text::default();
-        }
         let known = self.series.remove(&incident);
         match timeout(DEADLINE, self.write(&incident, known, count)).await {
             Ok(Ok(series)) => {
@@ -118,7 +135,7 @@ impl Writer {
             type_: Some("Warning".to_owned()),
             reason: Some(incident.reason.to_owned()),
             action: Some(incident.action.to_string()),
-            note: Some(shorten(incident.note.clone(), MAX_NOTE)),
+            note: Some(shorten(&incident.note, MAX_NOTE).into_owned()),
             regarding: Some(ObjectReference {
                 api_version: Some(Scope::of(key.kind, "").resource().api_version),
                 kind: Some(key.kind.name().to_owned()),

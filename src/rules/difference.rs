@@ -2,7 +2,7 @@
 
 use foldhash::{HashMap, HashSet};
 
-use super::{Finding, RULES, Rule, Scene, Severity, Source, Write};
+use super::{Finding, RULES, Rule, Scene, Severity, Source, Write, service_deletion};
 use crate::policy::{Mode, Policy};
 use crate::snapshot::{Kind, View};
 
@@ -34,10 +34,17 @@ pub fn compare<T: Default>(
         return Default::default();
     }
     let (old, new) = Write::layers(&writes);
-    let before = Scene::new(view.with(&old), policy, Source::Cluster, &writes);
-    let after = Scene::new(view.with(&new), policy, Source::Cluster, &writes);
-
     let (mut were, mut are) = (Vec::new(), Vec::new());
+    let after = Scene::new(view.with(&new), policy, Source::Cluster, &writes);
+    // A deleted DNS Service stays in the scene, so no other rule would see a difference.
+    if writes.iter().all(|write| write.key.kind == Kind::Service && write.new.is_none()) {
+        for rule in enabled(policy).filter(|rule| rule.id == service_deletion::ID) {
+            (rule.check)(&after, &mut are);
+        }
+        return (new_faults(&after, &were, are), T::default());
+    }
+
+    let before = Scene::new(view.with(&old), policy, Source::Cluster, &writes);
     for rule in enabled(policy).filter(|rule| after.writes_any(rule.reads)) {
         let known = are.len();
         (rule.check)(&after, &mut are);

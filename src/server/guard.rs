@@ -84,8 +84,7 @@ impl Guard {
         };
         let answer = review.answer(&verdict)?;
         if !verdict.is_plain_allow() {
-            log(&review, &verdict);
-            self.publish(&review, &verdict);
+            self.report(&review, &verdict);
         }
         self.metrics.reviewed(door, &verdict, started.elapsed());
         Ok(answer)
@@ -114,44 +113,44 @@ impl Guard {
         verdict
     }
 
-    fn publish(&self, review: &Review, verdict: &Verdict) {
+    /// One line in the log, and an Event for each rule that denied the write or would have.
+    fn report(&self, review: &Review, verdict: &Verdict) {
+        let mut findings = String::with_capacity(256);
+        for (finding, ruling, outcome) in verdict.outcomes() {
+            let headline = headline(finding, ruling);
+            self.publish(review, verdict, outcome, &headline);
+            findings.extend([&headline, " "]);
+        }
+        for notice in &verdict.notices {
+            findings.extend([&printable(notice), " "]);
+        }
+        tracing::info!(
+            message = "review",
+            verdict = verdict.name(),
+            operation = review.operation.as_str(),
+            object = review.key().map(tracing::field::display),
+            user = review.user.username.as_str(),
+            dry_run = review.dry_run,
+            uid = review.uid.as_str(),
+            findings = findings.trim_end(),
+        );
+    }
+
+    fn publish(&self, review: &Review, verdict: &Verdict, outcome: Outcome, headline: &str) {
         let (Some((_, events)), Some(key), false) = (&self.cluster, review.key(), review.dry_run) else {
             return;
         };
-        for (finding, ruling, outcome) in verdict.outcomes() {
-            let reason = match outcome {
-                Outcome::Denied => "WriteDenied",
-                Outcome::Audited | Outcome::Annotated | Outcome::Exempted => "DenialLifted",
-                Outcome::Patched | Outcome::Warned => continue,
-            };
-            let note = format!(
-                "{} ({} by {})",
-                headline(finding, ruling),
-                review.operation,
-                printable(&review.user.username)
-            );
-            let (uid, action) = (verdict.object_uid.clone(), review.operation.clone());
-            if !events.publish(Incident { object: key.clone(), uid, reason, action, note }) {
-                self.metrics.event_dropped();
-            }
+        let reason = match outcome {
+            Outcome::Denied => "WriteDenied",
+            Outcome::Audited | Outcome::Annotated | Outcome::Exempted => "DenialLifted",
+            Outcome::Patched | Outcome::Warned => return,
+        };
+        let (uid, action) = (verdict.object_uid.clone(), review.operation.clone());
+        let note = [headline, " (", &action, " by ", &printable(&review.user.username), ")"].concat();
+        if !events.publish(Incident { object: key.clone(), uid, reason, action, note }) {
+            self.metrics.event_dropped();
         }
     }
-}
-
-fn log(review: &Review, verdict: &Verdict) {
-    let findings = verdict.outcomes().into_iter().map(|(finding, ruling, _)| headline(finding, ruling));
-    let findings: Vec<_> =
-        findings.chain(verdict.notices.iter().map(|it| printable(it).into_owned())).collect();
-    tracing::info!(
-        verdict = verdict.name(),
-        operation = review.operation.as_str(),
-        object = review.key().map(ToString::to_string),
-        user = review.user.username.as_str(),
-        dry_run = review.dry_run,
-        uid = review.uid.as_str(),
-        findings = findings.join(" "),
-        "review",
-    );
 }
 
 async fn keep_gauges(guard: Weak<Guard>) {

@@ -118,6 +118,8 @@ impl Key {
 impl fmt::Display for Key {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let slash = if self.namespace.is_empty() { "" } else { "/" };
-        write!(f, "{} {}{slash}{}", self.kind.name(), self.namespace, self.name)
+        [self.kind.name(), " ", &self.namespace, slash, &self.name]
+            .into_iter()
+            .try_for_each(|it| f.write_str(it))
     }
 }

@@ -70,6 +70,8 @@ fn replicas_that_start_together_agree_on_one_ca_and_publish_it_before_they_are_r
     let authority = stored_authority(&cluster);
     assert!(every_bundle_is(&cluster, &authority));
     assert!(guard.replicas.iter().all(|replica| presented(replica, &authority).is_some()));
+    // Lines are written in order, and this one comes after any about issuing.
+    eventually("each has started", || guard.replicas.iter().all(|it| it.log().contains("listening")));
     let issued = guard.replicas.iter().map(|replica| replica.log().matches("issued a certificate").count());
     assert_eq!(issued.sum::<usize>(), 1);
 

@@ -42,7 +42,7 @@ fn denials_and_lifted_denials_are_counted_logged_and_left_as_events() {
         |rule, outcome| guard.metric("dnsguard_findings_total", &[("rule", rule), ("outcome", outcome)]);
     assert_eq!((findings("second-provider", "audited"), findings("second-provider", "denied")), (1.0, 0.0));
     assert_eq!(findings("no-provider", "denied"), 1.0);
-    assert_eq!(guard.replicas[0].log().lines().filter(|line| line.contains("[second-provider]")).count(), 1);
+    eventually("it is logged once", || guard.replicas[0].log().matches("[second-provider]").count() == 1);
 
     let standing = || guard.metric("dnsguard_standing_faults", &[("rule", "second-provider")]);
     eventually("the fault stands", || standing() == 1.0);

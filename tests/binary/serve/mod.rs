@@ -1,6 +1,7 @@
 //! `dnsguard serve --state`, over HTTPS.
 
 mod limits;
+mod log;
 mod reload;
 mod reviews;
 mod start;

@@ -52,17 +52,3 @@ fn each_port_answers_only_its_own_paths() {
     connection.send("GET /validate HTTP/1.1\r\nHost: localhost\r\n\r\n").unwrap();
     assert_eq!(connection.receive().unwrap().status, 405);
 }
-
-#[test]
-fn a_denial_is_one_line_of_json_in_the_log_and_a_plain_allow_is_none() {
-    let home = Home::new();
-    let server = home.serve("");
-    server.client.post("/validate", review(Value::Null, named("v1", "ConfigMap", "harmless"))).verdict();
-    let forged = deletion().replace("\"admin\"", r#""eve\n{\"message\":\"forged\"}""#);
-    server.client.post("/validate", forged).denied("service-deletion");
-
-    let log = server.log();
-    let lines: Vec<_> = log.lines().filter(|line| line.contains("forged")).collect();
-    assert!(lines.len() == 1 && lines[0].contains("service-deletion") && !log.contains("harmless"), "{log}");
-    assert_ne!(serde_json::from_str::<Value>(lines[0]).unwrap()["message"], "forged");
-}
