@@ -12,9 +12,9 @@ use crate::support::https::{Client, Connection, head};
 use crate::support::{Cluster, Guard, Process};
 
 const CONNECTIONS: usize = 16;
-const WARM_UP: Duration = Duration::from_millis(300);
-const CPU_ROUND: Duration = Duration::from_secs(2);
-const LATENCY_ROUND: Duration = Duration::from_secs(3);
+const WARM_UP: Duration = Duration::from_millis(200);
+const CPU_ROUND: Duration = Duration::from_secs(1);
+const LATENCY_ROUND: Duration = Duration::from_secs(2);
 
 static CORES: LazyLock<Vec<usize>> = LazyLock::new(|| {
     let allowed = sched_getaffinity(None).unwrap();
@@ -40,8 +40,11 @@ fn on_core<T>(core: usize, work: impl FnOnce() -> T) -> T {
 /// The chart with every rule enforced and placement on, and one replica on the servers' core.
 pub fn pinned_guard(cluster: &Cluster) -> Guard<'_> {
     let mut guard = Guard::chart(cluster, json!({"policy": {"placement": {"controlPlane": "Allow"}}}));
+    guard.start = Process::start_piped;
     on_server_core(|| guard.start_replica("").pid());
     guard.wait_until_guarding();
+    // Or its background work would be counted in the latency of whichever server was being timed.
+    cluster.give_way();
     guard
 }
 
@@ -86,21 +89,22 @@ impl<'a> Server<'a> {
 
     /// The 99th percentile of latency, in µs, at `rate` requests a second.
     ///
-    /// Each is timed from when it was due, so a pause counts against every request that it holds up.
+    /// A request that is due before the last one is answered has that wait counted, so a server's pause counts
+    /// against every request that it holds up. The time by which this client oversleeps is not counted.
     pub fn p99(&self, review: &Review, rate: f64) -> f64 {
         let (mut exchange, mut connection) =
             (Exchange::checked(self, review), self.client.connect().unwrap());
+        let interval = Duration::from_secs_f64(1.0 / rate);
         on_core(CORES[0], || {
-            let start = Instant::now();
-            let latencies = (0..(rate * LATENCY_ROUND.as_secs_f64()) as u32).map(|number| {
-                let due = start + Duration::from_secs_f64(f64::from(number) / rate);
-                // Sleeping is less exact than the latencies are short.
-                while Instant::now() < due {
-                    std::hint::spin_loop();
-                }
+            let (start, mut latency) = (Instant::now(), Duration::ZERO);
+            let latencies = (0..LATENCY_ROUND.div_duration_f64(interval) as u32).map(|number| {
+                // Spinning instead would drive all the machine's other work onto the server's core.
+                std::thread::sleep((interval * number).saturating_sub(start.elapsed()));
+                let sent = Instant::now();
                 exchange.send(&mut connection);
                 exchange.receive(&mut connection);
-                micros(due.elapsed())
+                latency = latency.saturating_sub(interval) + sent.elapsed();
+                micros(latency)
             });
             quantile(0.99, latencies)
         })

@@ -34,7 +34,7 @@ struct Args {
     parts: Vec<Part>,
 
     /// How many times each CPU and latency figure is taken
-    #[arg(long, default_value = "5")]
+    #[arg(long, default_value = "9")]
     rounds: NonZeroUsize,
 
     /// How long the soak runs

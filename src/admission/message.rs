@@ -32,32 +32,29 @@ pub fn denial(findings: &[&Finding], review: &Review, write: &Write, policy: &Po
     }
     rules.sort_unstable();
     rules.dedup();
-    message + &way_round(&rules.join(","), review, write, policy)
+    add_way_round(&mut message, &rules.join(","), review, write, policy);
+    message
 }
 
-fn way_round(rules: &str, review: &Review, write: &Write, policy: &Policy) -> String {
+fn add_way_round(message: &mut String, rules: &str, review: &Review, write: &Write, policy: &Policy) {
     if !policy.allow_annotation {
         let user = serde_json::Value::from(&*printable(&review.user.username));
-        return format!(
+        return message.push_str(&format!(
             "If you mean it, add this to `exemptions` in dnsguard's policy: {{rules: [{rules}], users: [{user}], reason: WHY}}"
-        );
+        ));
     }
-    let annotation = format!("{ALLOW_ANNOTATION}={rules}");
+    let annotation = [ALLOW_ANNOTATION, "=", rules].concat();
     let annotation = shell_word(&annotation);
     if write.old.is_none() {
-        return format!(
+        return message.push_str(&format!(
             "If you mean it, annotate the new object: kubectl annotate --local --overwrite -f FILE -o yaml {annotation} | kubectl apply -f -"
-        );
+        ));
     }
-    let replacing = if write.new.is_some() {
-        " (if you replace the whole object, keep the annotation in it)"
-    } else {
-        ""
-    };
-    format!(
-        "If you mean it, run this and try again{replacing}: {} {annotation} --overwrite",
-        write.key.kubectl("annotate")
-    )
+    message.push_str("If you mean it, run this and try again");
+    if write.new.is_some() {
+        message.push_str(" (if you replace the whole object, keep the annotation in it)");
+    }
+    message.extend([": ", &write.key.kubectl("annotate"), " ", &annotation, " --overwrite"]);
 }
 
 pub fn warnings(rulings: &[(Finding, Ruling)], notices: &[String]) -> Vec<String> {

@@ -25,10 +25,16 @@ fn check(scene: &Scene<'_>, findings: &mut Vec<Finding>) {
     for service in scene.services.iter().filter(|service| service.spec.is_some()) {
         let (key, namespace) = (service.key, Key::new(Kind::Namespace, "", &service.key.namespace));
         if is_deleted(key) {
-            findings.push(Finding::error(ID, key, "deleted").says(
-                format!("{key}, the address of cluster DNS, is gone, so no pod can resolve a name."),
-                "Leave it in place, and edit it if it has to change: another Service could take its IP.",
-            ));
+            findings.push(
+                Finding::error(ID, key, "deleted").says(
+                    [
+                        &key.described(),
+                        ", the address of cluster DNS, is gone, so no pod can resolve a name.",
+                    ]
+                    .concat(),
+                    "Leave it in place, and edit it if it has to change: another Service could take its IP.",
+                ),
+            );
         } else if is_deleted(&namespace) {
             findings.push(Finding::error(ID, key, "namespace").says(
                 format!("{key}, the address of cluster DNS, goes with its namespace, so no pod can resolve a name."),

@@ -12,7 +12,7 @@ use crate::admission::{BadReview, Door, Outcome, Review, Verdict, headline, judg
 use crate::cluster::{Confirmer, Events, Incident, Mirror, require_rights, watches};
 use crate::policy::Policy;
 use crate::rules::{self, Source, service_deletion};
-use crate::snapshot::Snapshot;
+use crate::snapshot::{Key, Snapshot};
 use crate::text::printable;
 
 const GAUGE_INTERVAL: Duration = Duration::from_secs(1);
@@ -128,7 +128,7 @@ impl Guard {
             message = "review",
             verdict = verdict.name(),
             operation = review.operation.as_str(),
-            object = review.key().map(tracing::field::display),
+            object = review.key().map(Key::described),
             user = review.user.username.as_str(),
             dry_run = review.dry_run,
             uid = review.uid.as_str(),

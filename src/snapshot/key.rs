@@ -45,7 +45,8 @@ impl Kind {
         [Self::Deployment, Self::DaemonSet, Self::StatefulSet, Self::ReplicaSet];
 
     pub fn find(group: &str, name: &str) -> Option<Self> {
-        Self::ALL.into_iter().find(|kind| kind.name() == name && kind.group() == group)
+        // By bytes, since `memcmp` is slow on the dangling pointer of the core group's empty name.
+        Self::ALL.into_iter().find(|kind| kind.name() == name && kind.group().bytes().eq(group.bytes()))
     }
 
     const fn names(self) -> (&'static str, &'static str, &'static str) {
@@ -102,24 +103,30 @@ impl Key {
         Self { kind, namespace: namespace.into(), name: name.into() }
     }
 
+    /// As it is displayed, such as `Service kube-system/kube-dns`.
+    pub fn described(&self) -> String {
+        if self.namespace.is_empty() {
+            [self.kind.name(), " ", &self.name].concat()
+        } else {
+            [self.kind.name(), " ", &self.namespace, "/", &self.name].concat()
+        }
+    }
+
     /// The command that applies `verb` to this object.
     pub fn kubectl(&self, verb: &str) -> String {
         let (kind, name) = (self.kind.name().to_ascii_lowercase(), shell_word(&self.name));
         // Only RBAC names can start with a dash, and kubectl would take one for a flag.
-        let separator = if self.name.starts_with('-') { '/' } else { ' ' };
+        let separator = if self.name.starts_with('-') { "/" } else { " " };
         if self.kind.is_namespaced() {
-            format!("kubectl -n {} {verb} {kind}{separator}{name}", shell_word(&self.namespace))
+            ["kubectl -n ", &shell_word(&self.namespace), " ", verb, " ", &kind, separator, &name].concat()
         } else {
-            format!("kubectl {verb} {kind}{separator}{name}")
+            ["kubectl ", verb, " ", &kind, separator, &name].concat()
         }
     }
 }
 
 impl fmt::Display for Key {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let slash = if self.namespace.is_empty() { "" } else { "/" };
-        [self.kind.name(), " ", &self.namespace, slash, &self.name]
-            .into_iter()
-            .try_for_each(|it| f.write_str(it))
+        f.write_str(&self.described())
     }
 }

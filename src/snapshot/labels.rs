@@ -69,8 +69,10 @@ impl<'de> Deserialize<'de> for Labels {
                 pairs.sort_unstable();
                 let mut packed = Text::with_capacity(pairs.iter().map(|(k, v)| k.len() + v.len() + 2).sum());
                 for (key, value) in &pairs {
-                    let comma = if packed.is_empty() { "" } else { "," };
-                    packed.extend([comma, key, "=", value]);
+                    if !packed.is_empty() {
+                        packed.push(',');
+                    }
+                    packed.extend([key, "=", value]);
                 }
                 Ok(Labels(packed))
             }

@@ -2,7 +2,8 @@
 
 use std::fmt;
 
-use serde::Deserialize;
+use serde::de::{Error, Unexpected, Visitor};
+use serde::{Deserialize, Deserializer};
 
 use super::{Labels, List, Selector, Text};
 
@@ -28,11 +29,36 @@ impl fmt::Display for Protocol {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Deserialize)]
-#[serde(untagged, expecting = "a port's number or name")]
+#[derive(Clone, Debug, PartialEq)]
 pub enum Port {
     Name(Text),
     Number(u16),
+}
+
+/// An untagged enum would format an error for each variant that it tries and drops.
+impl<'de> Deserialize<'de> for Port {
+    fn deserialize<D: Deserializer<'de>>(source: D) -> Result<Self, D::Error> {
+        struct Either;
+
+        impl Visitor<'_> for Either {
+            type Value = Port;
+
+            fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                f.write_str("a port's number or name")
+            }
+
+            fn visit_str<E>(self, name: &str) -> Result<Port, E> {
+                Ok(Port::Name(name.into()))
+            }
+
+            fn visit_u64<E: Error>(self, number: u64) -> Result<Port, E> {
+                let too_large = |_| E::invalid_value(Unexpected::Unsigned(number), &self);
+                number.try_into().map(Port::Number).map_err(too_large)
+            }
+        }
+
+        source.deserialize_any(Either)
+    }
 }
 
 impl fmt::Display for Port {

@@ -71,6 +71,13 @@ impl Cluster {
         Self { stand_ins, controllers: Vec::new(), api_server, etcd, api, endpoints, plane, turn }
     }
 
+    /// From now on etcd and the API server run only on a core that nothing else wants.
+    pub fn give_way(&self) {
+        for process in [&self.etcd, &self.api_server] {
+            self.run("chrt", &format!("--idle --all-tasks --pid 0 {}", process.pid())).succeeded();
+        }
+    }
+
     /// Starts it again on the same port and the same etcd, and waits until it is ready.
     pub fn restart_api_server(&self) {
         self.api_server.restart();

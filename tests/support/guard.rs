@@ -1,6 +1,7 @@
 //! The chart's release, and the replicas that run in its pods' place.
 
 use std::path::PathBuf;
+use std::process::Command;
 
 use serde_json::{Value, json};
 
@@ -15,6 +16,8 @@ pub struct Guard<'a> {
     pub replicas: Vec<Replica>,
     /// What the replicas read. It follows the chart's ConfigMap, until a test writes it.
     pub policy_file: PathBuf,
+    /// How a replica is started.
+    pub start: fn(Command, PathBuf) -> Process,
     cluster: &'a Cluster,
 }
 
@@ -43,7 +46,12 @@ impl<'a> Guard<'a> {
 
     /// For a test that installs the chart's objects by its own means, before it starts a replica.
     pub fn installed_otherwise(cluster: &'a Cluster) -> Self {
-        Self { replicas: Vec::new(), policy_file: cluster.plane.path("policy.yaml"), cluster }
+        Self {
+            replicas: Vec::new(),
+            policy_file: cluster.plane.path("policy.yaml"),
+            start: Process::start,
+            cluster,
+        }
     }
 
     /// Starts `count` replicas together, with more flags for `serve`, and waits until they guard.
@@ -75,7 +83,7 @@ impl<'a> Guard<'a> {
         let account = pod["serviceAccountName"].as_str().unwrap();
         let mut command = plane.command(DNSGUARD, "");
         command.args(args).env("KUBECONFIG", self.cluster.kubeconfig_of("dnsguard", account));
-        let process = Process::start(command, plane.path(&format!("dnsguard-{}.log", webhook.port())));
+        let process = (self.start)(command, plane.path(&format!("dnsguard-{}.log", webhook.port())));
         self.cluster.endpoints.lock().push(Endpoint { webhook, admin });
         self.replicas.push_mut(Replica { webhook, admin, process })
     }

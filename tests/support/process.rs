@@ -1,6 +1,8 @@
 //! Child processes that log to a file and end with their owner.
 
 use std::fs::File;
+use std::io::{self, Read};
+use std::os::fd::OwnedFd;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, ExitStatus, Stdio};
 
@@ -37,9 +39,23 @@ pub struct Process {
 
 impl Process {
     /// Starts `command`, with both its outputs appended to `log`.
-    pub fn start(mut command: Command, log: PathBuf) -> Self {
+    pub fn start(command: Command, log: PathBuf) -> Self {
         let file = File::options().create(true).append(true).open(&log).unwrap();
-        command.stdout(file.try_clone().unwrap()).stderr(file);
+        Self::writing_to(file.into(), command, log)
+    }
+
+    /// As a container is started: its outputs go to a pipe. Only their start is kept in `log`.
+    pub fn start_piped(command: Command, log: PathBuf) -> Self {
+        let ((mut reader, writer), mut file) = (io::pipe().unwrap(), File::create(&log).unwrap());
+        std::thread::spawn(move || {
+            io::copy(&mut reader.by_ref().take(64 << 10), &mut file)?;
+            io::copy(&mut reader, &mut io::sink())
+        });
+        Self::writing_to(writer.into(), command, log)
+    }
+
+    fn writing_to(output: OwnedFd, mut command: Command, log: PathBuf) -> Self {
+        command.stdout(output.try_clone().unwrap()).stderr(output);
         let child = command.spawn().unwrap_or_else(|error| not_started(&command, &error));
         Self { running: Mutex::new((command, child)), log }
     }

@@ -11,6 +11,7 @@ use tracing::{Event, Subscriber};
 use tracing_subscriber::layer::{Context, Layer};
 
 use super::spool::Spool;
+use crate::text::all_bytes;
 
 static TO_MICROSECONDS: DateTimePrinter = DateTimePrinter::new().precision(Some(6));
 
@@ -23,7 +24,7 @@ impl<S: Subscriber> Layer<S> for JsonLines {
         // Writing to a Vec cannot fail, here or below.
         TO_MICROSECONDS.print_timestamp(&Timestamp::now(), &mut line.0).ok();
         line.0.push(b'"');
-        line.add("level", event.metadata().level().as_str());
+        line.add_text("level", event.metadata().level().as_str());
         event.record(&mut line);
         line.0.extend_from_slice(b"}\n");
         self.0.push(&line.0);
@@ -35,16 +36,28 @@ struct Line(Vec<u8>);
 impl Line {
     /// A name is an identifier in the code, so it needs no escaping.
     fn add(&mut self, name: &str, value: impl Serialize) {
-        for part in [",\"", name, "\":"] {
+        self.put([",\"", name, "\":"]);
+        serde_json::to_writer(&mut self.0, &value).ok();
+    }
+
+    fn add_text(&mut self, name: &str, text: &str) {
+        if all_bytes(text, |byte| (byte >= b' ') & (byte != b'"') & (byte != b'\\')) {
+            self.put([",\"", name, "\":\"", text, "\""]);
+        } else {
+            self.add(name, text);
+        }
+    }
+
+    fn put<const N: usize>(&mut self, parts: [&str; N]) {
+        for part in parts {
             self.0.extend_from_slice(part.as_bytes());
         }
-        serde_json::to_writer(&mut self.0, &value).ok();
     }
 }
 
 impl Visit for Line {
     fn record_str(&mut self, field: &Field, value: &str) {
-        self.add(field.name(), value);
+        self.add_text(field.name(), value);
     }
 
     fn record_bool(&mut self, field: &Field, value: bool) {
