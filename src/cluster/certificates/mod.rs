@@ -134,8 +134,10 @@ impl Keeper {
         let published = *newest.published.get_or_insert_with(Instant::now);
 
         let settling = if in_use.is_some() { SETTLING.min(self.lifetime / 12) } else { FIRST_SETTLING };
-        let settling_left = settling.saturating_sub(published.elapsed());
-        if settling_left.is_zero() && !in_use.is_some_and(|identity| identity.is_same(&newest.identity)) {
+        let is_presented = in_use.is_some_and(|identity| identity.is_same(&newest.identity));
+        let settling_left =
+            if is_presented { Duration::ZERO } else { settling.saturating_sub(published.elapsed()) };
+        if settling_left.is_zero() && !is_presented {
             self.presented.set(&newest.identity.pair);
             self.in_use = Some(newest.identity.clone());
             tracing::info!(expires = %newest.identity.pair.expires, "presenting a certificate");
