@@ -14,9 +14,9 @@ pub static RULE: Rule = Rule {
 Running pods carry on for a while without these, so the outage comes at the next restart, far from its cause.
 
 A write is denied when it takes away, or makes the provider need without having, a ConfigMap or key that is not marked optional, its
-ServiceAccount, or the right to list and watch what its release reads: Services, Namespaces, EndpointSlices (Endpoints before
-CoreDNS 1.8.1) and, with `pods verified`, Pods. Rights are those in effect, through every ClusterRoleBinding of the account and its
-groups, wildcards and aggregated roles. What is merely not there yet, as in a first install, is a warning.
+ServiceAccount or that account's token, or the right to list and watch what its release reads: Services, Namespaces, EndpointSlices
+(Endpoints before CoreDNS 1.8.1) and, with `pods verified`, Pods. Rights are those in effect, through every ClusterRoleBinding of the
+account and its groups, wildcards and aggregated roles. What is merely not there yet, as in a first install, is a warning.
 
 To rename or replace one of them, create the new one, point the provider at it, then delete the old one. Grant a new right before
 setting the image that needs it.",
@@ -36,6 +36,7 @@ fn check(scene: &Scene<'_>, findings: &mut Vec<Finding>) {
         if scene.view.knows(Kind::ServiceAccount) {
             findings.extend(missing_account(scene, provider));
         }
+        findings.extend(missing_token(scene, service, provider));
         if scene.view.knows(Kind::ClusterRole) && scene.view.knows(Kind::ClusterRoleBinding) {
             check_rights(scene, service, provider, findings);
         }
@@ -77,6 +78,16 @@ fn missing_account(scene: &Scene<'_>, provider: &Provider<'_>) -> Option<Finding
             format!("{name} runs as {account}: without it, DNS pods cannot be created or reach the API server."),
             "Keep or create that account. To change it, create the new one and bind it, point the provider at it, then \
              delete the old one.",
+        )
+    })
+}
+
+fn missing_token(scene: &Scene<'_>, service: &DnsService<'_>, provider: &Provider<'_>) -> Option<Finding> {
+    (provider.workload.spec.lacks_token() && needs(scene, service, provider).0 != Rights::NONE).then(|| {
+        provider.fault(ID, "token").absence_of("token").at_field(provider.spec_path()).says(
+            format!("{} has no token for the API server, so its pods cannot start.", provider.object.key),
+            "Remove `automountServiceAccountToken: false`, or mount a projected token at \
+             /var/run/secrets/kubernetes.io/serviceaccount.",
         )
     })
 }

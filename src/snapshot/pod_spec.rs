@@ -1,5 +1,7 @@
 //! The parts of a pod's spec that decide whether it can serve DNS.
 
+use std::path::Path;
+
 use serde::Deserialize;
 
 use super::network::{Port, Protocol};
@@ -16,7 +18,7 @@ pub struct PodSpec {
     service_account_name: Text,
     /// The deprecated spelling, which the API server still honours.
     service_account: Text,
-    pub automount_service_account_token: Option<bool>,
+    automount_service_account_token: Option<bool>,
     pub dns_policy: Text,
     pub dns_config: DnsConfig,
     pub host_network: bool,
@@ -30,6 +32,14 @@ impl PodSpec {
     pub fn service_account(&self) -> &str {
         let names = [&self.service_account_name, &self.service_account];
         names.into_iter().find(|name| !name.is_empty()).map_or("default", Text::as_str)
+    }
+
+    /// Whether the spec turns its account's token off, and mounts nothing that could stand in for it.
+    pub fn lacks_token(&self) -> bool {
+        let token = Path::new("/var/run/secrets/kubernetes.io/serviceaccount/token");
+        let mut mounts = self.containers.iter().flat_map(|container| &container.volume_mounts);
+        self.automount_service_account_token == Some(false)
+            && !mounts.any(|mount| token.starts_with(&mount.mount_path))
     }
 
     pub fn ports(&self) -> impl Iterator<Item = &ContainerPort> {

@@ -47,6 +47,20 @@ fn lacking_one_kind_of_thing_is_no_licence_to_take_another() {
 }
 
 #[test]
+fn the_token_may_be_turned_off_only_for_a_mounted_one() {
+    let turn_off = |mount_path: &str| {
+        let mut provider = Cluster::healthy().get("Deployment", "coredns");
+        let spec = &mut provider["spec"]["template"]["spec"];
+        spec["automountServiceAccountToken"] = json!(false);
+        let mounts = spec["containers"][0]["volumeMounts"].as_array_mut().unwrap();
+        mounts.push(json!({"name": "extra", "mountPath": mount_path}));
+        Cluster::healthy().write(provider)
+    };
+    turn_off("/var/run/secrets/other").denied(ID);
+    turn_off("/var/run/secrets/kubernetes.io/serviceaccount/").quiet();
+}
+
+#[test]
 fn a_mounted_key_is_kept() {
     let corefile = Cluster::healthy().get("ConfigMap", "coredns")["data"]["Corefile"].clone();
     let renamed = json!({"data": {"Corefile": null, "corefile": corefile}});
