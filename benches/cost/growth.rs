@@ -10,7 +10,7 @@ use crate::report::{Report, Target, medians};
 use crate::support::objects::{dns_service, workload};
 use crate::support::{DNSGUARD, Outcome, command};
 
-const ROUNDS: usize = 21;
+const ROUNDS: usize = 101;
 
 pub fn measure(report: &mut Report) {
     compare(report, "a Corefile", "zones", 1_000, write_corefile, "--coredns-version 1.12.1 Corefile");

@@ -19,7 +19,7 @@ pub struct Block<'a> {
     pub answers: bool,
     pub binds: Vec<Bind<'a>>,
     pub endpoints: Vec<Endpoint>,
-    pub kubernetes: Option<Kubernetes<'a>>,
+    pub kubernetes: Option<Box<Kubernetes<'a>>>,
     /// The plugins that come before `kubernetes` and may end a query.
     pub screens: Vec<Screen<'a>>,
     pub rewrites: Vec<Rewrite<'a>>,

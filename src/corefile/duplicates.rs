@@ -1,8 +1,9 @@
 //! Zones that two keys would serve on one listener.
 
 use std::borrow::Cow;
+use std::hash::BuildHasher;
 
-use foldhash::{HashMap, HashMapExt};
+use foldhash::{HashMap, HashSet, HashSetExt};
 
 use super::block::{Bind, Block};
 use super::fault::{Draft, Faults};
@@ -34,25 +35,33 @@ impl<'b, 'a> Served<'b, 'a> {
 }
 
 pub fn check<'a>(blocks: &[Block<'a>], build: Build, faults: &mut Faults<'a>) {
-    let keys: usize = blocks.iter().map(|block| block.keys.len()).sum();
-    if keys < 2 && blocks.iter().all(|block| block.binds.len() < 2) {
+    let folds_case = build.is_at_least(1, 14, 7) && !build.is_custom();
+    if !may_repeat(blocks, folds_case) {
         return;
     }
-    let folds_case = build.is_at_least(1, 14, 7) && !build.is_custom();
-    let mut zones: HashMap<_, Served> = HashMap::with_capacity(keys);
+    let mut zones: HashMap<_, Served> = HashMap::default();
     // What is unknown or foreign may be a `view` or a `bind`, and either lets a zone be repeated.
     for block in blocks.iter().filter(|block| !block.view && !block.opaque && !block.foreign) {
         for key in &block.keys {
-            let name = &*key.zone.0;
-            let is_folded = folds_case && name.contains(char::is_uppercase);
-            let name = if is_folded { name.to_lowercase().into() } else { Cow::Borrowed(name) };
-            if !zones.entry((key.scheme, name, key.port)).or_default().claim(&block.binds)
-                && !faults.is_full()
-            {
+            if !zones.entry(identity(key, folds_case)).or_default().claim(&block.binds) && !faults.is_full() {
                 report(key, faults);
             }
         }
     }
+}
+
+/// Goes by hashes alone, which for thousands of zones still fit the processor's cache.
+fn may_repeat(blocks: &[Block], folds_case: bool) -> bool {
+    let (hasher, mut seen) =
+        (foldhash::quality::RandomState::default(), HashSet::with_capacity(blocks.len()));
+    let mut is_repeat = |key| !seen.insert(hasher.hash_one(identity(key, folds_case)));
+    blocks.iter().any(|block| block.binds.len() > 1 || block.keys.iter().any(&mut is_repeat))
+}
+
+fn identity<'k>(key: &'k Key, folds_case: bool) -> (&'static str, Cow<'k, str>, u16) {
+    let name = &*key.zone.0;
+    let is_folded = folds_case && name.contains(char::is_uppercase);
+    (key.scheme, if is_folded { name.to_lowercase().into() } else { name.into() }, key.port)
 }
 
 fn report<'a>(key: &Key<'a>, faults: &mut Faults<'a>) {

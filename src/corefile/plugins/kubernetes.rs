@@ -41,7 +41,7 @@ pub fn read(stanza: &mut Stanza) {
         }
     }
     let (watches, span) = (own_credentials.then_some(watches), stanza.head.span);
-    stanza.block.kubernetes.get_or_insert(Kubernetes { zones, opaque, watches, span });
+    stanza.block.kubernetes.get_or_insert(Box::new(Kubernetes { zones, opaque, watches, span }));
 }
 
 /// Only the characters of a label selector and its parentheses are checked.
