@@ -101,7 +101,7 @@ pub fn review(old: Value, new: Value) -> String {
 }
 
 /// Waits for the server to close `stream`, and says whether it did.
-pub fn is_closed_by_server(mut stream: impl Read) -> bool {
+pub fn gets_closed_by_server(mut stream: impl Read) -> bool {
     let outcome = io::copy(&mut stream, &mut io::sink());
     !outcome.is_err_and(|error| matches!(error.kind(), ErrorKind::WouldBlock | ErrorKind::TimedOut))
 }
@@ -130,8 +130,8 @@ impl Connection {
         Ok(Response { status, closes, body: String::from_utf8(body).unwrap() })
     }
 
-    pub fn is_closed_by_server(self) -> bool {
-        is_closed_by_server(self.0)
+    pub fn gets_closed_by_server(self) -> bool {
+        gets_closed_by_server(self.0)
     }
 
     pub fn certificate(&self) -> CertificateDer<'static> {

@@ -7,7 +7,7 @@ use std::time::Duration;
 use serde_json::{Value, json};
 
 use super::{Home, Server, deletion, review, service};
-use crate::support::https::{Connection, head, is_closed_by_server};
+use crate::support::https::{Connection, gets_closed_by_server, head};
 use crate::support::objects::{named, with, workload};
 
 const BODY_LIMIT: usize = 19 << 20;
@@ -95,7 +95,7 @@ fn slow_handshakes_headers_and_bodies_time_out_while_an_idle_connection_stays() 
     let mut half_a_body = stalled(&server, 100, 50);
 
     assert_eq!(half_a_body.receive().unwrap().status, 408);
-    assert!(is_closed_by_server(no_handshake) && half_a_head.is_closed_by_server());
+    assert!(gets_closed_by_server(no_handshake) && half_a_head.gets_closed_by_server());
     idle.post("/validate", deletion()).unwrap().denied("service-deletion");
 }
 
@@ -114,7 +114,7 @@ fn silent_clients_give_way_to_a_real_call_and_the_api_servers_connection_stays()
     // Had the call waited for the timeout to make room, the last of the first 256 would be closed too.
     let still_open = &crowds[0][CONNECTION_LIMIT - 2];
     still_open.set_nonblocking(true).unwrap();
-    assert!(!is_closed_by_server(still_open));
+    assert!(!gets_closed_by_server(still_open));
 }
 
 #[test]

@@ -15,7 +15,7 @@ fn after_sigterm_it_is_unready_and_still_judges_until_a_second_signal() {
     eventually("it is unready", || server.get("/readyz").code == 503);
     server.get("/healthz").succeeded();
     assert!(kept_alive.post("/validate", deletion()).unwrap().denied("service-deletion").closes);
-    assert!(kept_alive.is_closed_by_server());
+    assert!(kept_alive.gets_closed_by_server());
     assert!(server.delete_dns().denied("service-deletion").closes);
 
     server.signal(Signal::TERM);
@@ -31,7 +31,7 @@ fn when_the_drain_ends_idle_connections_close_and_a_request_in_hand_is_answered(
     busy.send(head("/validate", deletion().len())).unwrap();
 
     server.signal(Signal::TERM);
-    assert!(idle.is_closed_by_server());
+    assert!(idle.gets_closed_by_server());
     busy.send(deletion()).unwrap();
     busy.receive().unwrap().denied("service-deletion");
     assert_eq!(server.wait_for_exit().code(), Some(0));
