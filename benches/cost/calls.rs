@@ -24,7 +24,7 @@ pub fn measure(report: &mut Report) {
             let relabel = json!({"metadata": {"labels": {"team": "a"}}});
             [api.create(&object), api.patch(&path(&object), &relabel), api.delete(&path(&object))]
         });
-        writes.map(|outcome| outcome.quiet()).count()
+        writes.map(|outcome| outcome.quiet()).collect::<Vec<_>>().len()
     };
 
     api.create(&in_namespace(named("v1", "ServiceAccount", "default"), "default")).succeeded();

@@ -48,8 +48,11 @@ impl ControlPlane {
         self.folder.path().join(name)
     }
 
+    /// In one step, since a process that has just started may be reading the file.
     pub fn write(&self, name: &str, content: impl ToString) -> PathBuf {
-        std::fs::write(self.path(name), content.to_string()).unwrap();
+        let draft = tempfile::NamedTempFile::new_in(self.folder.path()).unwrap();
+        std::fs::write(&draft, content.to_string()).unwrap();
+        draft.persist(self.path(name)).unwrap();
         self.path(name)
     }
 
