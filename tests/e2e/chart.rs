@@ -47,6 +47,11 @@ fn the_schema_rejects_a_typo_and_names_it() {
     }
 }
 
+#[test]
+fn the_two_ports_must_differ() {
+    template(&json!({"ports": {"webhook": 9000, "admin": 9000}}), &[]).failed_with("both 9000");
+}
+
 /// Or an upgrade would change the webhooks to suit a policy that no replica will load.
 #[test]
 fn the_chart_rejects_the_policies_that_the_server_rejects() {

@@ -1,5 +1,8 @@
 {{- $name := include "dnsguard.name" . -}}
 {{- $ports := .Values.hostNetwork | ternary .Values.hostPorts .Values.ports -}}
+{{- if eq (int $ports.webhook) (int $ports.admin) -}}
+  {{- fail (printf "the webhook and admin ports are both %d: give each its own" (int $ports.admin)) -}}
+{{- end -}}
 apiVersion: apps/v1
 kind: Deployment
 metadata:
