@@ -4,6 +4,7 @@ mod names;
 mod ruling;
 #[cfg(test)]
 mod tests;
+mod wording;
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -186,7 +187,7 @@ pub enum Error {
     TooLarge,
     #[error("it holds {0} YAML documents, and a policy is one")]
     SeveralDocuments(usize),
-    #[error("{}", printable(&.0.without_snippet().to_string()))]
+    #[error("{}", printable(&.0.without_snippet().render_with_formatter(&wording::Plain)))]
     Invalid(Box<serde_saphyr::Error>),
 }
 

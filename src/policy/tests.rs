@@ -72,6 +72,9 @@ fn saying_nothing_means_the_defaults() {
 fn an_error_names_its_line_and_what_is_allowed() {
     for (line, allowed) in [
         ("mode: enforce", "Enforce, Audit"),
+        ("kind: Policy", "duplicate mapping key `kind`"),
+        ("namespaces: kube-system", "a list"),
+        ("rules: [no-provider]", "{name: value}"),
         ("mood: Audit", "allowAnnotation"),
         ("apiVersion: dnsguard.dev/v2", "dnsguard.dev/v1"),
         ("rules: {service-delete: Audit}", "service-deletion"),
