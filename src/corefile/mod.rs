@@ -36,6 +36,7 @@ use fault::Faults;
 pub use fault::{Certainty, Fault, Quoted, Topic};
 pub use release::{Build, Release};
 pub use serving::{Cluster, Probe};
+pub use spelling::did_you_mean;
 
 /// A Corefile and the CoreDNS that reads it.
 pub struct Input<'a> {

@@ -23,6 +23,7 @@ use indexmap::IndexMap;
 pub use manifest::Manifest;
 use tree::Node;
 
+use crate::policy::{NamespaceName, Policy};
 use crate::snapshot::{Key, Kind, Object};
 
 /// Where kubectl puts an object that names no namespace, unless it is told otherwise.
@@ -30,13 +31,15 @@ pub const DEFAULT_NAMESPACE: &str = "default";
 
 /// The objects in these files and folders.
 pub fn load(paths: &[PathBuf]) -> Result<Vec<Object>> {
-    let input = Definitions::read(paths)?.in_namespace(DEFAULT_NAMESPACE);
+    let input = Definitions::read(paths, None)?.in_namespace(DEFAULT_NAMESPACE);
     Ok(input.manifests.into_values().map(|manifest| manifest.object).collect())
 }
 
 /// Every definition in the order read. Which are of one object is not known until each has a namespace.
 #[derive(Default)]
-pub struct Definitions {
+pub struct Definitions<'p> {
+    /// Tells which objects cannot matter, and so need not be valid.
+    policy: Option<&'p Policy>,
     manifests: Vec<Manifest>,
     corefiles: Vec<Rc<File>>,
 }
@@ -48,9 +51,9 @@ pub struct Input {
     pub corefiles: Vec<Rc<File>>,
 }
 
-impl Definitions {
-    pub fn read(paths: &[PathBuf]) -> Result<Self> {
-        let mut definitions = Self::default();
+impl<'p> Definitions<'p> {
+    pub fn read(paths: &[PathBuf], policy: Option<&'p Policy>) -> Result<Self> {
+        let mut definitions = Self { policy, ..Self::default() };
         for path in paths::expand(paths)? {
             let file = File::read(&path)?;
             if paths::is_corefile(&path, &file.text) {
@@ -78,6 +81,15 @@ impl Definitions {
         yaml::each_document(file, |document| self.add(file, &document, (None, None)))
     }
 
+    fn is_unguarded(&self, kind: Kind, node: &Node) -> bool {
+        let namespace = node.get("metadata").and_then(|metadata| metadata.string_at("namespace"));
+        // A name with a placeholder in it may yet become a guarded one.
+        let is_other = |name: &str| {
+            NamespaceName::try_from(name.to_owned()).is_ok() && self.policy.is_some_and(|it| !it.guards(name))
+        };
+        kind.is_namespaced() && kind != Kind::NetworkPolicy && namespace.is_some_and(is_other)
+    }
+
     /// `implied` is the apiVersion and kind that a typed list, such as a ServiceList, gives its items.
     fn add(&mut self, file: &Rc<File>, node: &Rc<Node>, implied: (Option<&str>, Option<&str>)) -> Result<()> {
         let version = node.string_at("apiVersion").or(implied.0);
@@ -91,8 +103,11 @@ impl Definitions {
             }
             (Some(version), Some(kind)) => {
                 let group = version.rsplit_once('/').map_or("", |(group, _)| group);
-                if let Some(kind) = Kind::find(group, kind) {
-                    self.manifests.push(Manifest::decode(kind, file, node)?);
+                let Some(kind) = Kind::find(group, kind) else { return Ok(()) };
+                match Manifest::decode(kind, file, node) {
+                    Ok(manifest) => self.manifests.push(manifest),
+                    Err(_) if self.is_unguarded(kind, node) => {}
+                    Err(error) => return Err(error),
                 }
                 Ok(())
             }

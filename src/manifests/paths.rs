@@ -35,7 +35,10 @@ fn walk(folder: &Path, files: &mut Vec<PathBuf>) -> anyhow::Result<()> {
             Err(error) if error.loop_ancestor().is_some() => {}
             Err(error)
                 if error.path().is_some_and(|path| path.is_symlink() && !path.is_dir() && !wanted(path)) => {}
-            Err(error) => bail!("cannot read a folder: {}", printable(&error.to_string())),
+            Err(error) => {
+                let path = printable(&error.path().unwrap_or(folder).to_string_lossy()).to_string();
+                bail!("cannot read {path}: {}", error.io_error().map(ToString::to_string).unwrap_or_default())
+            }
         }
     }
     Ok(())

@@ -130,8 +130,8 @@ fn aliases_and_nesting_are_bounded() {
 fn an_object_is_found_at_its_name_and_a_field_at_the_deepest_key_that_is_there() {
     let text = "apiVersion: v1\nkind: Service\nmetadata:\n  name: dns\nspec:\n  selector: {a: b}";
     assert_eq!(located(text, Spot::Whole), (4, "dns".into()));
-    assert_eq!(located(text, Spot::Field("spec.selector")), (6, "selector".into()));
-    assert_eq!(located(text, Spot::Field("spec.ports")), (5, "spec".into()));
+    assert_eq!(located(text, Spot::Field("spec.selector".into())), (6, "selector".into()));
+    assert_eq!(located(text, Spot::Field("spec.ports".into())), (5, "spec".into()));
 }
 
 #[test]

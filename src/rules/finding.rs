@@ -1,5 +1,7 @@
 //! What a rule finds.
 
+use std::borrow::Cow;
+
 use crate::snapshot::{Key, Text};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -42,7 +44,7 @@ pub struct Place {
 pub enum Spot {
     Whole,
     /// A dotted path, such as `spec.selector`.
-    Field(&'static str),
+    Field(Cow<'static, str>),
     /// In a ConfigMap's value. Lines and columns start at 1, and columns count characters.
     Text {
         key: Text,
@@ -85,8 +87,8 @@ impl Finding {
         Self { place: Place { object: object.clone(), spot }, ..self }
     }
 
-    pub fn at_field(mut self, path: &'static str) -> Self {
-        self.place.spot = Spot::Field(path);
+    pub fn at_field(mut self, path: impl Into<Cow<'static, str>>) -> Self {
+        self.place.spot = Spot::Field(path.into());
         self
     }
 

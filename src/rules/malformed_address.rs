@@ -45,7 +45,8 @@ fn check_probe(provider: &Provider<'_>, container: &Container, probe: &str) -> O
         Err(error) => error.to_string(),
     };
     let (name, address) = (&provider.object.key, Quoted(server));
-    let fault = provider.fault(ID, format!("probe {label} {address}")).at_field(provider.spec_path());
+    let fault =
+        provider.fault(ID, format!("probe {label} {address}")).at_field(provider.pod_field("containers"));
     Some(fault.says(
         format!(
             "In container {} of {name}, the address {address} of --probe {label} {problem}. The probe would always fail, \

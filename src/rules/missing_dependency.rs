@@ -48,8 +48,10 @@ fn check_config_maps(scene: &Scene<'_>, provider: &Provider<'_>, findings: &mut 
     for source in provider.workload.spec.config_maps().filter(|source| !source.optional) {
         let key = Key::new(Kind::ConfigMap, &name.namespace, &source.name);
         let Some(config_map) = scene.view.get(&key).and_then(Object::config_map) else {
-            let fault =
-                provider.fault(ID, key.to_string()).absence_of("ConfigMap").at_field(provider.spec_path());
+            let fault = provider
+                .fault(ID, key.to_string())
+                .absence_of("ConfigMap")
+                .at_field(provider.pod_field("volumes"));
             findings.push(fault.says(
                 format!("{name} needs {key}: without it, new DNS pods cannot start."),
                 "Keep or create that ConfigMap. To rename it, create the new one, point the provider at it, then delete the old one.",
@@ -63,7 +65,7 @@ fn check_config_maps(scene: &Scene<'_>, provider: &Provider<'_>, findings: &mut 
 }
 
 pub(super) fn missing_key(provider: &Provider<'_>, config_map: &Key, key: &str) -> Finding {
-    provider.fault(ID, format!("key {key} of {config_map}")).absence_of("key").at(config_map, Spot::Field("data")).says(
+    provider.fault(ID, format!("key {key} of {config_map}")).absence_of("key").at(config_map, Spot::Field("data".into())).says(
         format!("{} needs the key \"{key}\" of {config_map}: without it, new DNS pods cannot start.", provider.object.key),
         "Keep or add that key. To rename it, add the new key, point the provider at it, then remove the old one.",
     )
@@ -74,7 +76,7 @@ fn missing_account(scene: &Scene<'_>, provider: &Provider<'_>) -> Option<Finding
     let account = Key::new(Kind::ServiceAccount, &name.namespace, provider.workload.spec.service_account());
     // The controller manager puts `default` back by itself.
     (account.name != "default" && scene.view.get(&account).is_none()).then(|| {
-        provider.fault(ID, account.to_string()).absence_of("ServiceAccount").at_field(provider.spec_path()).says(
+        provider.fault(ID, account.to_string()).absence_of("ServiceAccount").at_field(provider.pod_field("serviceAccountName")).says(
             format!("{name} runs as {account}: without it, DNS pods cannot be created or reach the API server."),
             "Keep or create that account. To change it, create the new one and bind it, point the provider at it, then \
              delete the old one.",
@@ -84,11 +86,15 @@ fn missing_account(scene: &Scene<'_>, provider: &Provider<'_>) -> Option<Finding
 
 fn missing_token(scene: &Scene<'_>, service: &DnsService<'_>, provider: &Provider<'_>) -> Option<Finding> {
     (provider.workload.spec.lacks_token() && needs(scene, service, provider).0 != Rights::NONE).then(|| {
-        provider.fault(ID, "token").absence_of("token").at_field(provider.spec_path()).says(
-            format!("{} has no token for the API server, so its pods cannot start.", provider.object.key),
-            "Remove `automountServiceAccountToken: false`, or mount a projected token at \
+        provider
+            .fault(ID, "token")
+            .absence_of("token")
+            .at_field(provider.pod_field("automountServiceAccountToken"))
+            .says(
+                format!("{} has no token for the API server, so its pods cannot start.", provider.object.key),
+                "Remove `automountServiceAccountToken: false`, or mount a projected token at \
              /var/run/secrets/kubernetes.io/serviceaccount.",
-        )
+            )
     })
 }
 
@@ -136,7 +142,7 @@ fn check_rights(
     // One finding for each right, so that giving some back is no new fault. They read alike, and are shown once.
     findings.extend(lacking.split().map(|right| {
         let fault = provider.fault(ID, right.to_string()).absence_of("rights").warning_if(!certain.includes(right));
-        fault.at_field(provider.spec_path()).says(
+        fault.at_field(provider.pod_field("serviceAccountName")).says(
             format!("{name} cannot serve cluster names unless its account \"{account}\" may {lacking}."),
             "Grant that through a ClusterRole and a ClusterRoleBinding first; then change the image or the account, or \
              remove the old grant.",

@@ -146,9 +146,9 @@ impl Provider<'_> {
         Finding::error(rule, &self.object.key, cause).excused_if(!self.is_running())
     }
 
-    /// The path of its pod spec, for [`Finding::at_field`].
-    pub fn spec_path(&self) -> &'static str {
-        if self.object.key.kind == Kind::Pod { "spec" } else { "spec.template.spec" }
+    /// The path of a field of its pod spec, for [`Finding::at_field`].
+    pub fn pod_field(&self, field: &str) -> String {
+        [if self.object.key.kind == Kind::Pod { "spec." } else { "spec.template.spec." }, field].concat()
     }
 }
 

@@ -30,7 +30,7 @@ fn check(scene: &Scene<'_>, findings: &mut Vec<Finding>) {
         if spec.node_name.is_empty()
             && !scene.view.any_node(|node| spec.fits(node, |it| tolerates(scene, provider, it)))
         {
-            findings.push(provider.fault(ID, "no node").warning().at_field(provider.spec_path()).says(
+            findings.push(provider.fault(ID, "no node").warning().at_field(provider.pod_field("nodeSelector")).says(
                 format!("No node can take the pods of {}, so cluster DNS stops when its present pods go.", provider.object.key),
                 "Compare its nodeSelector, node affinity, tolerations and requests with the Ready nodes. To let it run on \
                  the control plane, set the policy's `placement.controlPlane` to Allow or Fallback.",

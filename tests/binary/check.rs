@@ -78,6 +78,7 @@ fn a_corefile_is_checked_though_its_provider_is_not_in_the_input() {
     let typo = with_typo();
     let folder = Folder::new().with("a.yaml", typo.split("---\n").nth(1).unwrap());
     folder.run("check --coredns-version 1.12.1 a.yaml").assert_prints(1, "a.yaml:9:9");
+    folder.run("check a.yaml").assert_prints(0, "no provider in the input mounts ConfigMap kube-system/");
 }
 
 #[test]
@@ -100,6 +101,19 @@ fn what_cannot_be_read_exits_2_by_name_and_line() {
     folder.run("check gone.yaml").assert_could_not_run("cannot read gone.yaml");
     folder.run("check /dev/zero").assert_could_not_run("larger than the limit");
     folder.with("policy", "\nmode: Lax").run("check --policy policy dns.yaml").assert_could_not_run("line 2");
+}
+
+#[test]
+fn an_invalid_object_is_passed_over_only_where_it_cannot_matter() {
+    let check = |namespace: &str| {
+        let app = json!({"apiVersion": "apps/v1", "kind": "Deployment", "spec": {"replicas": "${N}"},
+                         "metadata": {"name": "app", "namespace": namespace}});
+        Folder::new().with("app.json", app.to_string()).with("dns.yaml", HEALTHY).run("check .")
+    };
+    check("shop").assert_prints(0, CLEAN);
+    for namespace in ["kube-system", "${NAMESPACE}", ""] {
+        check(namespace).assert_could_not_run("spec.replicas");
+    }
 }
 
 #[test]

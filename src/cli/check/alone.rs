@@ -1,6 +1,7 @@
 //! Corefiles with no pod around them: a bare file, or a ConfigMap whose provider is not in the input.
 
 use std::collections::HashSet;
+use std::fmt::Display;
 use std::rc::Rc;
 
 use crate::cli::judge;
@@ -12,12 +13,13 @@ use crate::rules::{Finding, Scene, Spot, broken_config, malformed_address};
 use crate::snapshot::{Body, Key, Kind, Object};
 
 const KEY: &str = "Corefile";
-const NO_RELEASE: &str = "no image tells the CoreDNS release, so an unknown plugin or option is only a warning: \
-                          name the release with --coredns-version";
+const NO_RELEASE: &str = "so an unknown plugin or option in it is only a warning: \
+                          name the CoreDNS release with --coredns-version";
 
 pub fn file(file: &Rc<File>, policy: &Policy, report: &mut Report) {
+    note_no_release("a bare Corefile comes with no image", policy, report);
     let nameless = Object::bare(Key::new(Kind::ConfigMap, "", ""), Body::Empty);
-    for (Fault { line, column, length, .. }, entry) in judged(&file.text, &nameless, policy, report) {
+    for (Fault { line, column, length, .. }, entry) in judged(&file.text, &nameless, policy) {
         let location = Some(Location::in_text(file, line, column, length));
         report.entries.push(Entry { subject: None, location, ..entry });
     }
@@ -25,7 +27,8 @@ pub fn file(file: &Rc<File>, policy: &Policy, report: &mut Report) {
 
 pub fn config_map(manifest: &Manifest, policy: &Policy, report: &mut Report) {
     let text = corefile_of(manifest).unwrap_or_default();
-    for (Fault { line, column, length, .. }, entry) in judged(text, &manifest.object, policy, report) {
+    note_no_release(format_args!("no provider in the input mounts {}", manifest.object.key), policy, report);
+    for (Fault { line, column, length, .. }, entry) in judged(text, &manifest.object, policy) {
         report.entries.push(super::at(
             manifest,
             &Spot::Text { key: KEY.into(), line, column, length },
@@ -58,10 +61,14 @@ fn corefile_of(manifest: &Manifest) -> Option<&str> {
     manifest.object.config_map()?.data.get(KEY)?.as_deref()
 }
 
-fn judged(text: &str, holder: &Object, policy: &Policy, report: &mut Report) -> Vec<(Fault, Entry)> {
-    if policy.coredns.version.is_none() && !report.notes.iter().any(|note| note == NO_RELEASE) {
-        report.notes.push(NO_RELEASE.to_owned());
+/// Said once, of the first Corefile that it is true of.
+fn note_no_release(why: impl Display, policy: &Policy, report: &mut Report) {
+    if policy.coredns.version.is_none() && !report.notes.iter().any(|note| note.ends_with(NO_RELEASE)) {
+        report.notes.push(format!("{why}, {NO_RELEASE}"));
     }
+}
+
+fn judged(text: &str, holder: &Object, policy: &Policy) -> Vec<(Fault, Entry)> {
     let judge = |fault: Fault| {
         let rule = if fault.topic == Topic::Address { malformed_address::ID } else { broken_config::ID };
         let finding = Finding::error(rule, &holder.key, &*fault.cause)

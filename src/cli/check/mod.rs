@@ -44,7 +44,8 @@ pub fn run(args: Args) -> Result<ExitCode> {
     let mut policy = args.judging.policy()?;
     policy.coredns.version = args.coredns_version.or(policy.coredns.version);
     // Read before connecting: a slow pipe should not use up the cluster's time.
-    let (definitions, namespace) = (Definitions::read(&args.paths)?, args.namespace.as_deref());
+    let (definitions, namespace) =
+        (Definitions::read(&args.paths, Some(&policy))?, args.namespace.as_deref());
     let (mut report, input) = if args.live {
         args.connection.run(async |client| {
             let input = definitions.in_namespace(namespace.unwrap_or(client.default_namespace()));

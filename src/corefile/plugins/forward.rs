@@ -176,7 +176,7 @@ fn host_name(stanza: &mut Stanza, to: &Token, name: &str, has_resolver: bool, ma
     let (build, word) = (stanza.build, to.quoted());
     let host = bare(split_host_port(name).map_or(name, |(host, _)| host));
     let cause = format_args!("server {word}");
-    let draft = if resembles_ipv4(host) || host.contains([':', '/', ',', '{', '}']) {
+    let draft = if resembles_ipv4(host) || host.contains([':', '/', ',', ';', '{', '}']) {
         let fix = "Write `192.0.2.53`, `192.0.2.53:5353`, `2001:db8::53` or `[2001:db8::53]:5353`, with spaces between.";
         let draft = Draft::new(cause, format_args!("{word} is not an address that `forward` can use"), fix);
         draft.certainty(if host.starts_with('[') { build.certainty() } else { Certainty::Certain })

@@ -24,10 +24,16 @@ pub fn check(blocks: &[Block], probe: &Probe, faults: &mut Faults) {
     let is_there = |endpoint: &Endpoint| endpoint.port.is_none_or(|own| own == port);
     let takes_tcp =
         |block| keys_on(block, None).any(|key| key.port == port && (path.is_none() || key.scheme != "dns"));
-    if endpoints()
-        .any(|endpoint| is_wanted(endpoint) && is_there(endpoint) && (probe.is_local || !endpoint.loopback))
-        || blocks.iter().any(takes_tcp)
-    {
+    let is_reached = |endpoint: &Endpoint| probe.is_local || !endpoint.loopback;
+    if endpoints().any(|endpoint| is_wanted(endpoint) && is_there(endpoint) && is_reached(endpoint)) {
+        let rival =
+            endpoints().find(|other| !is_wanted(other) && other.port == Some(port) && is_reached(other));
+        if let Some((wanted, rival)) = wanted.zip(rival) {
+            shared_port(probe, wanted, rival, faults);
+        }
+        return;
+    }
+    if blocks.iter().any(takes_tcp) {
         return;
     }
     let is_taken = endpoints().any(|endpoint| endpoint.port == Some(port) && !endpoint.loopback);
@@ -51,4 +57,15 @@ pub fn check(blocks: &[Block], probe: &Probe, faults: &mut Faults) {
         misplaced.map(|endpoint| endpoint.span).or(blocks.first().map(Block::span)).unwrap_or(Span::TOP);
     let draft = Draft::new(format_args!("{kind} probe{asked} on {port}"), summary, fix);
     faults.at(span, draft.certainty(certainty).topic(Topic::Probe));
+}
+
+/// The plugins listen with SO_REUSEPORT, so both start, and the kernel deals the connections out between them.
+fn shared_port(&Probe { kind, port, .. }: &Probe, wanted: &str, rival: &Endpoint, faults: &mut Faults) {
+    let plugin = rival.plugin;
+    let summary = format_args!(
+        "`{plugin}` shares port {port} with `{wanted}`, so the {kind} probe would fail at random"
+    );
+    let fix = format_args!("Give `{plugin}` a port of its own.");
+    faults
+        .at(rival.span, Draft::new(format_args!("{plugin} shares {port}"), summary, fix).topic(Topic::Probe));
 }

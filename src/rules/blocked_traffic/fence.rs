@@ -46,7 +46,7 @@ impl<'a> Fence<'a> {
         let finding = |protocol: &Protocol| {
             let (summary, fix) = say(&protocols);
             let finding = Finding::error(ID, subject, format!("{cause} {protocol}")).warning();
-            finding.at(self.policy, Spot::Field("spec.podSelector")).says(summary, fix)
+            finding.at(self.policy, Spot::Field("spec.podSelector".into())).says(summary, fix)
         };
         blocked.iter().map(finding).collect()
     }

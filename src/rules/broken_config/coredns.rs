@@ -22,7 +22,7 @@ const STOCK_NAMES: &[&str] = &[
 pub struct CoreDns {
     /// Its index among the pod's containers.
     container: usize,
-    is_stock: bool,
+    pub(super) is_stock: bool,
     /// `None` for a custom build that the policy does not name.
     pub release: Option<Release>,
     /// `None` when the Corefile cannot be read.
@@ -87,6 +87,11 @@ impl CoreDns {
 
     pub(super) fn container<'a>(&self, provider: &Provider<'a>) -> &'a Container {
         &provider.workload.spec.containers[self.container]
+    }
+
+    /// The path of a field of its container.
+    pub(super) fn field(&self, provider: &Provider<'_>, field: &str) -> String {
+        provider.pod_field(&format!("containers.{}.{field}", self.container))
     }
 
     pub(super) fn files<'a>(&self, scene: &Scene<'a>, provider: &Provider<'a>) -> Files<'a> {

@@ -1,3 +1,4 @@
+mod arguments;
 mod coredns;
 mod domain;
 mod files;
@@ -26,12 +27,12 @@ One that loads but is wrong goes live on every replica at once.
 The file is read as the provider's pods would read it, with their image, arguments, variables and imports, whichever of the
 ConfigMap, the workload and the Service is written. A write is denied when the file will not load, when nothing listens on the
 Service's target port, when the `kubernetes` plugin is missing or hidden, when a probe goes unanswered, or when CoreDNS would
-forward to itself. kube-dns's `stubDomains` and `upstreamNameservers` are checked too.
+forward to itself. Stock CoreDNS's command line is checked too, as are kube-dns's `stubDomains` and `upstreamNameservers`.
 
 These are warnings: nothing answers outside names; an edit changes the cluster's domain; CoreDNS 1.11 or later lacks
-`NET_BIND_SERVICE`; a ConfigMap write names a plugin or option of a newer release, as the first half of an upgrade does; and
-whatever depends on the release, when the image is a custom build or newer than dnsguard knows. The policy's `coredns.version` and
-`coredns.extraPlugins` say what such an image is.
+`NET_BIND_SERVICE`; CoreDNS is given a flag that it does not document; a ConfigMap write names a plugin or option of a newer release,
+as the first half of an upgrade does; and whatever depends on the release, when the image is a custom build or newer than dnsguard
+knows. The policy's `coredns.version` and `coredns.extraPlugins` say what such an image is.
 
 To move DNS to another port, give the server block both keys (`.:53 .:5353`), change the Service's `targetPort`, then drop the old
 key. To change the Corefile and the pods together, put the new text in a new ConfigMap, and switch the volume in the same write as
@@ -51,6 +52,7 @@ fn check(scene: &Scene<'_>, findings: &mut Vec<Finding>) {
             continue;
         };
         findings.extend(corefile_findings(ID, scene, provider, coredns, |topic| topic != Topic::Address));
+        findings.extend(arguments::check(provider, coredns));
         findings.extend(coredns.missing.as_deref().map(|path| no_corefile(scene, provider, coredns, path)));
         findings.extend(lacks_capability(provider, coredns));
     }
@@ -131,7 +133,7 @@ fn no_corefile(scene: &Scene<'_>, provider: &Provider<'_>, coredns: &CoreDns, pa
         return missing_dependency::missing_key(provider, &config_map, &key);
     }
     let (name, path) = (&provider.object.key, Quoted(path));
-    let fault = provider.fault(ID, "no Corefile").at_field(provider.spec_path());
+    let fault = provider.fault(ID, "no Corefile").at_field(coredns.field(provider, "args"));
     // With no volume at all, one may be still to come.
     let is_bare = coredns.container(provider).volume_mounts.is_empty();
     if is_bare { fault.absence_of("Corefile") } else { fault }.says(
@@ -154,7 +156,7 @@ fn lacks_capability(provider: &Provider<'_>, coredns: &CoreDns) -> Option<Findin
     let is_dropped =
         names_it(&context.capabilities.drop) && !names_it(&context.capabilities.add) && !context.privileged;
     (is_dropped && coredns.release? >= Release::new(1, 11, 0)).then(|| {
-        provider.fault(ID, "NET_BIND_SERVICE").warning().at_field(provider.spec_path()).says(
+        provider.fault(ID, "NET_BIND_SERVICE").warning().at_field(coredns.field(provider, "securityContext.capabilities")).says(
             format!("{} drops NET_BIND_SERVICE, and CoreDNS 1.11 and later does not start without it.", provider.object.key),
             "Add NET_BIND_SERVICE to the container's `securityContext.capabilities.add`, whatever port it listens on.",
         )
