@@ -10,7 +10,7 @@ use anyhow::{Context, Result};
 use jiff::Timestamp;
 use rcgen::{
     BasicConstraints, CertificateParams, CertifiedIssuer, DnType, ExtendedKeyUsagePurpose, IsCa, KeyPair,
-    KeyUsagePurpose,
+    KeyUsagePurpose, PKCS_ECDSA_P256_SHA256,
 };
 use rustls::RootCertStore;
 use rustls::client::WebPkiServerVerifier;
@@ -46,13 +46,13 @@ impl Pems {
         let mut authority = params(Vec::new(), format!("{AUTHORITY_NAME} {now}"))?;
         authority.is_ca = IsCa::Ca(BasicConstraints::Constrained(0));
         authority.key_usages = vec![KeyUsagePurpose::KeyCertSign];
-        let authority = CertifiedIssuer::self_signed(authority, KeyPair::generate()?)?;
+        let authority = CertifiedIssuer::self_signed(authority, new_key()?)?;
 
         let mut leaf = params(hosts.iter().map(ToString::to_string).collect(), "dnsguard".to_owned())?;
         leaf.key_usages = vec![KeyUsagePurpose::DigitalSignature];
         leaf.extended_key_usages = vec![ExtendedKeyUsagePurpose::ServerAuth];
         leaf.use_authority_key_identifier_extension = true;
-        let key = KeyPair::generate()?;
+        let key = new_key()?;
         Ok(Self {
             certificate: leaf.signed_by(&key, &authority)?.pem().into(),
             authority: authority.pem().into(),
@@ -93,6 +93,11 @@ impl Pems {
             .with_context(|| format!("{CERTIFICATE} is not good for {host}"))?;
         Ok(Identity { authority, pair })
     }
+}
+
+/// rcgen's default is P-384, with which each handshake takes milliseconds.
+fn new_key() -> Result<KeyPair> {
+    Ok(KeyPair::generate_for(&PKCS_ECDSA_P256_SHA256)?)
 }
 
 #[derive(Clone)]
@@ -137,6 +142,12 @@ mod tests {
         let identity = issued().open(HOST, hour(0)).unwrap();
         let due_in = |now| identity.due_in(hour(now), LIFETIME).as_secs() / 3600;
         assert_eq!([0, 59, 60, 1000].map(due_in), [60, 1, 0, 0]);
+    }
+
+    #[test]
+    fn the_key_is_on_the_curve_that_is_quick_to_sign_with() {
+        let key = KeyPair::from_pem(str::from_utf8(&issued().key).unwrap()).unwrap();
+        assert_eq!(key.algorithm(), &PKCS_ECDSA_P256_SHA256);
     }
 
     #[test]
