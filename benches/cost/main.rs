@@ -17,6 +17,7 @@ mod report;
 mod reviews;
 mod scale;
 mod soak;
+mod steal;
 
 use std::num::NonZeroUsize;
 use std::path::PathBuf;

@@ -4,6 +4,7 @@ use crate::capture::Review;
 use crate::load::{Server, on_server_core, pinned_guard};
 use crate::opa;
 use crate::report::{Report, Target, medians};
+use crate::steal::least_disturbed;
 use crate::support::https::{Client, write_certificate};
 use crate::support::{Cluster, Process};
 
@@ -34,11 +35,11 @@ pub fn measure(reviews: &[Review; 3], rounds: usize, report: &mut Report) {
         report.judge(&format!("{measure}, against OPA's"), ours / opa, target, &basis);
     };
     for review in reviews {
-        let cpu = medians(rounds, &servers, |server| server.cpu_per_review(review));
+        let cpu = medians(rounds, &servers, |server| least_disturbed(|| server.cpu_per_review(review)));
         compare(&format!("CPU, {}", review.name), "µs", Target::one_in(10.0, 15.0), cpu);
         // OPA is then idle half the time.
         let rate = (0.5e6 / cpu[1]).round();
-        let p99 = medians(rounds, &servers, |server| server.p99(review, rate));
+        let p99 = medians(rounds, &servers, |server| least_disturbed(|| server.p99(review, rate)));
         compare(&format!("p99 at {rate}/s, {}", review.name), "µs", Target::one_in(5.0, 10.0), p99);
     }
     compare("Peak memory", "MiB", Target::one_in(2.0, 3.0), servers.map(|server| server.process.peak_mib()));

@@ -6,6 +6,7 @@ use serde_json::{Value, json};
 use crate::capture::Review;
 use crate::load::{Server, pinned_guard};
 use crate::report::{Report, Target, Unit, medians};
+use crate::steal::least_disturbed;
 use crate::support::objects::{collection_path, node, pod, with};
 use crate::support::{Cluster, Guard, Signal, eventually};
 
@@ -23,7 +24,8 @@ pub fn measure(reviews: &[Review; 3], rounds: usize, report: &mut Report) {
     let first_list = replica.peak_mib();
     let servers = [Server::dnsguard(&large, &large_guard), Server::dnsguard(&small, &small_guard)];
     for review in reviews {
-        let [large, small] = medians(rounds, &servers, |server| server.cpu_per_review(review));
+        let [large, small] =
+            medians(rounds, &servers, |server| least_disturbed(|| server.cpu_per_review(review)));
         let measure = format!("CPU at 5,000 nodes against 3, {}", review.name);
         report.judge(
             &measure,
