@@ -121,12 +121,11 @@ fn an_update_of_a_full_config_map_in_which_every_character_is_escaped_is_judged(
     cluster.api.patch(DNS_CONFIG, &json!({"data": {"ballast": "<".repeat((1 << 20) - 1000)}})).succeeded();
     let guard = Guard::chart(&cluster, json!({}));
     // This is about size, and an unoptimised build on a busy machine needs more than the chart's 3 s.
-    let be_patient = |registration: &mut Value| {
-        for webhook in registration["webhooks"].as_array_mut().unwrap() {
-            webhook["timeoutSeconds"] = 30.into();
-        }
-    };
-    cluster.api.edit(Guard::VALIDATING, be_patient).succeeded();
+    let mut registration = cluster.api.get(Guard::VALIDATING).json();
+    for webhook in registration["webhooks"].as_array_mut().unwrap() {
+        webhook["timeoutSeconds"] = 30.into();
+    }
+    cluster.api.request("PUT", Guard::VALIDATING, Some(&registration)).succeeded();
     let _guard = guard.with_replicas(1, "");
     cluster
         .api
