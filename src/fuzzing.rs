@@ -8,17 +8,17 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use crate::admission::{Review, Verdict, judge};
-use crate::corefile::{self, Build, Cluster, Container, Entry, Input, Probe, Release};
+use crate::corefile::{self, Build, Cluster, Container, Input, Lookup, Probe, Release};
+use crate::objects::{Kind, Object, Store};
 use crate::policy::Policy;
-use crate::snapshot::{Kind, Object, Snapshot};
 
 /// The input's parts after the first serve as the files `a`, `b` and `c`, and as variables of those names.
 struct Parts<'a>(Vec<(&'static str, &'a str)>);
 
 impl Container for Parts<'_> {
-    fn entry(&self, path: &str) -> Entry<'_> {
-        let absent = if path.starts_with("/etc") { Entry::Unknown } else { Entry::Missing };
-        self.0.iter().find(|(name, _)| path[1..] == **name).map_or(absent, |(_, text)| Entry::File(text))
+    fn entry(&self, path: &str) -> Lookup<'_> {
+        let absent = if path.starts_with("/etc") { Lookup::Unknown } else { Lookup::Missing };
+        self.0.iter().find(|(name, _)| path[1..] == **name).map_or(absent, |(_, text)| Lookup::File(text))
     }
 
     fn list(&self, directory: &str) -> Option<Vec<&str>> {
@@ -61,7 +61,7 @@ pub fn corefile(bytes: &[u8]) {
 pub fn review(bytes: &[u8]) {
     static POLICY: LazyLock<Policy> =
         LazyLock::new(|| Policy::parse("placement: {controlPlane: Forbid}").unwrap());
-    static CLUSTER: LazyLock<Snapshot> = LazyLock::new(|| {
+    static CLUSTER: LazyLock<Store> = LazyLock::new(|| {
         let files =
             [include_str!("../examples/cluster/dns.yaml"), include_str!("../examples/cluster/nodes.yaml")];
         let objects = files.into_iter().flat_map(|text| serde_saphyr::from_multiple::<Value>(text).unwrap());

@@ -9,11 +9,11 @@ mod corefile;
 #[cfg(fuzzing)]
 pub mod fuzzing;
 mod manifests;
+mod objects;
 mod placement;
 mod policy;
 mod rules;
 mod server;
-mod snapshot;
 mod text;
 
 pub use cli::run;

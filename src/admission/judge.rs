@@ -6,9 +6,9 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::review::{Change, Review};
+use crate::objects::{Key, Object, View};
 use crate::policy::Policy;
 use crate::rules::{self, Finding, Scene, Severity, Write, missing_dependency, service_deletion};
-use crate::snapshot::{Key, Object, View};
 
 #[derive(Default)]
 pub struct Judgement {

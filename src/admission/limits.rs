@@ -6,11 +6,11 @@ use super::BadReview;
 pub const MAX_DEPTH: usize = 1_000;
 /// List items in all, or keys in one map.
 pub const MAX_ITEMS: usize = 100_000;
-const LONGEST_ORDINARY: usize = 32 << 10;
+const MAX_ORDINARY: usize = 32 << 10;
 
 /// An ordinary review is too short, and has too few brackets, to pass a limit or to take much memory.
 pub fn is_heavy(json: &[u8]) -> bool {
-    json.len() > LONGEST_ORDINARY || count_openers(json) > MAX_DEPTH
+    json.len() > MAX_ORDINARY || count_openers(json) > MAX_DEPTH
 }
 
 pub fn check(json: &[u8]) -> Result<(), BadReview> {

@@ -3,9 +3,9 @@
 use std::borrow::Cow;
 
 use super::Review;
+use crate::objects::{ALLOW_ANNOTATION, Object};
 use crate::policy::{Policy, Ruling};
 use crate::rules::{Finding, Write};
-use crate::snapshot::{ALLOW_ANNOTATION, Object};
 use crate::text::{printable, shell_word, shorten};
 
 /// For each rule. The rest are counted.

@@ -20,7 +20,7 @@ pub use review::{BadReview, Review};
 pub use verdict::{Outcome, Verdict};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Door {
+pub enum Webhook {
     Validate,
     Mutate,
 }

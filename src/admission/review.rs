@@ -6,8 +6,8 @@ use serde::Deserialize;
 
 use super::limits::{self, MAX_DEPTH, MAX_ITEMS};
 use super::request::{Envelope, Header, Payload, Request};
+use crate::objects::{Body, Key, Kind, Object, Text};
 use crate::policy::User;
-use crate::snapshot::{Body, Key, Kind, Object, Text};
 use crate::text::{printable, shorten};
 
 pub(super) const API_VERSION: &str = "admission.k8s.io/v1";

@@ -6,8 +6,8 @@ use serde_json::{Value, json};
 
 use super::limits::{MAX_DEPTH, MAX_ITEMS};
 use super::*;
-use crate::snapshot::Kind;
-use crate::snapshot::fixtures::{Cluster, merged, named, workload};
+use crate::objects::Kind;
+use crate::objects::fixtures::{Cluster, merged, named, workload};
 
 fn request(old: Option<Value>, new: Option<Value>) -> Value {
     let object = new.as_ref().or(old.as_ref()).unwrap();
@@ -47,7 +47,7 @@ fn body(request: &str) -> Vec<u8> {
 
 fn judged(cluster: &Cluster, request: &Value) -> (Review, Judgement) {
     let review = Review::decode(&body(&request.to_string())).unwrap();
-    let judgement = judge(&review, cluster.snapshot().view(), &cluster.policy);
+    let judgement = judge(&review, cluster.store().view(), &cluster.policy);
     (review, judgement)
 }
 
@@ -241,12 +241,7 @@ fn a_patch_is_sent_as_base64_and_not_in_audit_mode() {
         let (review, _) = judged(&cluster, &request(None, Some(workload("Pod", "new", "kube-dns"))));
         response(
             &review,
-            &Verdict::mutate(
-                &review,
-                cluster.snapshot().view(),
-                &cluster.policy,
-                jiff::Timestamp::UNIX_EPOCH,
-            ),
+            &Verdict::mutate(&review, cluster.store().view(), &cluster.policy, jiff::Timestamp::UNIX_EPOCH),
         )
     };
     let patch =

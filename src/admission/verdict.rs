@@ -4,10 +4,10 @@ use jiff::Timestamp;
 use json_patch::PatchOperation;
 
 use super::{Judgement, Review, message};
+use crate::objects::{Kind, Text, View};
 use crate::placement;
 use crate::policy::{Lift, Policy, Ruling};
 use crate::rules::Finding;
-use crate::snapshot::{Kind, Text, View};
 
 /// `dnsguard audit` creates a ConfigMap of this name in a dry run, to learn whether the API server
 /// reaches the guard.

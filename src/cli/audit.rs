@@ -8,11 +8,11 @@ use kube::Client;
 use super::explain::Topic;
 use super::options::{Connection, Judging, read_cluster};
 use super::overview::Overview;
-use super::report::{Entry, Level, Report};
+use super::report::{Diagnostic, Level, Report};
 use super::{judge, reach};
+use crate::objects::{ALLOW_ANNOTATION, Kind, View};
 use crate::policy::Policy;
 use crate::rules::{Scene, Source};
-use crate::snapshot::{ALLOW_ANNOTATION, Kind, View};
 
 pub const LEFTOVER: Topic = Topic {
     id: "leftover-annotation",
@@ -36,13 +36,12 @@ pub fn run(args: Args) -> Result<ExitCode> {
 }
 
 async fn audit(client: &Client, policy: &Policy) -> Report {
-    let (snapshot, mut report) = read_cluster(client, policy).await;
-    let view = snapshot.view();
-    report.entries.extend(
-        judge::standing(view, policy, Source::Cluster)
-            .map(|(finding, entry)| Entry { excerpt: judge::excerpt(view, &finding.place), ..entry }),
-    );
-    report.entries.extend(leftovers(view));
+    let (store, mut report) = read_cluster(client, policy).await;
+    let view = store.view();
+    report.diagnostics.extend(judge::standing(view, policy, Source::Cluster).map(|(finding, diagnostic)| {
+        Diagnostic { excerpt: judge::excerpt(view, &finding.place), ..diagnostic }
+    }));
+    report.diagnostics.extend(leftovers(view));
 
     let scene = Scene::new(view, policy, Source::Cluster, &[]);
     let guard = reach::examine(client, &scene, &mut report).await;
@@ -50,7 +49,7 @@ async fn audit(client: &Client, policy: &Policy) -> Report {
     report
 }
 
-fn leftovers(view: View<'_>) -> impl Iterator<Item = Entry> {
+fn leftovers(view: View<'_>) -> impl Iterator<Item = Diagnostic> {
     // A Deployment copies its annotations to its ReplicaSets, where they lift nothing.
     let objects =
         Kind::ALL.into_iter().flat_map(move |kind| view.all(kind)).filter(|object| !object.is_controlled());
@@ -58,6 +57,6 @@ fn leftovers(view: View<'_>) -> impl Iterator<Item = Entry> {
         let (key, allow) = (&object.key, &object.allow);
         let summary = format!("{key} still has the annotation {ALLOW_ANNOTATION}: {allow}, which lets later mistakes through too.");
         let fix = format!("{} {ALLOW_ANNOTATION}-", key.kubectl("annotate"));
-        Entry { subject: Some(key.clone()), ..Entry::new(LEFTOVER.id, Level::Warning, summary, fix) }
+        Diagnostic { subject: Some(key.clone()), ..Diagnostic::new(LEFTOVER.id, Level::Warning, summary, fix) }
     })
 }

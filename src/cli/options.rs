@@ -9,9 +9,9 @@ use kube::Client;
 use super::report::{Format, Report};
 use crate::cluster::connect::connect;
 use crate::cluster::{Unread, read_snapshot};
+use crate::objects::Store;
 use crate::policy::Policy;
 use crate::server::policy_file;
-use crate::snapshot::Snapshot;
 
 #[derive(clap::Args)]
 pub struct Judging {
@@ -65,13 +65,13 @@ impl Connection {
 }
 
 /// The cluster, and a report that names whatever of it could not be read.
-pub async fn read_cluster(client: &Client, policy: &Policy) -> (Snapshot, Report) {
-    let (snapshot, unread) = read_snapshot(client, policy).await;
+pub async fn read_cluster(client: &Client, policy: &Policy) -> (Store, Report) {
+    let (store, unread) = read_snapshot(client, policy).await;
     let describe = |Unread { kind, namespace, error }| {
         let scope = namespace.map(|name| format!(" in {name}")).unwrap_or_default();
         format!("{}{scope}: {}", kind.plural(), reason(error))
     };
-    (snapshot, Report { unchecked: unread.into_iter().map(describe).collect(), ..Report::default() })
+    (store, Report { unchecked: unread.into_iter().map(describe).collect(), ..Report::default() })
 }
 
 /// The API server's own words, or the first cause of a failure to reach it.

@@ -5,14 +5,14 @@ use std::fmt;
 use serde::Serialize;
 
 use super::reach::Guard;
+use crate::objects::scheduling::is_control_plane;
+use crate::objects::{Key, Kind, Object, Text, View};
 use crate::rules::broken_config::coredns;
 use crate::rules::{DnsService, Provider, Scene};
-use crate::snapshot::scheduling::is_control_plane;
-use crate::snapshot::{Key, Kind, Object, Text, View};
 use crate::text::printable;
 
 /// A DaemonSet has a pod on every node. The JSON lists them all.
-const MOST_PODS_SHOWN: usize = 10;
+const MAX_PODS_SHOWN: usize = 10;
 
 #[derive(Serialize)]
 pub struct Overview {
@@ -118,7 +118,7 @@ impl ServiceFacts {
                 release.as_ref().map_or("no known CoreDNS release".to_owned(), |it| format!("CoreDNS {it}"));
             format!("  {key}: {release} ({}), {ready} Ready", images.join(", "))
         }));
-        lines.extend(self.pods.iter().take(MOST_PODS_SHOWN).map(
+        lines.extend(self.pods.iter().take(MAX_PODS_SHOWN).map(
             |PodFacts { name, node, control_plane, ready }| {
                 let role = match control_plane {
                     Some(true) => " (control plane)",
@@ -129,9 +129,8 @@ impl ServiceFacts {
                 format!("  Pod {name}: {state} on {}{role}", node.as_deref().unwrap_or("no node"))
             },
         ));
-        if self.pods.len() > MOST_PODS_SHOWN {
-            lines
-                .push(format!("  and {} more, which --output json lists", self.pods.len() - MOST_PODS_SHOWN));
+        if self.pods.len() > MAX_PODS_SHOWN {
+            lines.push(format!("  and {} more, which --output json lists", self.pods.len() - MAX_PODS_SHOWN));
         }
         lines
     }

@@ -5,11 +5,11 @@ use serde::Serialize;
 
 use super::explain::Topic;
 use super::options::reason;
-use super::report::{Entry, Level, Report};
+use super::report::{Diagnostic, Level, Report};
 use crate::cluster::probe::{self, Answer};
+use crate::objects::Key;
 use crate::policy::Mode;
 use crate::rules::{Scene, service_deletion};
-use crate::snapshot::Key;
 
 pub const UNREACHABLE: Topic = Topic {
     id: "guard-unreachable",
@@ -96,7 +96,7 @@ impl Probes<'_> {
                     format!("The guard answers, but said nothing when a dry run deleted {service}.");
                 let fix = "If the installed policy means it so, audit with that --policy. If not, put the webhook \
                            configuration back with `helm upgrade`.";
-                report.entries.push(Entry::new(UNREACHABLE.id, Level::Warning, summary, fix));
+                report.diagnostics.push(Diagnostic::new(UNREACHABLE.id, Level::Warning, summary, fix));
                 return Guard::Reached;
             }
             (Answer::Heard, _) | (_, Answer::Heard) => return Guard::Reached,
@@ -108,7 +108,7 @@ impl Probes<'_> {
         let summary = format!(
             "dnsguard is installed, but the API server does not reach it, so writes go unjudged: {evidence}."
         );
-        report.entries.push(Entry::new(UNREACHABLE.id, Level::Error, summary, FIX));
+        report.diagnostics.push(Diagnostic::new(UNREACHABLE.id, Level::Error, summary, FIX));
         Guard::NotReached
     }
 }
@@ -118,7 +118,7 @@ mod tests {
     use Answer::{CallFailed, Heard, NotAsked, Silent};
 
     use super::*;
-    use crate::snapshot::Kind;
+    use crate::objects::Kind;
 
     #[test]
     fn only_an_answer_from_the_guard_leaves_the_report_clean() {
@@ -137,7 +137,7 @@ mod tests {
         ] {
             let mut report = Report::default();
             let guard = Probes { service, greeting, deletion, deletion_is_judged }.conclude(&mut report);
-            assert_eq!((guard, report.entries.first().map(|entry| entry.level)), expected);
+            assert_eq!((guard, report.diagnostics.first().map(|diagnostic| diagnostic.level)), expected);
             assert_eq!(report.unchecked.is_empty(), guard != Guard::Unknown);
         }
     }

@@ -12,8 +12,8 @@ use crate::manifests;
 use crate::server::{self, Address, LogFormat, Settings, Source};
 
 /// Certificates count in whole seconds, and the shortest step of a renewal is a twelfth of their life.
-const SHORTEST_LIFETIME: Duration = Duration::from_secs(12);
-const LONGEST_LIFETIME: Duration = Duration::from_hours(100 * 365 * 24);
+const MIN_LIFETIME: Duration = Duration::from_secs(12);
+const MAX_LIFETIME: Duration = Duration::from_hours(100 * 365 * 24);
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -92,7 +92,7 @@ fn duration(text: &str) -> Result<Duration> {
 
 fn lifetime(text: &str) -> Result<Duration> {
     let lifetime = duration(text)?;
-    ensure!((SHORTEST_LIFETIME..=LONGEST_LIFETIME).contains(&lifetime), "it must be from 12s to 876000h");
+    ensure!((MIN_LIFETIME..=MAX_LIFETIME).contains(&lifetime), "it must be from 12s to 876000h");
     Ok(lifetime)
 }
 

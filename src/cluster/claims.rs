@@ -13,8 +13,8 @@ use kube::{Api, Client, ResourceExt};
 use serde::{Deserialize, Serialize};
 
 use crate::admission::{Presence, Shift};
+use crate::objects::{Body, Layer, Object, Workload};
 use crate::rules::Scene;
-use crate::snapshot::{Body, Layer, Object, Workload};
 
 const ANNOTATION: &str = "dnsguard.dev/claims";
 /// For a write that something else refused after all. It matches another webhook's default timeout.

@@ -6,25 +6,25 @@ use kube::Client;
 use tokio::sync::Semaphore;
 use tokio::time::{sleep, timeout};
 
-use super::Mirror;
+use super::Cache;
 use super::claims::{Claims, Ledger};
 use super::live::LiveRead;
 use crate::admission::{Judgement, Review, Verdict, judge};
+use crate::objects::{Key, Layer};
 use crate::policy::Policy;
 use crate::rules::{Scene, Source};
-use crate::snapshot::{Key, Layer};
 
 /// For every read and retry together. The API server waits 3 s for the webhook.
 const DEADLINE: Duration = Duration::from_millis(1800);
-const LONGEST_JITTER: Duration = Duration::from_millis(15);
+const MAX_JITTER: Duration = Duration::from_millis(15);
 /// Each holds a decoded review while it waits, and puts load on the API server.
-const MOST_AT_ONCE: usize = 100;
+const MAX_CONCURRENT: usize = 100;
 
 #[derive(Debug, thiserror::Error)]
 pub enum Unconfirmed {
     #[error("the API server did not answer in time")]
     Late,
-    #[error("{MOST_AT_ONCE} others are under way")]
+    #[error("{MAX_CONCURRENT} others are under way")]
     Crowded,
     #[error(transparent)]
     Failed(#[from] kube::Error),
@@ -38,7 +38,7 @@ pub struct Confirmer {
 
 impl Confirmer {
     pub fn new(client: Client, name: &str) -> Self {
-        Self { ledger: Ledger::new(client.clone(), name), client, room: Semaphore::new(MOST_AT_ONCE) }
+        Self { ledger: Ledger::new(client.clone(), name), client, room: Semaphore::new(MAX_CONCURRENT) }
     }
 
     /// `remembered` is the judgement from memory.
@@ -47,11 +47,11 @@ impl Confirmer {
         review: &Review,
         key: &Key,
         remembered: &Judgement,
-        mirror: &Mirror,
+        cache: &Cache,
         policy: &Policy,
     ) -> Result<Verdict, Unconfirmed> {
         let _place = self.room.try_acquire().map_err(|_| Unconfirmed::Crowded)?;
-        let live = LiveRead { client: &self.client, mirror, policy };
+        let live = LiveRead { client: &self.client, cache, policy };
         let attempts = async {
             let mut needs_claims = !remembered.shifts.is_empty();
             loop {
@@ -75,7 +75,7 @@ impl Confirmer {
                     if self.ledger.add(claims, &shifts).await? {
                         return Ok(verdict);
                     }
-                    sleep(LONGEST_JITTER.mul_f32(fastrand::f32())).await;
+                    sleep(MAX_JITTER.mul_f32(fastrand::f32())).await;
                 }
             }
         };
@@ -90,8 +90,8 @@ fn judge_live(
     layer: &Layer,
     claims: Option<&mut Claims>,
 ) -> (Judgement, bool) {
-    let snapshot = read.mirror.read();
-    let memory = snapshot.view();
+    let store = read.cache.read();
+    let memory = store.view();
     let live = memory.with(layer);
     let alone = judge(review, live, read.policy);
     let scene = Scene::new(live, read.policy, Source::Cluster, &[]);

@@ -14,7 +14,7 @@ use tokio::sync::Notify;
 use tokio::time::{Instant, sleep, timeout};
 
 use super::objects::Scope;
-use crate::snapshot::{Key, Text};
+use crate::objects::{Key, Text};
 use crate::text::shorten;
 
 const MAX_WAITING: usize = 256;

@@ -1,4 +1,4 @@
-//! Reads what a judgement rests on from the API server, as a layer over the mirror.
+//! Reads what a judgement rests on from the API server, as a layer over the cache.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -6,12 +6,12 @@ use std::sync::Arc;
 use futures_util::future::{try_join, try_join_all};
 use kube::Client;
 
-use super::Mirror;
+use super::Cache;
 use super::objects::{self, Scope};
 use crate::admission::Judgement;
+use crate::objects::{Key, Kind, Layer, Object};
 use crate::policy::Policy;
 use crate::rules::{Scene, Source, Write, missing_dependency};
-use crate::snapshot::{Key, Kind, Layer, Object};
 
 /// Controllers put these labels on their pods, of which a DaemonSet has thousands. Orphans keep the
 /// labels, and are read by name instead.
@@ -19,7 +19,7 @@ const WITHOUT_CONTROLLER: &str = "!pod-template-hash,!controller-revision-hash";
 
 pub struct LiveRead<'a> {
     pub client: &'a Client,
-    pub mirror: &'a Mirror,
+    pub cache: &'a Cache,
     pub policy: &'a Policy,
 }
 
@@ -42,7 +42,7 @@ impl LiveRead<'_> {
         let lists = try_join_all(scopes.iter().map(|scope| scope.list(self.client, None)));
         let (lists, named) = try_join(lists, self.get_all(keys)).await?;
         for (scope, list) in scopes.iter().zip(lists) {
-            layer.extend(scope.keys(&self.mirror.read()).into_iter().map(|key| (key, None)));
+            layer.extend(scope.keys(&self.cache.read()).into_iter().map(|key| (key, None)));
             layer.extend(list.into_iter().map(entry));
         }
         layer.extend(named);
@@ -78,8 +78,8 @@ impl LiveRead<'_> {
     /// The Services' selectors by namespace, and the objects that providers are or use, before the
     /// write and after it.
     fn references(&self, layer: &Layer, writes: &[Write]) -> (BTreeSet<(String, String)>, BTreeSet<Key>) {
-        let snapshot = self.mirror.read();
-        let (memory, (old, new)) = (snapshot.view(), Write::layers(writes));
+        let store = self.cache.read();
+        let (memory, (old, new)) = (store.view(), Write::layers(writes));
         let live = memory.with(layer);
         let (mut selectors, mut keys) = (BTreeSet::new(), BTreeSet::new());
         for view in [live.with(&old), live.with(&new)] {

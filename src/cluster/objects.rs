@@ -1,4 +1,4 @@
-//! Lists and gets objects of any kind, straight into the snapshot's form.
+//! Lists and gets objects of any kind, straight into the store's form.
 
 use std::borrow::Cow;
 
@@ -8,8 +8,8 @@ use kube::{Api, Client, Resource};
 use serde::{Deserialize, Deserializer};
 use serde_json::value::RawValue;
 
+use crate::objects::{Key, Kind, Object, Store};
 use crate::policy::Policy;
-use crate::snapshot::{Key, Kind, Object, Snapshot};
 
 /// The objects of one kind, in one namespace or in all.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -33,12 +33,12 @@ impl Scope {
         Kind::ALL.into_iter().flat_map(scopes).collect()
     }
 
-    /// The keys that `snapshot` holds in this scope.
-    pub fn keys(&self, snapshot: &Snapshot) -> Vec<Key> {
+    /// The keys that `store` holds in this scope.
+    pub fn keys(&self, store: &Store) -> Vec<Key> {
         let key = |object: &Object| object.key.clone();
         match &self.namespace {
-            Some(namespace) => snapshot.view().in_namespace(self.kind, namespace).map(key).collect(),
-            None => snapshot.view().all(self.kind).map(key).collect(),
+            Some(namespace) => store.view().in_namespace(self.kind, namespace).map(key).collect(),
+            None => store.view().all(self.kind).map(key).collect(),
         }
     }
 
@@ -88,7 +88,7 @@ pub struct Unread {
 }
 
 /// Reads the cluster once. Kinds that cannot be read are marked unknown.
-pub async fn read_snapshot(client: &Client, policy: &Policy) -> (Snapshot, Vec<Unread>) {
+pub async fn read_snapshot(client: &Client, policy: &Policy) -> (Store, Vec<Unread>) {
     let scopes = Scope::all(policy);
     let lists = futures_util::future::join_all(scopes.iter().map(|scope| scope.list(client, None))).await;
     let (mut objects, mut unread) = (Vec::new(), Vec::new());
@@ -98,9 +98,9 @@ pub async fn read_snapshot(client: &Client, policy: &Policy) -> (Snapshot, Vec<U
             Err(error) => unread.push(Unread { kind, namespace, error }),
         }
     }
-    let mut snapshot: Snapshot = objects.into_iter().collect();
-    unread.iter().for_each(|unread| snapshot.mark_unknown(unread.kind));
-    (snapshot, unread)
+    let mut store: Store = objects.into_iter().collect();
+    unread.iter().for_each(|unread| store.mark_unknown(unread.kind));
+    (store, unread)
 }
 
 /// An object as text. An item of a list does not say what kind it is, so it is decoded afterwards,

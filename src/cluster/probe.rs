@@ -8,8 +8,8 @@ use kube::core::{Request, Status};
 use kube::{Api, Client, Resource};
 use serde_json::json;
 
+use crate::objects::Key;
 use crate::policy::User;
-use crate::snapshot::Key;
 
 const LABEL: &str = "app.kubernetes.io/name=dnsguard";
 /// Guards of every version answer to these, so they never change.

@@ -1,4 +1,4 @@
-//! Keeps the [`Mirror`] current: one watch for each kind and guarded namespace.
+//! Keeps the [`Cache`] current: one watch for each kind and guarded namespace.
 
 use std::collections::HashMap;
 use std::hash::BuildHasher;
@@ -14,31 +14,31 @@ use tokio::sync::watch;
 use tokio::task::JoinHandle;
 use tokio::time::{sleep, timeout};
 
-use super::Mirror;
+use super::Cache;
 use super::objects::Scope;
+use crate::objects::Kind;
 use crate::policy::Policy;
 use crate::rules::{Scene, Source};
-use crate::snapshot::Kind;
 
 /// A watch is renewed this often, which is also how a connection that died in silence is noticed.
 const WATCH_SECONDS: u32 = 120;
 const FIRST_PAUSE: Duration = Duration::from_millis(250);
-const LONGEST_PAUSE: Duration = Duration::from_secs(4);
+const MAX_PAUSE: Duration = Duration::from_secs(4);
 const PROBE_DEADLINE: Duration = Duration::from_secs(5);
 const TEXT_CHECK: Duration = Duration::from_secs(1);
 
 #[derive(Clone)]
 struct Watches {
     client: Client,
-    mirror: Arc<Mirror>,
+    cache: Arc<Cache>,
     policy: watch::Receiver<Arc<Policy>>,
 }
 
 /// Starts the watches, and changes them when the policy guards other namespaces.
-pub fn spawn(client: Client, mirror: Arc<Mirror>, policy: watch::Receiver<Arc<Policy>>) {
-    let mut watches = Watches { client, mirror, policy };
+pub fn spawn(client: Client, cache: Arc<Cache>, policy: watch::Receiver<Arc<Policy>>) {
+    let mut watches = Watches { client, cache, policy };
     let mut running = HashMap::new();
-    // Before returning, or the mirror would count as synced with nothing in it.
+    // Before returning, or the cache would count as synced with nothing in it.
     watches.start_missing(&mut running);
     tokio::spawn(async move {
         loop {
@@ -61,7 +61,7 @@ impl Watches {
     fn start_missing(&self, running: &mut HashMap<Scope, JoinHandle<()>>) {
         for scope in Scope::all(&self.policy.borrow()) {
             running.entry(scope).or_insert_with_key(|scope| {
-                self.mirror.begin(scope);
+                self.cache.begin(scope);
                 tokio::spawn(self.clone().follow(scope.clone()))
             });
         }
@@ -70,24 +70,24 @@ impl Watches {
     async fn stop(&self, scope: &Scope, task: JoinHandle<()>) {
         task.abort();
         task.await.ok();
-        self.mirror.end(scope);
+        self.cache.end(scope);
     }
 
     /// A provider has come to read a ConfigMap whose text was dropped. Listing again brings it back,
     /// and unlike a single read cannot overtake the watch.
     async fn recover_text(&self, running: &mut HashMap<Scope, JoinHandle<()>>) {
         let unread = {
-            let (snapshot, policy) = (self.mirror.read(), self.policy.borrow());
-            Scene::new(snapshot.view(), &policy, Source::Cluster, &[]).unread_config_maps().next()
+            let (store, policy) = (self.cache.read(), self.policy.borrow());
+            Scene::new(store.view(), &policy, Source::Cluster, &[]).unread_config_maps().next()
         };
         let Some(scope) = unread.map(|key| Scope::of(Kind::ConfigMap, &key.namespace)) else { return };
-        let Some(task) = running.get_mut(&scope).filter(|_| self.mirror.is_synced()) else { return };
-        let lists = self.mirror.lists(Kind::ConfigMap);
+        let Some(task) = running.get_mut(&scope).filter(|_| self.cache.is_synced()) else { return };
+        let lists = self.cache.lists(Kind::ConfigMap);
         task.abort();
         *task = tokio::spawn(self.clone().follow(scope));
         // A long list must not be started over at the next check.
         for _ in 0..WATCH_SECONDS {
-            if self.mirror.lists(Kind::ConfigMap) > lists {
+            if self.cache.lists(Kind::ConfigMap) > lists {
                 return;
             }
             sleep(TEXT_CHECK).await;
@@ -115,13 +115,13 @@ impl Watches {
                     let Some(object) = item.decode(scope.kind) else { continue };
                     listed.extend(is_listed.then(|| hasher.hash_one(&object.key)));
                     let policy = Arc::clone(&self.policy.borrow());
-                    self.mirror.store(object, &policy);
+                    self.cache.store(object, &policy);
                 }
-                Event::Delete(item) => self.mirror.remove(item.decode(scope.kind).as_ref().map(|it| &it.key)),
+                Event::Delete(item) => self.cache.remove(item.decode(scope.kind).as_ref().map(|it| &it.key)),
                 Event::InitDone => {
-                    let (keys, listed) = (scope.keys(&self.mirror.read()), std::mem::take(&mut listed));
-                    self.mirror.remove(keys.iter().filter(|key| !listed.contains(&hasher.hash_one(key))));
-                    self.mirror.mark_listed(&scope);
+                    let (keys, listed) = (scope.keys(&self.cache.read()), std::mem::take(&mut listed));
+                    self.cache.remove(keys.iter().filter(|key| !listed.contains(&hasher.hash_one(key))));
+                    self.cache.mark_listed(&scope);
                     pause = FIRST_PAUSE;
                 }
             }
@@ -132,18 +132,18 @@ impl Watches {
     /// API server is back.
     async fn wait_out(&self, scope: &Scope, error: &watcher::Error, pause: &mut Duration) {
         let (kind, namespace) = (scope.kind.name(), scope.namespace.as_deref());
-        if self.mirror.mark_failing(scope, true) {
+        if self.cache.mark_failing(scope, true) {
             tracing::warn!(kind, namespace, %error, "a watch has failed; judging from memory until it resumes");
         }
         let (api, one) = (scope.api(&self.client), ListParams::default().limit(1));
         loop {
             sleep(pause.mul_f32(0.5 + fastrand::f32() / 2.0)).await;
-            *pause = LONGEST_PAUSE.min(*pause * 2);
+            *pause = MAX_PAUSE.min(*pause * 2);
             if matches!(timeout(PROBE_DEADLINE, api.list(&one)).await, Ok(Ok(_))) {
                 break;
             }
         }
-        self.mirror.mark_failing(scope, false);
+        self.cache.mark_failing(scope, false);
         tracing::info!(kind, namespace, "a watch is resuming");
     }
 }

@@ -2,7 +2,7 @@
 
 /// The caller's view of where CoreDNS runs. Paths are absolute and clean.
 pub trait Container {
-    fn entry(&self, path: &str) -> Entry<'_>;
+    fn entry(&self, path: &str) -> Lookup<'_>;
 
     /// The names in a directory, which are none if it is missing; `None` if they are unknown.
     fn list(&self, directory: &str) -> Option<Vec<&str>>;
@@ -16,7 +16,7 @@ pub trait Container {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Entry<'a> {
+pub enum Lookup<'a> {
     File(&'a str),
     Directory,
     Missing,
@@ -27,8 +27,8 @@ pub enum Entry<'a> {
 pub struct Unknown;
 
 impl Container for Unknown {
-    fn entry(&self, _: &str) -> Entry<'_> {
-        Entry::Unknown
+    fn entry(&self, _: &str) -> Lookup<'_> {
+        Lookup::Unknown
     }
 
     fn list(&self, _: &str) -> Option<Vec<&str>> {
@@ -74,7 +74,7 @@ pub fn glob(container: &dyn Container, pattern: &str, work: &mut usize) -> Optio
         }
         paths = matched;
     }
-    paths.retain(|path| container.entry(path) != Entry::Missing);
+    paths.retain(|path| container.entry(path) != Lookup::Missing);
     Some(paths)
 }
 

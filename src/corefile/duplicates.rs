@@ -11,7 +11,7 @@ use super::release::Build;
 use super::zone::Key;
 
 /// Addresses past these are not compared, so that keys times addresses stays linear.
-const MOST_BINDS: usize = 8;
+const MAX_BINDS: usize = 8;
 
 /// Where a zone is served so far.
 #[derive(Default)]
@@ -26,9 +26,9 @@ impl<'b, 'a> Served<'b, 'a> {
         if binds.is_empty() {
             return !std::mem::replace(&mut self.everywhere, true) && self.binds.is_empty();
         }
-        binds.iter().take(MOST_BINDS).all(|bind| {
+        binds.iter().take(MAX_BINDS).all(|bind| {
             let is_free = !self.everywhere && (*bind == Bind::Unknown || !self.binds.contains(&bind));
-            self.binds.extend((self.binds.len() < MOST_BINDS).then_some(bind));
+            self.binds.extend((self.binds.len() < MAX_BINDS).then_some(bind));
             is_free
         })
     }

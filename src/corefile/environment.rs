@@ -5,7 +5,7 @@ use super::fault::{Certainty, Draft, Faults, Quoted};
 use super::lexer::{Token, line_breaks};
 
 /// How many different references one word may expand, those in values included.
-const MOST_ROUNDS: usize = 64;
+const MAX_ROUNDS: usize = 64;
 /// What a word may grow to.
 const LONGEST: usize = 64 * 1024;
 
@@ -24,8 +24,8 @@ pub fn expand(token: &mut Token, container: &dyn Container, work: &mut usize, fa
             };
             let length = token.text.len() + token.text.matches(reference).count() * value.len();
             let endless =
-                value.contains(reference) || round == MOST_ROUNDS && leads_back(name, open, close, container);
-            if endless || round == MOST_ROUNDS || length > LONGEST {
+                value.contains(reference) || round == MAX_ROUNDS && leads_back(name, open, close, container);
+            if endless || round == MAX_ROUNDS || length > LONGEST {
                 faults.on(token, runaway(name, endless));
                 token.unknown = true;
                 return;
@@ -46,7 +46,7 @@ fn first_reference<'t>(text: &'t str, open: &str, close: &str) -> Option<(&'t st
 
 fn leads_back(name: &str, open: &str, close: &str, container: &dyn Container) -> bool {
     let next = |name: &&str| Some(first_reference(container.variable(name)?, open, close)?.1);
-    std::iter::successors(next(&name), next).take(MOST_ROUNDS).any(|reached| reached == name)
+    std::iter::successors(next(&name), next).take(MAX_ROUNDS).any(|reached| reached == name)
 }
 
 fn runaway(name: &str, endless: bool) -> Draft {

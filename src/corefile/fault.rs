@@ -8,7 +8,7 @@ use super::Input;
 use super::lexer::{Span, Token, without_bom};
 
 /// Past this many the rest of the file is not read, which bounds memory and the time spent on messages.
-const MOST_FAULTS: usize = 1000;
+const MAX_FAULTS: usize = 1000;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Fault {
@@ -122,7 +122,7 @@ impl<'a> Faults<'a> {
     }
 
     pub fn is_full(&self) -> bool {
-        self.drafts.len() >= MOST_FAULTS
+        self.drafts.len() >= MAX_FAULTS
     }
 
     /// Puts a slip that CoreDNS may tolerate in the place of the faults from `first` on, which follow from it.

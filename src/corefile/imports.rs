@@ -5,19 +5,19 @@ use std::collections::HashMap;
 use std::rc::Rc;
 
 use super::Input;
-use super::container::{Entry, glob, resolve_path};
+use super::container::{Lookup, glob, resolve_path};
 use super::environment;
 use super::fault::{Certainty, Draft, Faults, Quoted, Topic};
 use super::lexer::{End, Lexer, Span, Token};
 use super::spelling::did_you_mean;
 
 /// Roughly the bytes that imports and variables may add to a file before the checker gives up.
-const MOST_WORK: usize = 16 << 20;
+const MAX_WORK: usize = 16 << 20;
 /// What a word costs beyond its text, so that a million is the most that can be added.
 const WORD_WORK: usize = 16;
 const DEEPEST: usize = 128;
 /// CoreDNS's own limit, from 1.13.0.
-const MOST_SNIPPET_IMPORTS: usize = 10_000;
+const MAX_SNIPPET_IMPORTS: usize = 10_000;
 
 #[derive(Clone, Copy, PartialEq)]
 enum Origin {
@@ -110,7 +110,7 @@ impl<'i, 'a> Stream<'i, 'a> {
     /// Replaces the variables in the word that was just taken.
     pub fn expand(&mut self, token: &mut Token, faults: &mut Faults) {
         environment::expand(token, self.input.container, &mut self.work, faults);
-        if self.work > MOST_WORK {
+        if self.work > MAX_WORK {
             self.abandon(token.span, Certainty::Likely, faults);
         }
     }
@@ -186,7 +186,7 @@ impl<'i, 'a> Stream<'i, 'a> {
         };
         self.snippet_imports += 1;
         let build = self.input.build;
-        if self.snippet_imports > MOST_SNIPPET_IMPORTS && build.is_at_least(1, 13, 0) {
+        if self.snippet_imports > MAX_SNIPPET_IMPORTS && build.is_at_least(1, 13, 0) {
             return self.abandon(target.span, build.certainty(), faults);
         }
         self.enter(target, Origin::Snippet(index), Words::Snippet(body, 0), parent, faults);
@@ -204,7 +204,7 @@ impl<'i, 'a> Stream<'i, 'a> {
             std::iter::successors(self.frames.get(parent), |frame| self.frames.get(frame.parent?));
         if ancestors.clone().any(|frame| frame.origin == origin) {
             cycle(target, Certainty::Certain, faults);
-        } else if ancestors.count() > DEEPEST || self.work > MOST_WORK {
+        } else if ancestors.count() > DEEPEST || self.work > MAX_WORK {
             self.abandon(target.span, Certainty::Likely, faults);
         } else {
             self.push(origin, words, Some(parent));
@@ -239,11 +239,11 @@ impl<'i, 'a> Stream<'i, 'a> {
 
     fn import_file(&mut self, target: &Token, path: String, parent: usize, faults: &mut Faults<'a>) {
         let (problem, fix): (_, Cow<str>) = match self.input.container.entry(&path) {
-            Entry::Unknown => return self.gap = true,
-            Entry::File("") if !self.input.build.is_at_least(1, 8, 0) => {
+            Lookup::Unknown => return self.gap = true,
+            Lookup::File("") if !self.input.build.is_at_least(1, 8, 0) => {
                 ("is empty, which CoreDNS refuses before 1.8.0", "Put a comment in the file.".into())
             }
-            Entry::File(text) => {
+            Lookup::File(text) => {
                 self.work += text.len() + WORD_WORK;
                 let file = match path == self.input.path {
                     true => 0,
@@ -259,10 +259,10 @@ impl<'i, 'a> Stream<'i, 'a> {
                     faults,
                 );
             }
-            Entry::Directory => {
+            Lookup::Directory => {
                 ("is a directory", "Use a pattern that matches only files, such as `*.server`.".into())
             }
-            Entry::Missing => {
+            Lookup::Missing => {
                 let hint = did_you_mean(&target.text, self.snippets.keys().map(String::as_str));
                 let fix =
                     "Add the file first, or define the snippet above this line. A glob may match nothing.";

@@ -31,7 +31,7 @@ mod zone;
 pub use address::split_host_port;
 use block::Block;
 pub use block::Watches;
-pub use container::{Container, Entry, resolve_path};
+pub use container::{Container, Lookup, resolve_path};
 use fault::Faults;
 pub use fault::{Certainty, Fault, Quoted, Topic};
 pub use release::{Build, Release};

@@ -12,7 +12,7 @@ use super::table::PLUGINS;
 use super::zone::{self, Key};
 
 /// In one block. It bounds memory, and is more than a mebibyte of `hosts` records has.
-const MOST_WORDS: usize = 200_000;
+const MAX_WORDS: usize = 200_000;
 
 /// The server blocks of a file. Those that an unreadable import may hold are stood for by an opaque one.
 pub fn parse<'a>(input: &Input<'a>, faults: &mut Faults<'a>) -> Vec<Block<'a>> {
@@ -218,7 +218,7 @@ impl<'a> Parser<'_, 'a> {
     }
 
     fn bound(&mut self, held: usize, token: &Token) {
-        if held == MOST_WORDS {
+        if held == MAX_WORDS {
             self.stream.abandon(token.span, Certainty::Likely, self.faults);
         }
     }

@@ -3,12 +3,12 @@
 use super::fault::Quoted;
 
 /// Bounds the work for one word, since the candidates may be the user's own snippets.
-const MOST_CANDIDATES: usize = 128;
+const MAX_CANDIDATES: usize = 128;
 const LONGEST: usize = 40;
 
 /// The candidate that `word` is a near miss for.
 pub fn nearest<'c>(word: &str, candidates: impl Iterator<Item = &'c str>) -> Option<&'c str> {
-    if word.len() > LONGEST || candidates.size_hint().0 > MOST_CANDIDATES {
+    if word.len() > LONGEST || candidates.size_hint().0 > MAX_CANDIDATES {
         return None;
     }
     let word = word.to_lowercase();

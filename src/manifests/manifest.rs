@@ -8,8 +8,8 @@ use serde_path_to_error::{Deserializer, Segment, Track};
 
 use super::file::{File, Location};
 use super::tree::Node;
-use crate::rules::Spot;
-use crate::snapshot::{Kind, Object};
+use crate::objects::{Kind, Object};
+use crate::rules::FieldPath;
 use crate::text::shorten;
 
 pub struct Manifest {
@@ -46,12 +46,12 @@ impl Manifest {
         path.split('.').try_fold(&*self.node, Node::get).is_some()
     }
 
-    /// Where `spot` is written, or the nearest thing to it that is.
-    pub fn locate(&self, spot: &Spot) -> Location {
-        let span = match spot {
-            Spot::Whole => None,
-            Spot::Field(path) => self.node.find(path.split('.')),
-            Spot::Text { key, line, column, length } => {
+    /// Where `field_path` is written, or the nearest thing to it that is.
+    pub fn locate(&self, field_path: &FieldPath) -> Location {
+        let span = match field_path {
+            FieldPath::Whole => None,
+            FieldPath::Field(path) => self.node.find(path.split('.')),
+            FieldPath::Text { key, line, column, length } => {
                 self.in_value(key, *line, *column, *length).or_else(|| self.node.find(["data", key]))
             }
         };

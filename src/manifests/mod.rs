@@ -23,8 +23,8 @@ use indexmap::IndexMap;
 pub use manifest::Manifest;
 use tree::Node;
 
+use crate::objects::{Key, Kind, Object};
 use crate::policy::{NamespaceName, Policy};
-use crate::snapshot::{Key, Kind, Object};
 
 /// Where kubectl puts an object that names no namespace, unless it is told otherwise.
 pub const DEFAULT_NAMESPACE: &str = "default";

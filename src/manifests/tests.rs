@@ -3,7 +3,7 @@ use proptest::test_runner::RngSeed;
 use serde_json::{Value, json};
 
 use super::*;
-use crate::rules::Spot;
+use crate::rules::FieldPath;
 
 const CONFIG_MAP: &str = "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: a}\n";
 
@@ -29,14 +29,14 @@ fn documents(text: &str) -> Value {
     values.into()
 }
 
-/// The line of a spot in the first object, and the source that it covers.
-fn located(text: &str, spot: Spot) -> (usize, String) {
-    let location = read(text).unwrap().manifests[0].locate(&spot);
+/// The line of a field_path in the first object, and the source that it covers.
+fn located(text: &str, field_path: FieldPath) -> (usize, String) {
+    let location = read(text).unwrap().manifests[0].locate(&field_path);
     (location.start().0, text[location.span].to_owned())
 }
 
-fn in_value(line: usize, column: usize, length: usize) -> Spot {
-    Spot::Text { key: "k".into(), line, column, length }
+fn in_value(line: usize, column: usize, length: usize) -> FieldPath {
+    FieldPath::Text { key: "k".into(), line, column, length }
 }
 
 #[test]
@@ -129,9 +129,9 @@ fn aliases_and_nesting_are_bounded() {
 #[test]
 fn an_object_is_found_at_its_name_and_a_field_at_the_deepest_key_that_is_there() {
     let text = "apiVersion: v1\nkind: Service\nmetadata:\n  name: dns\nspec:\n  selector: {a: b}";
-    assert_eq!(located(text, Spot::Whole), (4, "dns".into()));
-    assert_eq!(located(text, Spot::Field("spec.selector".into())), (6, "selector".into()));
-    assert_eq!(located(text, Spot::Field("spec.ports".into())), (5, "spec".into()));
+    assert_eq!(located(text, FieldPath::Whole), (4, "dns".into()));
+    assert_eq!(located(text, FieldPath::Field("spec.selector".into())), (6, "selector".into()));
+    assert_eq!(located(text, FieldPath::Field("spec.ports".into())), (5, "spec".into()));
 }
 
 #[test]

@@ -20,17 +20,17 @@ pub enum Value {
     Text(Text),
     /// Children are shared, so that an alias costs nothing until its object is decoded.
     List(Vec<Rc<Node>>),
-    Map(IndexMap<String, Entry>),
+    Map(IndexMap<String, Field>),
 }
 
 #[derive(Clone)]
-pub struct Entry {
+pub struct Field {
     pub key_span: Range<usize>,
     pub node: Rc<Node>,
 }
 
 impl Node {
-    pub fn entry(&self, key: &str) -> Option<&Entry> {
+    pub fn entry(&self, key: &str) -> Option<&Field> {
         match &self.value {
             Value::Map(entries) => entries.get(key),
             _ => None,

@@ -12,7 +12,7 @@ use serde_saphyr::granit_parser::{Event, Parser, ScalarStyle, StrInput, Tag, opt
 use super::file::File;
 use super::scalar;
 use super::string::Text;
-use super::tree::{Entry, Node, Value};
+use super::tree::{Field, Node, Value};
 
 const MAX_DEPTH: usize = 128;
 /// Aliases may add this many times a file's own size, or `ALIAS_FLOOR` if that is more.
@@ -185,12 +185,12 @@ impl<'a> Reader<'a> {
                 Value::Atom(atom) => atom.to_string(),
                 _ => return Err(self.malformed(key_span.start, "a key must be a string")),
             };
-            entries.insert(name, Entry { key_span, node: value.node });
+            entries.insert(name, Field { key_span, node: value.node });
         }
         Ok(Value::Map(entries))
     }
 
-    fn merge(&self, from: &Node, into: &mut IndexMap<String, Entry>, offset: usize) -> Result<()> {
+    fn merge(&self, from: &Node, into: &mut IndexMap<String, Field>, offset: usize) -> Result<()> {
         match &from.value {
             Value::Map(entries) => {
                 into.extend(entries.iter().map(|(key, entry)| (key.clone(), entry.clone())))

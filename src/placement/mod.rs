@@ -7,11 +7,11 @@ mod workers;
 
 use json_patch::PatchOperation;
 
+use crate::objects::scheduling::{CONTROL_PLANE, Taint, is_control_plane};
+use crate::objects::{Kind, Labels, Object, View};
 use crate::policy::{ControlPlane, Mode, Policy};
 use crate::rules::misplaced_pod::ID;
 use crate::rules::{Finding, Scene, Source};
-use crate::snapshot::scheduling::{CONTROL_PLANE, Taint, is_control_plane};
-use crate::snapshot::{Kind, Labels, Object, View};
 
 /// How a pod differs from the policy, and the patch that mends it. The patch is empty where the
 /// pod is better left as it is.

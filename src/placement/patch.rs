@@ -4,9 +4,9 @@ use json_patch::jsonptr::PointerBuf;
 use json_patch::{AddOperation, PatchOperation, RemoveOperation};
 use serde_json::{Value, json};
 
-use crate::snapshot::pod_spec::PodSpec;
-use crate::snapshot::scheduling::{CONTROL_PLANE, NodeTerm};
-use crate::snapshot::{Operator, Requirement};
+use crate::objects::pod_spec::PodSpec;
+use crate::objects::scheduling::{CONTROL_PLANE, NodeTerm};
+use crate::objects::{Operator, Requirement};
 
 const TOLERATIONS: &str = "/spec/tolerations";
 const REQUIRED: &str = "requiredDuringSchedulingIgnoredDuringExecution";

@@ -4,8 +4,8 @@ use proptest::test_runner::{Config, RngSeed};
 use serde_json::{Value, json};
 
 use super::*;
+use crate::objects::fixtures::{Cluster, decode, merged, owned_by, workload};
 use crate::rules::Severity;
-use crate::snapshot::fixtures::{Cluster, decode, merged, owned_by, workload};
 
 const REQUIRED: &str = "requiredDuringSchedulingIgnoredDuringExecution";
 const PREFERRED: &str = "preferredDuringSchedulingIgnoredDuringExecution";
@@ -19,7 +19,7 @@ fn pod(spec: Value) -> Value {
 }
 
 fn placing(cluster: &Cluster, pod: &Value) -> Option<Move> {
-    place(cluster.snapshot().view(), &cluster.policy, &decode(pod))
+    place(cluster.store().view(), &cluster.policy, &decode(pod))
 }
 
 fn placed(cluster: &Cluster, pod: &Value) -> Value {

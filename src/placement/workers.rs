@@ -2,9 +2,9 @@
 
 use foldhash::HashSet;
 
-use crate::snapshot::pod_spec::PodSpec;
-use crate::snapshot::scheduling::{CONTROL_PLANE, PodTerm, Taint, is_control_plane};
-use crate::snapshot::{Kind, Object, View};
+use crate::objects::pod_spec::PodSpec;
+use crate::objects::scheduling::{CONTROL_PLANE, PodTerm, Taint, is_control_plane};
+use crate::objects::{Kind, Object, View};
 
 pub fn can_take(view: View<'_>, pod: &Object, spec: &PodSpec) -> bool {
     let rivals: Vec<_> = spec.anti_affinity().iter().map(|term| Rivals::find(view, pod, term)).collect();

@@ -16,8 +16,8 @@ pub use names::{NamespaceName, RuleId, ServiceName};
 pub use ruling::{Lift, Ruling, User};
 
 use crate::corefile::Release;
-use crate::snapshot::network::Protocol;
-use crate::snapshot::{Key, Kind, Labels, Object, Text};
+use crate::objects::network::Protocol;
+use crate::objects::{Key, Kind, Labels, Object, Text};
 use crate::text::printable;
 
 /// A ConfigMap holds no more.

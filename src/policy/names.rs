@@ -9,8 +9,8 @@ use serde::{Deserialize, Deserializer};
 
 use super::{Placement, Policy};
 use crate::corefile::Release;
+use crate::objects::{Key, Kind, Labels, Text};
 use crate::rules::RULES;
-use crate::snapshot::{Key, Kind, Labels, Text};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
 #[serde(try_from = "String")]

@@ -6,8 +6,8 @@ use jiff::Timestamp;
 use serde::Deserialize;
 
 use super::{Exemption, Mode, Policy};
+use crate::objects::{ALLOW_ANNOTATION, List, Object, Text};
 use crate::rules::{Finding, Severity};
-use crate::snapshot::{ALLOW_ANNOTATION, List, Object, Text};
 
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default)]

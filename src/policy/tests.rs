@@ -1,6 +1,6 @@
 use super::*;
+use crate::objects::Body;
 use crate::rules::Finding;
-use crate::snapshot::Body;
 
 /// Every field of the format `dnsguard.dev/v1`. Users have stored files like it, so it must always open.
 const V1: &str = "\

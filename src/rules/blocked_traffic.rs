@@ -1,13 +1,13 @@
-mod fence;
+mod isolation;
 #[cfg(test)]
 mod tests;
 
 use std::collections::BTreeSet;
 
-use self::fence::{Destination, Fence};
+use self::isolation::{Destination, Isolation};
 use super::{DnsService, Finding, Provider, Rule, Scene, Write, service_or_workload};
-use crate::snapshot::network::{DNS_PORT, Direction, IpBlock, Peer, Port, Protocol};
-use crate::snapshot::{Key, Kind, Labels, Object, Selector, Workload};
+use crate::objects::network::{DNS_PORT, Direction, IpBlock, Peer, Port, Protocol};
+use crate::objects::{Key, Kind, Labels, Object, Selector, Workload};
 
 const ID: &str = "blocked-traffic";
 const NAME_LABEL: &str = "kubernetes.io/metadata.name";
@@ -102,10 +102,10 @@ fn check_dns_pods(
         return;
     }
     let (name, home) = (&provider.identity, service.key.namespace.as_str());
-    let fence =
-        |direction| Fence::around(scene, home, direction, |it| it.matches(&provider.workload.pod_labels));
+    let isolation =
+        |direction| Isolation::around(scene, home, direction, |it| it.matches(&provider.workload.pod_labels));
 
-    if let Some(fence) = fence(Direction::Ingress) {
+    if let Some(isolation) = isolation(Direction::Ingress) {
         let known = scene.view.all(Kind::Namespace).map(|namespace| namespace.key.name.as_str());
         let namespaces: BTreeSet<_> = known.chain(["default", home]).collect();
         for (cause, from) in namespaces.iter().map(|from| (format!("ingress from {from}"), *from)) {
@@ -115,22 +115,22 @@ fn check_dns_pods(
             };
             let port = |protocol| Destination::of(service, Some(provider), protocol);
             let blocked = protocols_where(|protocol| {
-                port(protocol).is_some_and(|port| !fence.lets_through(&port, admits))
+                port(protocol).is_some_and(|port| !isolation.lets_through(&port, admits))
             });
             let number = port(Protocol::Udp).map_or(DNS_PORT, |port| port.number);
-            findings.extend(fence.breaches(service.key, &cause, &blocked, |protocols| {
+            findings.extend(isolation.breaches(service.key, &cause, &blocked, |protocols| {
                 (
-                    format!("{} keeps DNS queries over {protocols} from reaching the pods of {name}.", fence.policy),
+                    format!("{} keeps DNS queries over {protocols} from reaching the pods of {name}.", isolation.policy),
                     format!("First add a policy that lets every namespace reach those pods on port {number}, UDP and TCP."),
                 )
             }));
         }
     }
-    if let Some(fence) = fence(Direction::Egress) {
+    if let Some(isolation) = isolation(Direction::Egress) {
         let is_address = |peer: &Peer| peer.ip_block.is_some();
         let reaches =
-            |protocol, number| fence.lets_through(&Destination::outside(protocol, number), is_address);
-        let names_an_address = fence.openings.iter().any(|rule| {
+            |protocol, number| isolation.lets_through(&Destination::outside(protocol, number), is_address);
+        let names_an_address = isolation.openings.iter().any(|rule| {
             rule.peers.iter().any(is_address)
                 && rule
                     .ports
@@ -143,9 +143,9 @@ fn check_dns_pods(
             ("the API server", Protocol::Tcp, api_server),
             ("upstream resolvers", Protocol::Udp, reaches(Protocol::Udp, DNS_PORT)),
         ] {
-            findings.extend(fence.breaches(service.key, what, &protocols_where(|it| it == protocol && !reached), |_| {
+            findings.extend(isolation.breaches(service.key, what, &protocols_where(|it| it == protocol && !reached), |_| {
                 (
-                    format!("{} keeps the pods of {name} from reaching {what}, so look-ups fail.", fence.policy),
+                    format!("{} keeps the pods of {name} from reaching {what}, so look-ups fail.", isolation.policy),
                     "First add a policy that lets those pods reach the API server, and port 53 outside the cluster.".to_owned(),
                 )
             }));
@@ -154,11 +154,13 @@ fn check_dns_pods(
 }
 
 fn check_clients(scene: &Scene<'_>, namespace: &str, findings: &mut Vec<Finding>) {
-    let Some(fence) = Fence::around(scene, namespace, Direction::Egress, Selector::is_empty) else { return };
+    let Some(isolation) = Isolation::around(scene, namespace, Direction::Egress, Selector::is_empty) else {
+        return;
+    };
     let reaches = |service: &DnsService<'_>, provider: Option<&Provider<'_>>, protocol| {
         let Some(port) = Destination::of(service, provider, protocol) else { return true };
         let labels = provider.map_or(service.selector, |provider| &provider.workload.pod_labels);
-        fence.lets_through(&port, |peer| match &peer.ip_block {
+        isolation.lets_through(&port, |peer| match &peer.ip_block {
             None => takes_in(scene, peer, namespace, &service.key.namespace, labels),
             Some(block) => {
                 let holds_service =
@@ -178,9 +180,9 @@ fn check_clients(scene: &Scene<'_>, namespace: &str, findings: &mut Vec<Finding>
     let Some(service) = scene.services.first() else { return };
     let number = Destination::of(service, service.running().next(), Protocol::Udp)
         .map_or(DNS_PORT, |port| port.number);
-    findings.extend(fence.breaches(&Key::new(Kind::Namespace, "", namespace), "egress", &blocked, |protocols| {
+    findings.extend(isolation.breaches(&Key::new(Kind::Namespace, "", namespace), "egress", &blocked, |protocols| {
         (
-            format!("{} keeps the pods of its namespace from reaching cluster DNS over {protocols}.", fence.policy),
+            format!("{} keeps the pods of its namespace from reaching cluster DNS over {protocols}.", isolation.policy),
             format!(
                 "First add a policy that lets all its pods reach the pods {} in {} on port {number}, UDP and TCP.",
                 service.selector, service.key.namespace

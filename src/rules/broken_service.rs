@@ -1,7 +1,7 @@
 use super::{DnsService, Finding, Provider, Rule, Scene, no_provider, service_or_workload};
-use crate::snapshot::Kind;
-use crate::snapshot::network::{Port, Protocol, Service};
-use crate::snapshot::pod_spec::PodSpec;
+use crate::objects::Kind;
+use crate::objects::network::{Port, Protocol, Service};
+use crate::objects::pod_spec::PodSpec;
 
 const ID: &str = "broken-service";
 
@@ -109,7 +109,7 @@ mod tests {
     use serde_json::json;
 
     use super::*;
-    use crate::snapshot::fixtures::{Cluster, Found, merged};
+    use crate::objects::fixtures::{Cluster, Found, merged};
 
     fn change(cluster: &Cluster, spec: serde_json::Value) -> Found {
         cluster.patch("Service", "kube-dns", json!({"spec": spec}))

@@ -3,8 +3,8 @@
 use foldhash::{HashMap, HashSet};
 
 use super::{Finding, RULES, Rule, Scene, Severity, Source, Write, service_deletion};
+use crate::objects::{Kind, View};
 use crate::policy::{Mode, Policy};
-use crate::snapshot::{Kind, View};
 
 /// Every fault in `view`.
 pub fn standing(view: View<'_>, policy: &Policy, source: Source) -> Vec<Finding> {

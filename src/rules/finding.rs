@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use crate::snapshot::{Key, Text};
+use crate::objects::{Key, Text};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Severity {
@@ -23,7 +23,7 @@ pub struct Finding {
     /// What breaks, in a sentence or two.
     pub summary: String,
     pub fix: String,
-    pub place: Place,
+    pub place: Reference,
     /// The kind of thing that is missing, when the fault is an absence.
     pub(super) absence: Option<&'static str>,
     /// Another finding says it better. It still counts as a fault that was there.
@@ -35,13 +35,13 @@ pub struct Finding {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct Place {
+pub struct Reference {
     pub object: Key,
-    pub spot: Spot,
+    pub field_path: FieldPath,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub enum Spot {
+pub enum FieldPath {
     Whole,
     /// A dotted path, such as `spec.selector`.
     Field(Cow<'static, str>),
@@ -63,7 +63,7 @@ impl Finding {
             severity: Severity::Error,
             summary: String::new(),
             fix: String::new(),
-            place: Place { object: subject.clone(), spot: Spot::Whole },
+            place: Reference { object: subject.clone(), field_path: FieldPath::Whole },
             absence: None,
             implied: false,
             excused: false,
@@ -83,12 +83,12 @@ impl Finding {
         if uncertain { Self { severity: Severity::Warning, ..self } } else { self }
     }
 
-    pub fn at(self, object: &Key, spot: Spot) -> Self {
-        Self { place: Place { object: object.clone(), spot }, ..self }
+    pub fn at(self, object: &Key, field_path: FieldPath) -> Self {
+        Self { place: Reference { object: object.clone(), field_path }, ..self }
     }
 
     pub fn at_field(mut self, path: impl Into<Cow<'static, str>>) -> Self {
-        self.place.spot = Spot::Field(path.into());
+        self.place.field_path = FieldPath::Field(path.into());
         self
     }
 

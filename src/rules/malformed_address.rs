@@ -3,7 +3,7 @@ use std::net::Ipv6Addr;
 use super::broken_config::{self, flags};
 use super::{Finding, Provider, Rule, Scene};
 use crate::corefile::{Quoted, Topic, split_host_port};
-use crate::snapshot::pod_spec::Container;
+use crate::objects::pod_spec::Container;
 
 pub const ID: &str = "malformed-address";
 
@@ -70,7 +70,7 @@ mod tests {
     use serde_json::json;
 
     use super::*;
-    use crate::snapshot::fixtures::{Cluster, Found};
+    use crate::objects::fixtures::{Cluster, Found};
 
     fn sidecar(words: &[&str]) -> Found {
         let cluster = Cluster::healthy();

@@ -1,8 +1,8 @@
 use super::{Finding, Rule, Scene, Source};
+use crate::objects::scheduling::is_control_plane;
+use crate::objects::{Kind, Object, Pod};
 use crate::placement;
 use crate::policy::ControlPlane;
-use crate::snapshot::scheduling::is_control_plane;
-use crate::snapshot::{Kind, Object, Pod};
 
 pub const ID: &str = "misplaced-pod";
 
@@ -69,7 +69,7 @@ mod tests {
     use serde_json::json;
 
     use super::*;
-    use crate::snapshot::fixtures::{Cluster, merged, owned_by, workload};
+    use crate::objects::fixtures::{Cluster, merged, owned_by, workload};
 
     fn with_pod(placement: &str, patch: serde_json::Value) -> Cluster {
         let pod = merged(owned_by(workload("Pod", "dns-1", "kube-dns"), "ReplicaSet", "dns"), patch);
@@ -87,7 +87,7 @@ mod tests {
 
     #[test]
     fn a_stranded_pod_comes_with_the_command_that_frees_it() {
-        let lacks = crate::snapshot::scheduling::CONTROL_PLANE
+        let lacks = crate::objects::scheduling::CONTROL_PLANE
             .map(|key| json!({"key": key, "operator": "DoesNotExist"}));
         let required = json!({"requiredDuringSchedulingIgnoredDuringExecution": {"nodeSelectorTerms": [{"matchExpressions": lacks}]}});
         let stranded = json!({

@@ -1,9 +1,9 @@
 use foldhash::HashSet;
 
-use super::{DnsService, Finding, Provider, Rule, Scene, Spot, broken_config, service_or_workload};
+use super::{DnsService, FieldPath, Finding, Provider, Rule, Scene, broken_config, service_or_workload};
 use crate::corefile::{Release, Watches};
-use crate::snapshot::rbac::{Rights, account_names};
-use crate::snapshot::{Body, Key, Kind, Object, View};
+use crate::objects::rbac::{Rights, account_names};
+use crate::objects::{Body, Key, Kind, Object, View};
 
 pub const ID: &str = "missing-dependency";
 
@@ -65,7 +65,7 @@ fn check_config_maps(scene: &Scene<'_>, provider: &Provider<'_>, findings: &mut 
 }
 
 pub(super) fn missing_key(provider: &Provider<'_>, config_map: &Key, key: &str) -> Finding {
-    provider.fault(ID, format!("key {key} of {config_map}")).absence_of("key").at(config_map, Spot::Field("data".into())).says(
+    provider.fault(ID, format!("key {key} of {config_map}")).absence_of("key").at(config_map, FieldPath::Field("data".into())).says(
         format!("{} needs the key \"{key}\" of {config_map}: without it, new DNS pods cannot start.", provider.object.key),
         "Keep or add that key. To rename it, add the new key, point the provider at it, then remove the old one.",
     )

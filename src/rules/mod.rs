@@ -17,11 +17,11 @@ mod unschedulable_provider;
 mod write;
 
 pub use difference::{brought_in, compare, standing};
-pub use finding::{Finding, Place, Severity, Spot};
+pub use finding::{FieldPath, Finding, Reference, Severity};
 pub use scene::{DnsService, Provider, Scene, Source};
 pub use write::Write;
 
-use crate::snapshot::Kind;
+use crate::objects::Kind;
 
 pub static RULES: &[&Rule] = &[
     &service_deletion::RULE,

@@ -1,5 +1,5 @@
 use super::{DnsService, Finding, Rule, Scene, Source, service_or_workload};
-use crate::snapshot::Kind;
+use crate::objects::Kind;
 
 const ID: &str = "no-provider";
 
@@ -74,7 +74,7 @@ mod tests {
     use serde_json::json;
 
     use super::*;
-    use crate::snapshot::fixtures::{Cluster, merged, workload};
+    use crate::objects::fixtures::{Cluster, merged, workload};
 
     #[test]
     fn the_last_provider_may_not_be_deleted_scaled_to_zero_or_relabelled() {

@@ -5,9 +5,9 @@ use std::sync::LazyLock;
 
 use super::broken_config::CoreDns;
 use super::{Finding, Write};
+use crate::objects::network::Service;
+use crate::objects::{Key, Kind, Labels, Object, Text, View, Workload};
 use crate::policy::Policy;
-use crate::snapshot::network::Service;
-use crate::snapshot::{Key, Kind, Labels, Object, Text, View, Workload};
 
 static USUAL_SELECTOR: LazyLock<Labels> = LazyLock::new(|| Labels::one("k8s-app", "kube-dns"));
 
@@ -83,7 +83,7 @@ impl<'a> Scene<'a> {
         })
     }
 
-    /// Those of them whose text was left out of the snapshot.
+    /// Those of them whose text was left out of the store.
     pub fn unread_config_maps(&self) -> impl Iterator<Item = Key> {
         self.config_maps()
             .filter(|key| self.view.get(key).and_then(Object::config_map).is_some_and(|it| it.text_dropped))

@@ -75,8 +75,8 @@ mod tests {
     use serde_json::json;
 
     use super::*;
+    use crate::objects::fixtures::{Cluster, merged, owned_by, workload};
     use crate::rules::Source;
-    use crate::snapshot::fixtures::{Cluster, merged, owned_by, workload};
 
     fn idle(name: &str) -> serde_json::Value {
         merged(workload("Deployment", name, "kube-dns"), json!({"spec": {"replicas": 0}}))

@@ -1,5 +1,5 @@
 use super::{Finding, Rule, Scene, Source};
-use crate::snapshot::{Key, Kind};
+use crate::objects::{Key, Kind};
 
 pub const ID: &str = "service-deletion";
 
@@ -63,7 +63,7 @@ mod tests {
     use serde_json::json;
 
     use super::*;
-    use crate::snapshot::fixtures::{Cluster, merged, named};
+    use crate::objects::fixtures::{Cluster, merged, named};
 
     fn lookalike(name: &str) -> serde_json::Value {
         merged(Cluster::healthy().get("Service", "kube-dns"), json!({"metadata": {"name": name}}))

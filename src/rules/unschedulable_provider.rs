@@ -1,7 +1,7 @@
 use super::{Finding, Provider, Rule, Scene, service_or_workload};
+use crate::objects::Kind;
+use crate::objects::scheduling::Taint;
 use crate::placement;
-use crate::snapshot::Kind;
-use crate::snapshot::scheduling::Taint;
 
 const ID: &str = "unschedulable-provider";
 
@@ -54,7 +54,7 @@ mod tests {
     use serde_json::json;
 
     use super::*;
-    use crate::snapshot::fixtures::{Cluster, Found};
+    use crate::objects::fixtures::{Cluster, Found};
 
     fn with_spec(cluster: &Cluster, spec: serde_json::Value) -> Found {
         cluster.patch("Deployment", "coredns", json!({"spec": {"template": {"spec": spec}}}))
@@ -74,9 +74,9 @@ mod tests {
 
     #[test]
     fn a_node_is_found_wherever_the_last_search_ended() {
-        let snapshot = Cluster::healthy().snapshot();
+        let store = Cluster::healthy().store();
         for name in ["worker-2", "control-plane-1", "worker-1"] {
-            assert!(snapshot.view().any_node(|node| node.key.name == name));
+            assert!(store.view().any_node(|node| node.key.name == name));
         }
     }
 

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use crate::snapshot::{Key, Layer, Object, View};
+use crate::objects::{Key, Layer, Object, View};
 
 #[derive(Clone, Debug)]
 pub struct Write {

@@ -5,18 +5,13 @@ use std::path::Path;
 
 use serde_json::{Value, json};
 
+use crate::objects::{Kind, Object, Store};
 use crate::policy::Policy;
-use crate::snapshot::{Kind, Object, Snapshot};
 use crate::text::shell_word;
 
 /// A line of text, then a `curl` command that asks to delete the state's DNS Service.
-pub fn invitation(
-    snapshot: &Snapshot,
-    policy: &Policy,
-    address: SocketAddr,
-    authority: Option<&Path>,
-) -> String {
-    let mut services = snapshot.view().all(Kind::Service).filter(|service| policy.is_dns_service(service));
+pub fn invitation(store: &Store, policy: &Policy, address: SocketAddr, authority: Option<&Path>) -> String {
+    let mut services = store.view().all(Kind::Service).filter(|service| policy.is_dns_service(service));
     let Some(service) = services.next().and_then(manifest) else {
         return "The state has no DNS Service; `dnsguard check` on the same path shows what it holds."
             .to_owned();

@@ -8,21 +8,21 @@ use jiff::Timestamp;
 use tokio::sync::watch;
 
 use super::metrics::Metrics;
-use crate::admission::{BadReview, Door, Outcome, Review, Verdict, headline, judge};
-use crate::cluster::{Confirmer, Events, Incident, Mirror, require_rights, watches};
+use crate::admission::{BadReview, Outcome, Review, Verdict, Webhook, headline, judge};
+use crate::cluster::{Cache, Confirmer, Events, Incident, require_rights, watches};
+use crate::objects::{Key, Store};
 use crate::policy::Policy;
 use crate::rules::{self, Source, service_deletion};
-use crate::snapshot::{Key, Snapshot};
 use crate::text::printable;
 
 const GAUGE_INTERVAL: Duration = Duration::from_secs(1);
 /// Counting the standing faults may take this share of one core.
 const GAUGE_SHARE: u32 = 200;
-const LONGEST_GAUGE_PAUSE: Duration = Duration::from_secs(15);
+const MAX_GAUGE_PAUSE: Duration = Duration::from_secs(15);
 
 pub struct Guard {
     policy: watch::Receiver<Arc<Policy>>,
-    mirror: Arc<Mirror>,
+    cache: Arc<Cache>,
     metrics: Arc<Metrics>,
     /// `None` when the state comes from manifests.
     cluster: Option<(Confirmer, Events)>,
@@ -30,19 +30,9 @@ pub struct Guard {
 }
 
 impl Guard {
-    pub fn offline(
-        policy: watch::Receiver<Arc<Policy>>,
-        snapshot: Snapshot,
-        metrics: Arc<Metrics>,
-    ) -> Arc<Self> {
-        Self {
-            policy,
-            mirror: Arc::new(Mirror::of(snapshot)),
-            metrics,
-            cluster: None,
-            has_synced: true.into(),
-        }
-        .start()
+    pub fn offline(policy: watch::Receiver<Arc<Policy>>, store: Store, metrics: Arc<Metrics>) -> Arc<Self> {
+        Self { policy, cache: Arc::new(Cache::of(store)), metrics, cluster: None, has_synced: true.into() }
+            .start()
     }
 
     pub async fn watching(
@@ -53,16 +43,16 @@ impl Guard {
     ) -> anyhow::Result<Arc<Self>> {
         let current = Arc::clone(&policy.borrow());
         require_rights(&client, name, &current).await?;
-        let mirror = Arc::new(Mirror::default());
-        watches::spawn(client.clone(), Arc::clone(&mirror), policy.clone());
+        let cache = Arc::new(Cache::default());
+        watches::spawn(client.clone(), Arc::clone(&cache), policy.clone());
         let counted = Arc::clone(&metrics);
         let cluster =
             (Confirmer::new(client.clone(), name), Events::spawn(client, move || counted.event_dropped()));
-        Ok(Self { policy, mirror, metrics, cluster: Some(cluster), has_synced: false.into() }.start())
+        Ok(Self { policy, cache, metrics, cluster: Some(cluster), has_synced: false.into() }.start())
     }
 
     fn start(self) -> Arc<Self> {
-        self.metrics.watches(&self.mirror);
+        self.metrics.watches(&self.cache);
         let guard = Arc::new(self);
         tokio::spawn(keep_gauges(Arc::downgrade(&guard)));
         guard
@@ -70,34 +60,34 @@ impl Guard {
 
     /// Once true it stays so, or a reloaded policy would make every replica unready at once.
     pub fn is_synced(&self) -> bool {
-        self.has_synced.fetch_or(self.mirror.is_synced(), Ordering::Relaxed);
+        self.has_synced.fetch_or(self.cache.is_synced(), Ordering::Relaxed);
         self.has_synced.load(Ordering::Relaxed)
     }
 
-    pub async fn review(&self, door: Door, body: &[u8]) -> Result<Vec<u8>, BadReview> {
+    pub async fn review(&self, webhook: Webhook, body: &[u8]) -> Result<Vec<u8>, BadReview> {
         let started = Instant::now();
         let review = Review::decode(body)?;
         let policy = Arc::clone(&self.policy.borrow());
-        let verdict = match door {
-            Door::Validate => self.validate(&review, &policy).await,
-            Door::Mutate => Verdict::mutate(&review, self.mirror.read().view(), &policy, Timestamp::now()),
+        let verdict = match webhook {
+            Webhook::Validate => self.validate(&review, &policy).await,
+            Webhook::Mutate => Verdict::mutate(&review, self.cache.read().view(), &policy, Timestamp::now()),
         };
         let answer = review.answer(&verdict)?;
         if !verdict.is_plain_allow() {
             self.report(&review, &verdict);
         }
-        self.metrics.reviewed(door, &verdict, started.elapsed());
+        self.metrics.reviewed(webhook, &verdict, started.elapsed());
         Ok(answer)
     }
 
     async fn validate(&self, review: &Review, policy: &Policy) -> Verdict {
-        let mut judgement = judge(review, self.mirror.read().view(), policy);
+        let mut judgement = judge(review, self.cache.read().view(), policy);
         let mut notice = None;
         if let (Some((confirmer, _)), Some(key)) = (&self.cluster, review.key())
             && judgement.needs_live_read()
         {
             // Boxed, or every review would carry the state of a live read.
-            match Box::pin(confirmer.confirm(review, key, &judgement, &self.mirror, policy)).await {
+            match Box::pin(confirmer.confirm(review, key, &judgement, &self.cache, policy)).await {
                 Ok(verdict) => return verdict,
                 Err(error) => {
                     notice = Some(format!("dnsguard judged from memory, as a live read failed: {error}"))
@@ -105,7 +95,7 @@ impl Guard {
             }
             self.metrics.live_read_failed();
             // Memory that was never filled proves nothing.
-            let is_synced = self.mirror.is_synced();
+            let is_synced = self.cache.is_synced();
             judgement.findings.retain(|finding| is_synced || finding.rule == service_deletion::ID);
         }
         let mut verdict = Verdict::validate(review, judgement, policy, Timestamp::now());
@@ -157,16 +147,16 @@ async fn keep_gauges(guard: Weak<Guard>) {
     let mut counted_under = Arc::default();
     let mut next_count = Instant::now();
     while let Some(guard) = guard.upgrade() {
-        guard.metrics.watches(&guard.mirror);
+        guard.metrics.watches(&guard.cache);
         let (policy, started) = (Arc::clone(&guard.policy.borrow()), Instant::now());
         if started >= next_count
-            && guard.mirror.is_synced()
-            && (guard.mirror.take_changed() || policy != counted_under)
+            && guard.cache.is_synced()
+            && (guard.cache.take_changed() || policy != counted_under)
         {
             let source = if guard.cluster.is_some() { Source::Cluster } else { Source::Manifests };
-            guard.metrics.standing_faults(&rules::standing(guard.mirror.read().view(), &policy, source));
+            guard.metrics.standing_faults(&rules::standing(guard.cache.read().view(), &policy, source));
             (counted_under, next_count) =
-                (policy, started + LONGEST_GAUGE_PAUSE.min(started.elapsed() * GAUGE_SHARE));
+                (policy, started + MAX_GAUGE_PAUSE.min(started.elapsed() * GAUGE_SHARE));
         }
         drop(guard);
         tokio::time::sleep(GAUGE_INTERVAL).await;

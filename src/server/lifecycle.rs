@@ -16,13 +16,13 @@ use super::metrics::Metrics;
 use super::readiness::Readiness;
 use super::tls::{self, Presented};
 use super::{example, policy_file, routes};
-use crate::cluster::certificates::Keeper;
+use crate::cluster::certificates::Reconciler;
 use crate::cluster::connect::connect;
-use crate::snapshot::Snapshot;
+use crate::objects::Store;
 
 /// Two threads judge far more than an API server can send. One for each core of a large node would only
 /// cost memory.
-const MOST_WORKERS: usize = 2;
+const MAX_WORKERS: usize = 2;
 
 pub struct Settings {
     pub source: Source,
@@ -38,7 +38,7 @@ pub struct Settings {
 /// Where the cluster's state comes from.
 pub enum Source {
     Cluster { kubeconfig: Option<PathBuf>, context: Option<String> },
-    Manifests(Box<Snapshot>),
+    Manifests(Box<Store>),
 }
 
 /// Serves until a signal says to stop.
@@ -46,7 +46,7 @@ pub enum Source {
 /// Probes and signals have the main thread to themselves, so they are answered however busy the workers are.
 pub fn run(settings: Settings) -> Result<ExitCode> {
     let cores = std::thread::available_parallelism().map_or(1, usize::from);
-    let workers = Builder::new_multi_thread().worker_threads(cores.min(MOST_WORKERS)).enable_all().build()?;
+    let workers = Builder::new_multi_thread().worker_threads(cores.min(MAX_WORKERS)).enable_all().build()?;
     let control = Builder::new_current_thread().enable_all().build()?;
     let outcome = control.block_on(live(settings, workers.handle()));
     workers.shutdown_background();
@@ -100,18 +100,18 @@ async fn start(settings: Settings, control: Handle) -> Result<(Serving, Arc<Read
             let guard = Guard::watching(client.clone(), &settings.name, policy, metrics.clone()).await?;
             if makes_certificate {
                 let lifetime = settings.certificate_lifetime;
-                Keeper::new(client, &settings.name, lifetime, certificate.clone()).start().await?;
+                Reconciler::new(client, &settings.name, lifetime, certificate.clone()).start().await?;
             }
             (guard, listeners, None)
         }
-        Source::Manifests(snapshot) => {
+        Source::Manifests(store) => {
             let listeners = bind()?;
             let address = listeners.0.reachable_address();
             let authority = makes_certificate
                 .then(|| tls::development::present(address.ip(), settings.certificate_lifetime, &certificate))
                 .transpose()?;
-            let invitation = example::invitation(&snapshot, &policy.borrow(), address, authority.as_deref());
-            (Guard::offline(policy, *snapshot, metrics.clone()), listeners, Some(invitation))
+            let invitation = example::invitation(&store, &policy.borrow(), address, authority.as_deref());
+            (Guard::offline(policy, *store, metrics.clone()), listeners, Some(invitation))
         }
     };
 

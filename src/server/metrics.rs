@@ -10,10 +10,10 @@ use prometheus_client::metrics::gauge::Gauge;
 use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
 use prometheus_client::registry::{Metric, Registry};
 
-use crate::admission::{Door, Outcome, Verdict};
-use crate::cluster::Mirror;
+use crate::admission::{Outcome, Verdict, Webhook};
+use crate::cluster::Cache;
+use crate::objects::Kind;
 use crate::rules::{Finding, RULES};
-use crate::snapshot::Kind;
 
 pub const CONTENT_TYPE: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
 
@@ -106,8 +106,8 @@ impl Metrics {
         text
     }
 
-    pub fn reviewed(&self, door: Door, verdict: &Verdict, took: Duration) {
-        let webhook = if door == Door::Validate { "validate" } else { "mutate" };
+    pub fn reviewed(&self, webhook: Webhook, verdict: &Verdict, took: Duration) {
+        let webhook = if webhook == Webhook::Validate { "validate" } else { "mutate" };
         self.reviews.get_or_create(&[("webhook", webhook), ("outcome", verdict.name())]).inc();
         for (finding, _, outcome) in verdict.outcomes() {
             self.findings.get_or_create(&[("rule", finding.rule), ("outcome", outcome.name())]).inc();
@@ -122,11 +122,11 @@ impl Metrics {
         }
     }
 
-    pub fn watches(&self, mirror: &Mirror) {
-        self.staleness.set(mirror.staleness().as_secs_f64());
+    pub fn watches(&self, cache: &Cache) {
+        self.staleness.set(cache.staleness().as_secs_f64());
         for kind in Kind::ALL {
             let lists = self.lists.get_or_create(&[("kind", kind.name())]);
-            lists.inc_by(mirror.lists(kind).saturating_sub(lists.get()));
+            lists.inc_by(cache.lists(kind).saturating_sub(lists.get()));
         }
     }
 

@@ -14,37 +14,40 @@ use super::heavy_lane::HeavyLane;
 use super::http::refuse;
 use super::metrics::{self, Metrics};
 use super::readiness::Readiness;
-use crate::admission::{Door, is_heavy};
+use crate::admission::{Webhook, is_heavy};
 
 pub fn webhook(guard: Arc<Guard>, metrics: Arc<Metrics>) -> std::io::Result<Router> {
-    let webhook = Arc::new(Webhook { guard, metrics, heavy_lane: HeavyLane::start()? });
-    let entrance = |door| {
-        let webhook = Arc::clone(&webhook);
-        post(move |body: Body| webhook.receive(door, body))
+    let handler = Arc::new(Handler { guard, metrics, heavy_lane: HeavyLane::start()? });
+    let entrance = |webhook| {
+        let handler = Arc::clone(&handler);
+        post(move |body: Body| handler.receive(webhook, body))
     };
-    Ok(Router::new().route("/validate", entrance(Door::Validate)).route("/mutate", entrance(Door::Mutate)))
+    Ok(Router::new()
+        .route("/validate", entrance(Webhook::Validate))
+        .route("/mutate", entrance(Webhook::Mutate)))
 }
 
-struct Webhook {
+struct Handler {
     guard: Arc<Guard>,
     metrics: Arc<Metrics>,
     heavy_lane: HeavyLane,
 }
 
-impl Webhook {
-    async fn receive(self: Arc<Self>, door: Door, body: Body) -> Response {
+impl Handler {
+    async fn receive(self: Arc<Self>, webhook: Webhook, body: Body) -> Response {
         // The listener has read the body within its limits, so this neither waits nor copies.
         let body = axum::body::to_bytes(body, usize::MAX).await.unwrap_or_default();
         if !is_heavy(&body) {
-            return self.answer(door, &body).await;
+            return self.answer(webhook, &body).await;
         }
-        let webhook = Arc::clone(&self);
-        let answered = self.heavy_lane.run(Box::pin(async move { webhook.answer(door, &body).await })).await;
+        let handler = Arc::clone(&self);
+        let answered =
+            self.heavy_lane.run(Box::pin(async move { handler.answer(webhook, &body).await })).await;
         answered.unwrap_or_else(|error| refuse(&self.metrics, StatusCode::INTERNAL_SERVER_ERROR, &error))
     }
 
-    async fn answer(&self, door: Door, body: &[u8]) -> Response {
-        match self.guard.review(door, body).await {
+    async fn answer(&self, webhook: Webhook, body: &[u8]) -> Response {
+        match self.guard.review(webhook, body).await {
             Ok(answer) => {
                 let mut response = Response::new(Body::from(answer));
                 response.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));

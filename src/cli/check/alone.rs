@@ -5,12 +5,12 @@ use std::fmt::Display;
 use std::rc::Rc;
 
 use crate::cli::judge;
-use crate::cli::report::{Entry, Report};
+use crate::cli::report::{Diagnostic, Report};
 use crate::corefile::{Build, Certainty, Fault, Topic, check_alone};
 use crate::manifests::{File, Input, Location, Manifest};
+use crate::objects::{Body, Key, Kind, Object};
 use crate::policy::{Mode, Policy, User};
-use crate::rules::{Finding, Scene, Spot, broken_config, malformed_address};
-use crate::snapshot::{Body, Key, Kind, Object};
+use crate::rules::{FieldPath, Finding, Scene, broken_config, malformed_address};
 
 const KEY: &str = "Corefile";
 const NO_RELEASE: &str = "so an unknown plugin or option in it is only a warning: \
@@ -19,21 +19,21 @@ const NO_RELEASE: &str = "so an unknown plugin or option in it is only a warning
 pub fn file(file: &Rc<File>, policy: &Policy, report: &mut Report) {
     note_no_release("a bare Corefile comes with no image", policy, report);
     let nameless = Object::bare(Key::new(Kind::ConfigMap, "", ""), Body::Empty);
-    for (Fault { line, column, length, .. }, entry) in judged(&file.text, &nameless, policy) {
+    for (Fault { line, column, length, .. }, diagnostic) in judged(&file.text, &nameless, policy) {
         let location = Some(Location::in_text(file, line, column, length));
-        report.entries.push(Entry { subject: None, location, ..entry });
+        report.diagnostics.push(Diagnostic { subject: None, location, ..diagnostic });
     }
 }
 
 pub fn config_map(manifest: &Manifest, policy: &Policy, report: &mut Report) {
     let text = corefile_of(manifest).unwrap_or_default();
     note_no_release(format_args!("no provider in the input mounts {}", manifest.object.key), policy, report);
-    for (Fault { line, column, length, .. }, entry) in judged(text, &manifest.object, policy) {
-        report.entries.push(super::at(
+    for (Fault { line, column, length, .. }, diagnostic) in judged(text, &manifest.object, policy) {
+        report.diagnostics.push(super::at(
             manifest,
-            &Spot::Text { key: KEY.into(), line, column, length },
+            &FieldPath::Text { key: KEY.into(), line, column, length },
             policy,
-            entry,
+            diagnostic,
         ));
     }
 }
@@ -68,14 +68,14 @@ fn note_no_release(why: impl Display, policy: &Policy, report: &mut Report) {
     }
 }
 
-fn judged(text: &str, holder: &Object, policy: &Policy) -> Vec<(Fault, Entry)> {
+fn judged(text: &str, holder: &Object, policy: &Policy) -> Vec<(Fault, Diagnostic)> {
     let judge = |fault: Fault| {
         let rule = if fault.topic == Topic::Address { malformed_address::ID } else { broken_config::ID };
         let finding = Finding::error(rule, &holder.key, &*fault.cause)
             .warning_if(fault.certainty > Certainty::NewerName)
             .says(&fault.summary, &fault.fix);
-        let entry = judge::entry(policy, &finding, Some(holder), &User::default());
-        (policy.mode(rule) != Mode::Disabled).then_some((fault, entry))
+        let diagnostic = judge::diagnostic(policy, &finding, Some(holder), &User::default());
+        (policy.mode(rule) != Mode::Disabled).then_some((fault, diagnostic))
     };
     let build = Build::new(policy.coredns.version, &policy.coredns.extra_plugins);
     check_alone(text, build).into_iter().filter_map(judge).collect()

@@ -4,17 +4,17 @@ use anyhow::{Context, Result};
 use kube::Client;
 
 use super::{NOTHING, in_input};
-use crate::cli::report::{Entry, Level, Report};
+use crate::cli::report::{Diagnostic, Level, Report};
 use crate::cli::{judge, options};
 use crate::cluster::probe;
 use crate::manifests::{Input, Manifest};
+use crate::objects::{Body, Kind, Object};
 use crate::policy::{Policy, User};
-use crate::rules::{Spot, Write};
-use crate::snapshot::{Body, Kind, Object};
+use crate::rules::{FieldPath, Write};
 
 pub async fn check(client: &Client, input: &Input, policy: &Policy) -> Result<Report> {
-    let (snapshot, mut report) = options::read_cluster(client, policy).await;
-    let view = snapshot.view();
+    let (store, mut report) = options::read_cluster(client, policy).await;
+    let view = store.view();
     let write = |manifest: &Manifest| {
         let stored = view.get(&manifest.object.key);
         Write::new(view, stored.cloned(), Some(applied(manifest, stored)))
@@ -27,21 +27,22 @@ pub async fn check(client: &Client, input: &Input, policy: &Policy) -> Result<Re
 
     let mut judged = judge::brought_in(view, &writes, policy, &User::default());
     // Who is asking matters only to an exemption, and that only to a denial.
-    if judged.iter().any(|(_, entry)| entry.level == Level::Error) {
+    if judged.iter().any(|(_, diagnostic)| diagnostic.level == Level::Error) {
         let user = probe::user(client).await.context("cannot ask the API server who you are")?;
         judged = judge::brought_in(view, &writes, policy, &user);
     }
     let only = writes.first().filter(|_| writes.len() == 1).and_then(|write| input.manifests.get(&write.key));
-    for (finding, entry) in judged {
-        let mut entry = in_input(input, policy, &finding, entry);
+    for (finding, diagnostic) in judged {
+        let mut diagnostic = in_input(input, policy, &finding, diagnostic);
         // The fault lies in a live object. Where one manifest is all there is, that is its cause.
-        if let (None, Some(manifest)) = (&entry.location, only) {
-            entry = super::at(manifest, &Spot::Whole, policy, entry);
+        if let (None, Some(manifest)) = (&diagnostic.location, only) {
+            diagnostic = super::at(manifest, &FieldPath::Whole, policy, diagnostic);
         }
         let is_live = !input.manifests.contains_key(&finding.place.object);
-        report
-            .entries
-            .push(Entry { excerpt: judge::excerpt(view, &finding.place).filter(|_| is_live), ..entry });
+        report.diagnostics.push(Diagnostic {
+            excerpt: judge::excerpt(view, &finding.place).filter(|_| is_live),
+            ..diagnostic
+        });
     }
     Ok(report)
 }

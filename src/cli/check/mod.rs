@@ -10,12 +10,12 @@ use anyhow::Result;
 
 use super::judge;
 use super::options::{Connection, Judging};
-use super::report::{Entry, Level, Report};
+use super::report::{Diagnostic, Level, Report};
 use crate::corefile::Release;
 use crate::manifests::{DEFAULT_NAMESPACE, Definitions, Input, Manifest};
+use crate::objects::{ALLOW_ANNOTATION, Store};
 use crate::policy::Policy;
-use crate::rules::{Finding, Scene, Source, Spot};
-use crate::snapshot::{ALLOW_ANNOTATION, Snapshot};
+use crate::rules::{FieldPath, Finding, Scene, Source};
 
 const NOTHING: &str = "the input has nothing about cluster DNS in it";
 
@@ -65,37 +65,39 @@ pub fn run(args: Args) -> Result<ExitCode> {
 }
 
 fn by_itself(input: &Input, policy: &Policy) -> Report {
-    let snapshot: Snapshot = input.manifests.values().map(|manifest| manifest.object.clone()).collect();
-    let judged = judge::standing(snapshot.view(), policy, Source::Manifests);
-    let entries = judged.map(|(finding, entry)| in_input(input, policy, &finding, entry)).collect();
-    let mut report = Report { entries, ..Report::default() };
+    let store: Store = input.manifests.values().map(|manifest| manifest.object.clone()).collect();
+    let judged = judge::standing(store.view(), policy, Source::Manifests);
+    let diagnostics =
+        judged.map(|(finding, diagnostic)| in_input(input, policy, &finding, diagnostic)).collect();
+    let mut report = Report { diagnostics, ..Report::default() };
 
-    let scene = Scene::new(snapshot.view(), policy, Source::Manifests, &[]);
+    let scene = Scene::new(store.view(), policy, Source::Manifests, &[]);
     let unmounted = alone::unmounted(input, &scene);
     for manifest in &unmounted {
         alone::config_map(manifest, policy, &mut report);
     }
     let serves = scene.services.iter().any(|service| service.spec.is_some() || !service.providers.is_empty());
-    if !serves && unmounted.is_empty() && input.corefiles.is_empty() && report.entries.is_empty() {
+    if !serves && unmounted.is_empty() && input.corefiles.is_empty() && report.diagnostics.is_empty() {
         report.notes.push(format!("{NOTHING}: no DNS Service, nor a provider or Corefile for one"));
     }
     report
 }
 
-/// Points an entry at the input, where the input holds the fault's place or its subject.
-fn in_input(input: &Input, policy: &Policy, finding: &Finding, entry: Entry) -> Entry {
-    let places = [(&finding.place.object, &finding.place.spot), (&finding.subject, &Spot::Whole)];
-    let found = places.into_iter().find_map(|(key, spot)| Some((input.manifests.get(key)?, spot)));
+/// Points an diagnostic at the input, where the input holds the fault's place or its subject.
+fn in_input(input: &Input, policy: &Policy, finding: &Finding, diagnostic: Diagnostic) -> Diagnostic {
+    let places = [(&finding.place.object, &finding.place.field_path), (&finding.subject, &FieldPath::Whole)];
+    let found =
+        places.into_iter().find_map(|(key, field_path)| Some((input.manifests.get(key)?, field_path)));
     match found {
-        Some((manifest, spot)) => at(manifest, spot, policy, entry),
-        None => entry,
+        Some((manifest, field_path)) => at(manifest, field_path, policy, diagnostic),
+        None => diagnostic,
     }
 }
 
-fn at(manifest: &Manifest, spot: &Spot, policy: &Policy, entry: Entry) -> Entry {
-    let way_out = (entry.level == Level::Error && policy.allow_annotation)
-        .then(|| format!("annotate {} with `{ALLOW_ANNOTATION}: {}`", manifest.object.key, entry.rule));
-    Entry { location: Some(manifest.locate(spot)), way_out, ..entry }
+fn at(manifest: &Manifest, field_path: &FieldPath, policy: &Policy, diagnostic: Diagnostic) -> Diagnostic {
+    let way_out = (diagnostic.level == Level::Error && policy.allow_annotation)
+        .then(|| format!("annotate {} with `{ALLOW_ANNOTATION}: {}`", manifest.object.key, diagnostic.rule));
+    Diagnostic { location: Some(manifest.locate(field_path)), way_out, ..diagnostic }
 }
 
 /// Charts and kustomize bases often leave the namespace out, and would then pass unjudged in silence.

@@ -2,12 +2,12 @@
 
 use serde_json::{Value, json};
 
-use super::{Entry, Report};
+use super::{Diagnostic, Report};
 use crate::manifests::Location;
 
 pub fn document(report: &Report) -> Value {
     json!({
-        "findings": report.entries.iter().map(finding).collect::<Value>(),
+        "findings": report.diagnostics.iter().map(finding).collect::<Value>(),
         "complete": report.is_complete(),
         "unchecked": report.unchecked,
         "notes": report.notes,
@@ -15,15 +15,15 @@ pub fn document(report: &Report) -> Value {
     })
 }
 
-fn finding(entry: &Entry) -> Value {
+fn finding(diagnostic: &Diagnostic) -> Value {
     json!({
-        "rule": entry.rule,
-        "severity": entry.level,
-        "subject": entry.subject,
-        "message": entry.summary,
-        "fix": entry.fix,
-        "liftedBy": entry.lifted_by,
-        "location": entry.location.as_ref().map(location),
+        "rule": diagnostic.rule,
+        "severity": diagnostic.level,
+        "subject": diagnostic.subject,
+        "message": diagnostic.summary,
+        "fix": diagnostic.fix,
+        "liftedBy": diagnostic.lifted_by,
+        "location": diagnostic.location.as_ref().map(location),
     })
 }
 

@@ -10,9 +10,9 @@ use serde::Serialize;
 
 use super::overview::Overview;
 use crate::manifests::Location;
+use crate::objects::Key;
 use crate::policy::Ruling;
 use crate::rules::Finding;
-use crate::snapshot::Key;
 
 #[derive(Clone, Copy, clap::ValueEnum)]
 pub enum Format {
@@ -25,14 +25,14 @@ pub enum Format {
 pub struct Report {
     /// What an audit found in the cluster.
     pub overview: Option<Overview>,
-    pub entries: Vec<Entry>,
+    pub diagnostics: Vec<Diagnostic>,
     /// What could not be read or proved. While there is any, the report is not a clean one.
     pub unchecked: Vec<String>,
     pub notes: Vec<String>,
 }
 
 /// A finding, after the policy has had its say.
-pub struct Entry {
+pub struct Diagnostic {
     pub rule: &'static str,
     pub level: Level,
     pub subject: Option<Key>,
@@ -55,7 +55,7 @@ pub enum Level {
     Warning,
 }
 
-impl Entry {
+impl Diagnostic {
     pub fn new(rule: &'static str, level: Level, summary: impl Into<String>, fix: impl Into<String>) -> Self {
         let (subject, lifted_by, way_out, location, excerpt) = Default::default();
         Self {
@@ -83,7 +83,7 @@ impl Entry {
 
 impl Report {
     pub fn print(mut self, format: Format) -> anyhow::Result<ExitCode> {
-        self.entries.sort_by_key(|entry| entry.level);
+        self.diagnostics.sort_by_key(|diagnostic| diagnostic.level);
         match format {
             Format::Text => super::print::styled(&text::render(&self))?,
             Format::Json => super::print::plain(&format!("{:#}\n", json::document(&self)))?,
@@ -97,7 +97,7 @@ impl Report {
     }
 
     fn count(&self, level: Level) -> usize {
-        self.entries.iter().filter(|entry| entry.level == level).count()
+        self.diagnostics.iter().filter(|diagnostic| diagnostic.level == level).count()
     }
 
     fn is_complete(&self) -> bool {

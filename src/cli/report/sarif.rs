@@ -3,7 +3,7 @@
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::{Value, json};
 
-use super::{Entry, Report};
+use super::{Diagnostic, Report};
 use crate::cli::explain::{Topic, topics};
 use crate::manifests::Location;
 
@@ -29,7 +29,7 @@ pub fn log(report: &Report) -> Value {
                 "toolExecutionNotifications": notifications.collect::<Value>(),
             }],
             "columnKind": "unicodeCodePoints",
-            "results": report.entries.iter().map(result).collect::<Value>(),
+            "results": report.diagnostics.iter().map(result).collect::<Value>(),
         }],
     })
 }
@@ -42,25 +42,25 @@ fn rule(topic: Topic) -> Value {
     })
 }
 
-fn result(entry: &Entry) -> Value {
+fn result(diagnostic: &Diagnostic) -> Value {
     let mut place = json!({});
-    if let Some(location) = &entry.location {
+    if let Some(location) = &diagnostic.location {
         place["physicalLocation"] = physical(location);
     }
-    if let Some(subject) = &entry.subject {
+    if let Some(subject) = &diagnostic.subject {
         let name = subject.to_string();
         place["logicalLocations"] =
             json!([{"kind": "resource", "name": subject.name, "fullyQualifiedName": name}]);
     }
-    let lifted = entry
+    let lifted = diagnostic
         .lifted_by
         .as_ref()
         .map(|lift| format!("\nIt would be denied but for {lift}."))
         .unwrap_or_default();
     json!({
-        "ruleId": entry.rule,
-        "level": entry.level,
-        "message": {"text": format!("{}\n{}{lifted}", entry.summary, entry.fix)},
+        "ruleId": diagnostic.rule,
+        "level": diagnostic.level,
+        "message": {"text": format!("{}\n{}{lifted}", diagnostic.summary, diagnostic.fix)},
         "locations": [place],
     })
 }

@@ -2,7 +2,7 @@
 
 use annotate_snippets::{AnnotationKind, Element, Group, Level as Heading, Origin, Renderer, Snippet};
 
-use super::{Entry, Level, Report};
+use super::{Diagnostic, Level, Report};
 use crate::manifests::Location;
 use crate::text::printable;
 
@@ -17,7 +17,7 @@ pub fn render(report: &Report) -> String {
     let unchecked =
         report.unchecked.iter().map(String::as_str).map(headed(Heading::ERROR.with_name("not checked")));
     let notes = report.notes.iter().map(String::as_str).map(headed(Heading::NOTE));
-    let groups = report.entries.iter().map(diagnostic).chain(unchecked).chain(notes);
+    let groups = report.diagnostics.iter().map(diagnostic).chain(unchecked).chain(notes);
 
     let mut paragraphs: Vec<_> = report.overview.iter().map(ToString::to_string).collect();
     paragraphs.extend(groups.map(|group| Renderer::styled().render(&[group])));
@@ -25,14 +25,16 @@ pub fn render(report: &Report) -> String {
     paragraphs.join("\n\n") + "\n"
 }
 
-fn diagnostic(entry: &Entry) -> Group<'_> {
-    let heading = if entry.level == Level::Error { Heading::ERROR } else { Heading::WARNING };
+fn diagnostic(diagnostic: &Diagnostic) -> Group<'_> {
+    let heading = if diagnostic.level == Level::Error { Heading::ERROR } else { Heading::WARNING };
     let lifted =
-        entry.lifted_by.as_ref().map(|lift| format!("it would be denied but for {}", printable(lift)));
-    Group::with_title(heading.primary_title(printable(&entry.summary)).id(entry.rule))
-        .elements(entry.location.iter().chain(&entry.excerpt).flat_map(source))
-        .element(Heading::HELP.with_name("fix").message(printable(&entry.fix)))
-        .elements(entry.way_out.iter().map(|way| Heading::HELP.with_name("override").message(printable(way))))
+        diagnostic.lifted_by.as_ref().map(|lift| format!("it would be denied but for {}", printable(lift)));
+    Group::with_title(heading.primary_title(printable(&diagnostic.summary)).id(diagnostic.rule))
+        .elements(diagnostic.location.iter().chain(&diagnostic.excerpt).flat_map(source))
+        .element(Heading::HELP.with_name("fix").message(printable(&diagnostic.fix)))
+        .elements(
+            diagnostic.way_out.iter().map(|way| Heading::HELP.with_name("override").message(printable(way))),
+        )
         .elements(lifted.map(|note| Heading::NOTE.message(note)))
 }
 
@@ -61,7 +63,7 @@ fn verdict(report: &Report) -> String {
         count => format!("{count} {noun}s"),
     };
     let counts = format!("{}, {}", counted(Level::Error, "error"), counted(Level::Warning, "warning"));
-    match (report.is_complete(), report.entries.first()) {
+    match (report.is_complete(), report.diagnostics.first()) {
         (false, _) => format!("Incomplete: {counts} in what could be checked."),
         (true, None) => "No faults found.".to_owned(),
         (true, Some(first)) => format!("{counts}. For more, run `dnsguard explain {}`.", first.rule),

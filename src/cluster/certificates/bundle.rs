@@ -12,7 +12,7 @@ use serde_json::json;
 use super::FIELD_MANAGER;
 
 /// Keeps the bundle small should something go on deleting the Secret.
-const MOST_AUTHORITIES: usize = 8;
+const MAX_AUTHORITIES: usize = 8;
 
 /// What every `caBundle` should hold.
 pub struct Trust<'a> {
@@ -83,7 +83,7 @@ impl Trust<'_> {
         let authorities: indexmap::IndexSet<&[u8]> =
             self.needed.iter().copied().chain(others).map(AsRef::as_ref).collect();
         let blocks =
-            authorities.into_iter().take(MOST_AUTHORITIES).map(|der| pem::Pem::new("CERTIFICATE", der));
+            authorities.into_iter().take(MAX_AUTHORITIES).map(|der| pem::Pem::new("CERTIFICATE", der));
         let unix = pem::EncodeConfig::new().set_line_ending(pem::LineEnding::LF);
         Some(blocks.map(|block| pem::encode_config(&block, unix)).collect())
     }

@@ -3,7 +3,7 @@
 //! There is no leader. Every replica runs the same pass, whenever one of those objects changes, and every
 //! write is a compare-and-swap. A renewal and a repair take the same steps:
 //!
-//! 1. Store a new identity in the Secret.
+//! 1. SecretStore a new identity in the Secret.
 //! 2. Add its CA to `caBundle`, beside the old one.
 //! 3. Once API servers have had time to see that, present the new certificate.
 //! 4. Once every replica has had time to do so, drop the old CA.
@@ -27,7 +27,7 @@ use kube::{Api, Client, Resource};
 use tokio::time::{sleep, timeout};
 
 use self::bundle::Trust;
-use self::secret::Store;
+use self::secret::SecretStore;
 use super::rights::require;
 use crate::server::tls::{Identity, Presented};
 
@@ -46,11 +46,11 @@ const RETRY: Duration = Duration::from_secs(1);
 /// Between passes, so that a fight with another writer stays slow.
 const PAUSE: Duration = Duration::from_millis(100);
 
-pub struct Keeper {
+pub struct Reconciler {
     client: Client,
     name: String,
     lifetime: Duration,
-    store: Store,
+    store: SecretStore,
     presented: Arc<Presented>,
     in_use: Option<Identity>,
     newest: Option<Newest>,
@@ -63,9 +63,9 @@ struct Newest {
     published: Option<Instant>,
 }
 
-impl Keeper {
+impl Reconciler {
     pub fn new(client: Client, name: &str, lifetime: Duration, presented: Arc<Presented>) -> Self {
-        let store = Store::new(client.clone(), name, lifetime);
+        let store = SecretStore::new(client.clone(), name, lifetime);
         Self { client, name: name.to_owned(), lifetime, store, presented, in_use: None, newest: None }
     }
 

@@ -12,7 +12,7 @@ use kube::{Api, Client};
 use super::FIELD_MANAGER;
 use crate::server::tls::{Identity, Pems};
 
-pub struct Store {
+pub struct SecretStore {
     pub api: Api<Secret>,
     name: String,
     /// The name by which the API server calls the Service.
@@ -22,7 +22,7 @@ pub struct Store {
     metadata: ObjectMeta,
 }
 
-impl Store {
+impl SecretStore {
     pub fn new(client: Client, name: &str, lifetime: Duration) -> Self {
         Self {
             host: format!("{name}.{}.svc", client.default_namespace()),

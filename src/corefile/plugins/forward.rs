@@ -6,15 +6,15 @@ use super::stanza::Stanza;
 use super::values::seconds;
 use crate::corefile::address::{parse_ip, resembles_ipv4, split_host_port};
 use crate::corefile::block::{Forward, Target};
-use crate::corefile::container::{Entry, resolve_path};
+use crate::corefile::container::{Lookup, resolve_path};
 use crate::corefile::fault::{Certainty, Draft, Topic};
 use crate::corefile::lexer::Token;
 use crate::corefile::table::HEALTH_CHECK;
 use crate::corefile::zone::{Zone, bare, split_scheme};
 
-const MOST_TARGETS: usize = 15;
+const MAX_TARGETS: usize = 15;
 /// A longer file is not a resolv.conf, and is not read for each line that names it.
-const LONGEST_RESOLV_CONF: usize = 2048;
+const MAX_RESOLV_CONF: usize = 2048;
 
 pub fn read(stanza: &mut Stanza) {
     let from = stanza.peek_argument().filter(|from| !from.is("{")).and_then(|_| stanza.argument());
@@ -40,9 +40,9 @@ pub fn read(stanza: &mut Stanza) {
     let (least, is_exact) =
         counts.fold((0, true), |(sum, exact), n| (sum + n.unwrap_or(0), exact && n.is_some()));
     let counted = if stanza.build.is_at_least(1, 14, 4) { targets.len() } else { least };
-    if counted > MOST_TARGETS {
-        let summary = format_args!("`forward` has more than {MOST_TARGETS} servers");
-        let draft = Draft::new("too many servers", summary, format_args!("Keep {MOST_TARGETS} at most."));
+    if counted > MAX_TARGETS {
+        let summary = format_args!("`forward` has more than {MAX_TARGETS} servers");
+        let draft = Draft::new("too many servers", summary, format_args!("Keep {MAX_TARGETS} at most."));
         stanza.report(stanza.head, draft.certainty(stanza.build.certainty()));
     } else if let Some(file) =
         targets.first().filter(|_| least == 0 && is_exact && stanza.build.is_at_least(1, 6, 8))
@@ -147,19 +147,19 @@ fn read_file(
             let fix = "Give an address. If this is a variable, set it in the container's `env` first.";
             stanza.report(to, Draft::new("empty server", "this server of `forward` is empty", fix));
         }
-        Entry::File(text) if text.len() <= LONGEST_RESOLV_CONF => {
+        Lookup::File(text) if text.len() <= MAX_RESOLV_CONF => {
             let servers = text.lines().filter_map(|line| {
                 let mut fields = line.split_whitespace();
                 fields.next().filter(|&first| first == "nameserver").and(fields.next())
             });
-            let addresses = servers.clone().filter_map(|server| parse_ip(server, false)).take(MOST_TARGETS);
+            let addresses = servers.clone().filter_map(|server| parse_ip(server, false)).take(MAX_TARGETS);
             forward.targets.extend(addresses.map(|ip| (Target::Address(SocketAddr::new(ip, 53)), to.span)));
             return Some(servers.count());
         }
-        Entry::File(_) | Entry::Directory => {}
-        Entry::Unknown if path == "/etc/resolv.conf" => forward.targets.push((Target::Resolver, to.span)),
-        Entry::Unknown if is_path || name.ends_with(".conf") => {}
-        Entry::Missing if is_path => {
+        Lookup::File(_) | Lookup::Directory => {}
+        Lookup::Unknown if path == "/etc/resolv.conf" => forward.targets.push((Target::Resolver, to.span)),
+        Lookup::Unknown if is_path || name.ends_with(".conf") => {}
+        Lookup::Missing if is_path => {
             let (word, fix) = (
                 to.quoted(),
                 "Correct the path (the usual one is `/etc/resolv.conf`), or mount the file first.",
@@ -167,7 +167,7 @@ fn read_file(
             let summary = format_args!("`forward` reads its servers from {word}, which does not exist");
             stanza.report(to, Draft::new(format_args!("server {word}"), summary, fix).topic(Topic::File));
         }
-        entry => host_name(stanza, to, name, has_resolver, entry == Entry::Unknown),
+        entry => host_name(stanza, to, name, has_resolver, entry == Lookup::Unknown),
     }
     None
 }

@@ -6,7 +6,7 @@ use super::grammar::{Arguments, Value};
 use super::regex;
 use super::stanza::Stanza;
 use crate::corefile::address::parse_ip;
-use crate::corefile::container::{Entry, resolve_path};
+use crate::corefile::container::{Lookup, resolve_path};
 use crate::corefile::fault::{Certainty, Draft, Topic};
 use crate::corefile::lexer::Token;
 use crate::corefile::spelling::did_you_mean;
@@ -105,7 +105,7 @@ impl Stanza<'_, '_> {
     /// Only an absolute path is looked for, since the `root` plugin moves the others.
     fn check_file(&mut self, name: &str, path: &Token) {
         if path.text.starts_with('/')
-            && self.input.container.entry(&resolve_path("/", &path.text)) == Entry::Missing
+            && self.input.container.entry(&resolve_path("/", &path.text)) == Lookup::Missing
         {
             let word = path.quoted();
             let summary = format_args!("`{name}` reads {word}, which does not exist");

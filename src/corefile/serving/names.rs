@@ -9,7 +9,7 @@ use crate::corefile::lexer::Span;
 use crate::corefile::zone::{Zone, bare};
 
 /// Each costs a pass over the file.
-const MOST_DOMAINS: usize = 8;
+const MAX_DOMAINS: usize = 8;
 /// Stands for every outside name: no Corefile has a zone for it in particular.
 const OUTSIDE_NAME: &str = "any-name.any-domain";
 
@@ -56,7 +56,7 @@ impl<'b, 'a> Server<'b, 'a> {
         let zones = plugins()
             .flat_map(|(block, plugin)| block.zones_or(&plugin.zones).map(|zone| (zone, plugin.span)));
         let domains =
-            zones.filter(|(zone, _)| !zone.is_root() && zone.reverse_tree().is_none()).take(MOST_DOMAINS);
+            zones.filter(|(zone, _)| !zone.is_root() && zone.reverse_tree().is_none()).take(MAX_DOMAINS);
         let (mut served, mut obstacles) = (false, Vec::new());
         for (domain, span) in domains {
             match self.obstacle(domain, span) {

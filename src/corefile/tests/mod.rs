@@ -66,13 +66,13 @@ pub struct Pod<'a> {
 }
 
 impl Container for Pod<'_> {
-    fn entry(&self, path: &str) -> Entry<'_> {
+    fn entry(&self, path: &str) -> Lookup<'_> {
         match self.files.iter().find(|(own, _)| *own == path) {
-            Some((_, text)) => Entry::File(text),
+            Some((_, text)) => Lookup::File(text),
             None => match self.list(path) {
-                None => Entry::Unknown,
-                Some(names) if names.is_empty() => Entry::Missing,
-                Some(_) => Entry::Directory,
+                None => Lookup::Unknown,
+                Some(names) if names.is_empty() => Lookup::Missing,
+                Some(_) => Lookup::Directory,
             },
         }
     }

@@ -52,8 +52,8 @@ mod tests {
     use serde_json::{Value, json};
 
     use super::ID;
-    use crate::rules::Spot;
-    use crate::snapshot::fixtures::{Cluster, Found};
+    use crate::objects::fixtures::{Cluster, Found};
+    use crate::rules::FieldPath;
 
     fn with(container: Value) -> Found {
         Cluster::healthy().tries(|it| it.deployment(container.clone(), json!({})))
@@ -80,7 +80,10 @@ mod tests {
         ] {
             let found = also(&[extra]).denied(ID);
             assert!(found.text().contains(problem), "{extra}");
-            assert_eq!(found.0[0].place.spot, Spot::Field("spec.template.spec.containers.0.args".into()));
+            assert_eq!(
+                found.0[0].place.field_path,
+                FieldPath::Field("spec.template.spec.containers.0.args".into())
+            );
         }
     }
 

@@ -3,11 +3,11 @@
 use super::files::Files;
 use super::flags;
 use crate::corefile::{
-    self, Build, Cluster, Container as _, Entry, Input, Probe, Release, Report, resolve_path,
+    self, Build, Cluster, Container as _, Input, Lookup, Probe, Release, Report, resolve_path,
 };
+use crate::objects::network::{DNS_PORT, Protocol};
+use crate::objects::pod_spec::{Container, PodSpec};
 use crate::rules::{DnsService, Provider, Scene};
-use crate::snapshot::network::{DNS_PORT, Protocol};
-use crate::snapshot::pod_spec::{Container, PodSpec};
 
 /// The last part of the path under which registries and distributions ship CoreDNS as released.
 const STOCK_NAMES: &[&str] = &[
@@ -70,7 +70,7 @@ impl CoreDns {
             return Some(coredns);
         };
         match files.entry(&path) {
-            Entry::File(text) => {
+            Lookup::File(text) => {
                 let port = flags::values(container, &["dns.port", "p"]).last();
                 let default_port = port.map_or(Some(DNS_PORT), |port| port?.parse().ok());
                 let build = Build::new(release, &scene.policy.coredns.extra_plugins);
@@ -79,8 +79,8 @@ impl CoreDns {
                 coredns.report = Some(corefile::check(&input, Some(&cluster)));
                 coredns.awaits_config_map = files.awaits_config_map.get();
             }
-            Entry::Missing | Entry::Directory => coredns.missing = Some(path),
-            Entry::Unknown => {}
+            Lookup::Missing | Lookup::Directory => coredns.missing = Some(path),
+            Lookup::Unknown => {}
         }
         Some(coredns)
     }

@@ -5,8 +5,8 @@
 
 use super::{CoreDns, ID, coredns};
 use crate::corefile::Quoted;
+use crate::objects::Kind;
 use crate::rules::{Finding, Scene, Write};
-use crate::snapshot::Kind;
 
 const USUAL: &str = "cluster.local";
 

@@ -4,10 +4,10 @@ use std::borrow::Cow;
 use std::cell::Cell;
 
 use super::flags;
-use crate::corefile::{self, Entry};
+use crate::corefile::{self, Lookup};
+use crate::objects::pod_spec::{ConfigMapSource, Container, PodSpec, Projected, Volume, VolumeMount};
+use crate::objects::{ConfigMap, Key, Kind, View};
 use crate::rules::Provider;
-use crate::snapshot::pod_spec::{ConfigMapSource, Container, PodSpec, Projected, Volume, VolumeMount};
-use crate::snapshot::{ConfigMap, Key, Kind, View};
 
 /// Where a stock image, the runtime or the kubelet has files of its own.
 const SYSTEM_PATHS: &[&str] = &[
@@ -119,30 +119,30 @@ impl<'a> Files<'a> {
         holds_only_config_maps(volume).then_some(names)
     }
 
-    fn entry_in(&self, volume: &'a Volume, path: &str) -> Entry<'a> {
-        let mut entry = if holds_only_config_maps(volume) { Entry::Missing } else { Entry::Unknown };
+    fn entry_in(&self, volume: &'a Volume, path: &str) -> Lookup<'a> {
+        let mut entry = if holds_only_config_maps(volume) { Lookup::Missing } else { Lookup::Unknown };
         // Of two sources with one path, the later wins.
         for source in volume.config_maps() {
             if source.items.iter().any(|item| child(&item.path, path).is_some()) {
-                return Entry::Directory;
+                return Lookup::Directory;
             }
             let Some(key) = key_at(source, path) else { continue };
             entry = match self.content(source) {
                 Content::Keys(config_map) => match config_map.data.get(key) {
-                    Some(text) => text.as_deref().map_or(Entry::Unknown, Entry::File),
+                    Some(text) => text.as_deref().map_or(Lookup::Unknown, Lookup::File),
                     None if source.optional || source.items.is_empty() => entry,
-                    None => Entry::Unknown,
+                    None => Lookup::Unknown,
                 },
                 Content::Nothing => {
                     self.awaits_config_map.set(true);
                     entry
                 }
-                Content::Unknown => Entry::Unknown,
+                Content::Unknown => Lookup::Unknown,
             };
         }
         match path {
-            "" | DATA_LINK if entry == Entry::Missing => Entry::Directory,
-            _ if path.starts_with(DATA_LINK) => Entry::Unknown,
+            "" | DATA_LINK if entry == Lookup::Missing => Lookup::Directory,
+            _ if path.starts_with(DATA_LINK) => Lookup::Unknown,
             _ => entry,
         }
     }
@@ -177,12 +177,12 @@ fn holds_only_config_maps(volume: &Volume) -> bool {
 }
 
 impl corefile::Container for Files<'_> {
-    fn entry(&self, path: &str) -> Entry<'_> {
+    fn entry(&self, path: &str) -> Lookup<'_> {
         match self.volume(path) {
-            _ if self.mount_points_in(path).next().is_some() => Entry::Directory,
+            _ if self.mount_points_in(path).next().is_some() => Lookup::Directory,
             Some((volume, inner)) => self.entry_in(volume, &inner),
-            None if !self.is_mounted(path) && self.is_vacant(path) => Entry::Missing,
-            None => Entry::Unknown,
+            None if !self.is_mounted(path) && self.is_vacant(path) => Lookup::Missing,
+            None => Lookup::Unknown,
         }
     }
 

@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use crate::snapshot::pod_spec::Container;
+use crate::objects::pod_spec::Container;
 
 /// Each value given for a flag of one of these names, as `-name value` or `-name=value`, with one dash or two.
 /// A value is `None` when it holds a variable that is not known.

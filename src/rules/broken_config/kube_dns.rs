@@ -7,13 +7,13 @@ use serde::de::DeserializeOwned;
 
 use super::files::Files;
 use super::{ID, flags};
-use crate::corefile::{Container as _, Entry, Quoted, resolve_path, split_host_port};
-use crate::rules::{DnsService, Finding, Provider, Scene, Spot};
-use crate::snapshot::network::DNS_PORT;
+use crate::corefile::{Container as _, Lookup, Quoted, resolve_path, split_host_port};
+use crate::objects::network::DNS_PORT;
+use crate::rules::{DnsService, FieldPath, Finding, Provider, Scene};
 
-const MOST_UPSTREAMS: usize = 3;
+const MAX_UPSTREAMS: usize = 3;
 /// Bounds the findings from one value.
-const MOST_FAULTS: usize = 100;
+const MAX_FAULTS: usize = 100;
 const IGNORED: &str =
     "kube-dns ignores such a ConfigMap, and at its next restart loses every stub domain and upstream.";
 
@@ -56,17 +56,18 @@ pub fn check(
             [("stubDomains", stub_domains as fn(&str, &[IpAddr]) -> _), ("upstreamNameservers", upstreams)]
         {
             let path = resolve_path(&resolve_path(files.working_directory(), &folder), name);
-            let (Entry::File(text), Some((config_map, key))) = (files.entry(&path), files.origin(&path))
+            let (Lookup::File(text), Some((config_map, key))) = (files.entry(&path), files.origin(&path))
             else {
                 continue;
             };
-            for fault in read(text, &own).unwrap_or_else(|fault| vec![fault]).into_iter().take(MOST_FAULTS) {
+            for fault in read(text, &own).unwrap_or_else(|fault| vec![fault]).into_iter().take(MAX_FAULTS) {
                 let (line, column, length) = locate(text, &fault);
                 let cause = format!("{name} {}", Quoted(fault.value.as_deref().unwrap_or_default()));
                 let summary =
                     format!("{config_map}, key {key}, line {line}, column {column}: {}", fault.problem);
-                let spot = Spot::Text { key: key.as_str().into(), line, column, length };
-                let mut finding = provider.fault(ID, cause).at(&config_map, spot).says(summary, fault.fix);
+                let field_path = FieldPath::Text { key: key.as_str().into(), line, column, length };
+                let mut finding =
+                    provider.fault(ID, cause).at(&config_map, field_path).says(summary, fault.fix);
                 finding.masks = fault.position.is_some();
                 findings.push(finding);
             }
@@ -108,8 +109,8 @@ fn stub_domains(text: &str, own: &[IpAddr]) -> Result<Vec<Fault>, Fault> {
         }
         let addresses =
             servers.iter().flatten().filter(|server| address(server).is_some() || !is_subdomain(server));
-        faults.extend(addresses.filter_map(|server| server_fault(server, own)).take(MOST_FAULTS));
-        if faults.len() >= MOST_FAULTS {
+        faults.extend(addresses.filter_map(|server| server_fault(server, own)).take(MAX_FAULTS));
+        if faults.len() >= MAX_FAULTS {
             break;
         }
     }
@@ -119,16 +120,16 @@ fn stub_domains(text: &str, own: &[IpAddr]) -> Result<Vec<Fault>, Fault> {
 fn upstreams(text: &str, own: &[IpAddr]) -> Result<Vec<Fault>, Fault> {
     let servers =
         parse::<Servers>(text, r#"Write a list, such as ["192.0.2.53", "192.0.2.54"]."#)?.unwrap_or_default();
-    let too_many = (servers.len() > MOST_UPSTREAMS).then(|| Fault {
+    let too_many = (servers.len() > MAX_UPSTREAMS).then(|| Fault {
         value: Some("too many".to_owned()),
         position: None,
-        problem: format!("there are more than {MOST_UPSTREAMS} servers. {IGNORED}"),
+        problem: format!("there are more than {MAX_UPSTREAMS} servers. {IGNORED}"),
         fix: "Keep three at most.",
     });
     Ok(too_many
         .into_iter()
         .chain(servers.iter().filter_map(|server| server_fault(server, own)))
-        .take(MOST_FAULTS)
+        .take(MAX_FAULTS)
         .collect())
 }
 

@@ -11,9 +11,9 @@ mod tests;
 
 pub use coredns::{CoreDns, coredns};
 
-use super::{Finding, Provider, Rule, Scene, Spot, missing_dependency, service_or_workload};
+use super::{FieldPath, Finding, Provider, Rule, Scene, missing_dependency, service_or_workload};
 use crate::corefile::{Certainty, Fault, Quoted, Release, Topic};
-use crate::snapshot::{Kind, Text};
+use crate::objects::{Kind, Text};
 
 pub const ID: &str = "broken-config";
 
@@ -82,7 +82,7 @@ pub(super) fn corefile_findings(
         let place = match coredns.files(scene, provider).origin(&fault.path) {
             Some((config_map, key)) => {
                 let place = format!("{config_map}, key {key}");
-                finding = finding.at(&config_map, Spot::Text { key: key.into(), line, column, length });
+                finding = finding.at(&config_map, FieldPath::Text { key: key.into(), line, column, length });
                 place
             }
             None => Quoted(&fault.path).to_string(),

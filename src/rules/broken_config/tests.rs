@@ -1,8 +1,8 @@
 use serde_json::{Value, json};
 
 use super::ID;
-use crate::rules::{Source, Spot, missing_dependency};
-use crate::snapshot::fixtures::{Cluster, merged, named};
+use crate::objects::fixtures::{Cluster, merged, named};
+use crate::rules::{FieldPath, Source, missing_dependency};
 
 const OLD_IMAGE: &str = "registry.k8s.io/coredns/coredns:v1.8.4";
 const CUSTOM_IMAGE: &str = "example.test/resolver:build-7";
@@ -37,7 +37,10 @@ fn each_kind_of_fault_says_where_it_is_and_how_to_get_out() {
 fn a_fault_points_into_the_config_maps_value() {
     let found = Cluster::healthy().edits("cache 30", "cache 0").denied(ID);
     assert_eq!(found.0[0].place.object.name, "coredns");
-    assert_eq!(found.0[0].place.spot, Spot::Text { key: "Corefile".into(), line: 9, column: 11, length: 1 });
+    assert_eq!(
+        found.0[0].place.field_path,
+        FieldPath::Text { key: "Corefile".into(), line: 9, column: 11, length: 1 }
+    );
 }
 
 #[test]

@@ -39,26 +39,26 @@ struct Activity {
     since: Instant,
 }
 
-struct Entry {
+struct Tracked {
     activity: Arc<Mutex<Activity>>,
     task: AbortHandle,
 }
 
 pub struct Connections {
     places: Arc<Semaphore>,
-    open: Mutex<Vec<Entry>>,
+    open: Mutex<Vec<Tracked>>,
     crowded: AtomicBool,
     draining: AtomicBool,
 }
 
 /// A connection's place in the set, given up on drop.
-pub struct Place {
+pub struct Reference {
     activity: Arc<Mutex<Activity>>,
     connections: Arc<Connections>,
     _permit: OwnedSemaphorePermit,
 }
 
-impl Place {
+impl Reference {
     pub fn enter(&self, phase: Phase) {
         *self.activity.lock() = Activity { phase, since: Instant::now() };
     }
@@ -77,7 +77,7 @@ impl Connections {
     }
 
     /// Finds a place, making one if it must, and spawns the connection's task in it.
-    pub async fn admit<F>(self: &Arc<Self>, connection: impl FnOnce(Place) -> F)
+    pub async fn admit<F>(self: &Arc<Self>, connection: impl FnOnce(Reference) -> F)
     where
         F: Future<Output = ()> + Send + 'static,
     {
@@ -93,11 +93,11 @@ impl Connections {
         self.crowded.store(false, Ordering::Relaxed);
 
         let activity = Arc::new(Mutex::new(Activity { phase: Phase::Unproven, since: Instant::now() }));
-        let place = Place { activity: activity.clone(), connections: self.clone(), _permit: permit };
+        let place = Reference { activity: activity.clone(), connections: self.clone(), _permit: permit };
         let task = tokio::spawn(connection(place)).abort_handle();
         let mut open = self.open.lock();
         open.retain(|entry| !entry.task.is_finished());
-        open.push(Entry { activity, task });
+        open.push(Tracked { activity, task });
     }
 
     fn evict(&self) {

@@ -30,7 +30,7 @@ use tokio_rustls::TlsAcceptor;
 
 pub use self::address::Address;
 use self::body::Bodies;
-use self::connections::{Connections, Phase, Place};
+use self::connections::{Connections, Phase, Reference};
 use super::metrics::Metrics;
 
 /// A connection's read buffer, and so the most that a request's headers can take.
@@ -135,7 +135,7 @@ impl Port {
         }
     }
 
-    async fn open(self: Arc<Self>, stream: TcpStream, place: Place) {
+    async fn open(self: Arc<Self>, stream: TcpStream, place: Reference) {
         let conversation = async {
             stream.set_nodelay(true)?;
             match &self.tls {
@@ -148,14 +148,14 @@ impl Port {
         }
     }
 
-    async fn converse(&self, stream: impl AsyncRead + AsyncWrite + Unpin, place: &Place) -> Result<()> {
+    async fn converse(&self, stream: impl AsyncRead + AsyncWrite + Unpin, place: &Reference) -> Result<()> {
         let service = service_fn(async |request| Ok::<_, Infallible>(self.answer(request, place).await));
         let mut http = http1::Builder::new();
         http.max_buf_size(READ_BUFFER).auto_date_header(false);
         Ok(http.serve_connection(TokioIo::new(stream), service).await?)
     }
 
-    async fn answer(&self, request: Request<Incoming>, place: &Place) -> Response {
+    async fn answer(&self, request: Request<Incoming>, place: &Reference) -> Response {
         place.enter(Phase::Receiving);
         let (head, body) = request.into_parts();
         let (mut response, keep_alive) = match self.bodies.receive(body).await {

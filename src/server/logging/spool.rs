@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 use parking_lot::{Condvar, Mutex, MutexGuard};
 
 /// Lines past this are dropped, and counted.
-const MOST_BYTES: usize = 1 << 20;
+const MAX_BYTES: usize = 1 << 20;
 /// Between writes.
 const PAUSE: Duration = Duration::from_millis(10);
 const LAST_WAIT: Duration = Duration::from_secs(1);
@@ -37,7 +37,7 @@ impl Spool {
 
     pub fn push(&self, line: &[u8]) {
         let mut state = self.state.lock();
-        if state.lines.len() >= MOST_BYTES {
+        if state.lines.len() >= MAX_BYTES {
             state.dropped += 1;
             return;
         }
@@ -99,18 +99,18 @@ mod tests {
     #[test]
     fn a_reader_that_stalls_costs_counted_lines_and_blocks_nobody() {
         const LINE: [u8; 1024] = [b'x'; 1024];
-        const SENT: usize = 4 * MOST_BYTES / LINE.len();
+        const SENT: usize = 4 * MAX_BYTES / LINE.len();
         let (mut reader, writer) = pipe().unwrap();
         let spool = Spool::start(writer).unwrap();
 
         // Once a byte of this has come, the thread is stuck: it is more than a pipe holds.
-        spool.push(&vec![b'-'; 2 * MOST_BYTES]);
+        spool.push(&vec![b'-'; 2 * MAX_BYTES]);
         reader.read_exact(&mut [0]).unwrap();
         (0..SENT).for_each(|_| spool.push(&LINE));
-        assert_eq!(spool.state.lock().dropped, (SENT - MOST_BYTES / LINE.len()) as u64);
+        assert_eq!(spool.state.lock().dropped, (SENT - MAX_BYTES / LINE.len()) as u64);
 
-        let mut rest = vec![0; 3 * MOST_BYTES - 1];
+        let mut rest = vec![0; 3 * MAX_BYTES - 1];
         reader.read_exact(&mut rest).unwrap();
-        assert_eq!(rest.iter().filter(|byte| **byte == b'x').count(), MOST_BYTES);
+        assert_eq!(rest.iter().filter(|byte| **byte == b'x').count(), MAX_BYTES);
     }
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde_json::{Value, json};
 
-use super::{Key, Kind, Object, Snapshot};
+use super::{Key, Kind, Object, Store};
 use crate::policy::Policy;
 use crate::rules::{self, Finding, Severity, Source, Write};
 
@@ -92,12 +92,12 @@ impl Cluster {
         self.objects.values()
     }
 
-    pub fn snapshot(&self) -> Snapshot {
+    pub fn store(&self) -> Store {
         self.objects().map(decode).collect()
     }
 
     pub fn standing(&self, source: Source) -> Found {
-        Found(rules::standing(self.snapshot().view(), &self.policy, source))
+        Found(rules::standing(self.store().view(), &self.policy, source))
     }
 
     /// Creates or replaces.
@@ -120,9 +120,9 @@ impl Cluster {
     }
 
     fn judge(&self, old: Option<&Value>, new: Option<&Value>) -> Found {
-        let snapshot = self.snapshot();
-        let write = Write::new(snapshot.view(), old.map(decode), new.map(decode));
-        Found(rules::brought_in(snapshot.view(), write.as_slice(), &self.policy))
+        let store = self.store();
+        let write = Write::new(store.view(), old.map(decode), new.map(decode));
+        Found(rules::brought_in(store.view(), write.as_slice(), &self.policy))
     }
 }
 

@@ -1,8 +1,8 @@
 //! The few facts about a cluster that rules need.
 //!
 //! An [`Object`] is distilled once, as it is decoded: fields that no rule reads are skipped. A
-//! [`Snapshot`] holds objects by [`Key`], indexed so that no question costs more in a large cluster
-//! than in a small one. A [`View`] is a snapshot with some objects laid over it, which is how a
+//! [`Store`] holds objects by [`Key`], indexed so that no question costs more in a large cluster
+//! than in a small one. A [`View`] is a store with some objects laid over it, which is how a
 //! write is judged without copying anything.
 
 mod decode;
@@ -25,7 +25,7 @@ pub use key::{Key, Kind};
 pub use labels::{Labels, Operator, Requirement, Selector};
 pub use list::List;
 pub use object::{ALLOW_ANNOTATION, Body, ConfigMap, Object, Pod, Workload};
-pub use store::Snapshot;
+pub use store::Store;
 pub use view::{Layer, View};
 
 /// Most names are short enough to need no allocation.

@@ -7,17 +7,17 @@ use std::time::{Duration, Instant};
 use parking_lot::{Mutex, RwLock, RwLockReadGuard};
 
 use super::objects::Scope;
+use crate::objects::{Body, Key, Kind, Object, Store};
 use crate::policy::Policy;
 use crate::rules::{Scene, Source};
-use crate::snapshot::{Body, Key, Kind, Object, Snapshot};
 
 /// A larger ConfigMap keeps its text only while a provider reads it. kube-system can hold hundreds
 /// of megabytes of dashboards and release records.
 const SMALL_CONFIG_MAP: usize = 16 << 10;
 
 #[derive(Default)]
-pub struct Mirror {
-    snapshot: RwLock<Snapshot>,
+pub struct Cache {
+    store: RwLock<Store>,
     watches: Mutex<HashMap<Scope, Health>>,
     changed: AtomicBool,
     lists: Mutex<[u64; Kind::ALL.len()]>,
@@ -29,13 +29,13 @@ struct Health {
     failing_since: Option<Instant>,
 }
 
-impl Mirror {
-    pub fn of(snapshot: Snapshot) -> Self {
-        Self { snapshot: RwLock::new(snapshot), changed: true.into(), ..Self::default() }
+impl Cache {
+    pub fn of(store: Store) -> Self {
+        Self { store: RwLock::new(store), changed: true.into(), ..Self::default() }
     }
 
-    pub fn read(&self) -> RwLockReadGuard<'_, Snapshot> {
-        self.snapshot.read()
+    pub fn read(&self) -> RwLockReadGuard<'_, Store> {
+        self.store.read()
     }
 
     pub fn is_synced(&self) -> bool {
@@ -59,21 +59,21 @@ impl Mirror {
     }
 
     pub(super) fn store(&self, mut object: Object, policy: &Policy) {
-        let mut snapshot = self.snapshot.write();
+        let mut store = self.store.write();
         if let Body::ConfigMap(config_map) = &mut object.body
             && config_map.size() > SMALL_CONFIG_MAP
-            && !Scene::new(snapshot.view(), policy, Source::Cluster, &[])
+            && !Scene::new(store.view(), policy, Source::Cluster, &[])
                 .config_maps()
                 .any(|key| key == object.key)
         {
             config_map.drop_text();
         }
-        self.changed.fetch_or(snapshot.insert(object), Ordering::Relaxed);
+        self.changed.fetch_or(store.insert(object), Ordering::Relaxed);
     }
 
     pub(super) fn remove<'a>(&self, keys: impl IntoIterator<Item = &'a Key>) {
-        let mut snapshot = self.snapshot.write();
-        keys.into_iter().for_each(|key| snapshot.remove(key));
+        let mut store = self.store.write();
+        keys.into_iter().for_each(|key| store.remove(key));
         self.changed.store(true, Ordering::Relaxed);
     }
 

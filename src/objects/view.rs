@@ -1,38 +1,38 @@
-//! A snapshot with other objects laid over it.
+//! A store with other objects laid over it.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use super::index::Term;
-use super::{Key, Kind, Labels, Object, Operator, Selector, Snapshot, Text};
+use super::{Key, Kind, Labels, Object, Operator, Selector, Store, Text};
 
-/// Objects that replace the snapshot's; `None` takes one away.
+/// Objects that replace the store's; `None` takes one away.
 pub type Layer = BTreeMap<Key, Option<Arc<Object>>>;
 
 #[derive(Clone, Copy)]
 pub struct View<'a> {
-    snapshot: &'a Snapshot,
+    store: &'a Store,
     top: Option<(&'a Layer, &'a View<'a>)>,
 }
 
 impl<'a> View<'a> {
-    pub(super) fn of(snapshot: &'a Snapshot) -> Self {
-        Self { snapshot, top: None }
+    pub(super) fn of(store: &'a Store) -> Self {
+        Self { store, top: None }
     }
 
     pub fn with(&'a self, layer: &'a Layer) -> Self {
-        Self { snapshot: self.snapshot, top: Some((layer, self)) }
+        Self { store: self.store, top: Some((layer, self)) }
     }
 
     /// Whether objects of this kind could be read at all.
     pub fn knows(self, kind: Kind) -> bool {
-        self.snapshot.knows(kind)
+        self.store.knows(kind)
     }
 
     pub fn get(self, key: &Key) -> Option<&'a Object> {
         match self.layers().find_map(|layer| layer.get(key)) {
             Some(laid) => laid.as_deref(),
-            None => self.snapshot.get(key),
+            None => self.store.get(key),
         }
     }
 
@@ -50,13 +50,12 @@ impl<'a> View<'a> {
 
     /// At least every Service that has port 53/UDP.
     pub fn dns_candidates(self) -> impl Iterator<Item = &'a Object> {
-        self.indexed(self.snapshot.index.find(Term::DnsPort))
-            .filter(|object| object.key.kind == Kind::Service)
+        self.indexed(self.store.index.find(Term::DnsPort)).filter(|object| object.key.kind == Kind::Service)
     }
 
     /// The workloads that a Service with this selector has for providers.
     pub fn providers(self, namespace: &str, selector: &Labels) -> impl Iterator<Item = &'a Object> {
-        let candidates = self.snapshot.index.narrowest(selector, |pair| Term::Provider(namespace, pair));
+        let candidates = self.store.index.narrowest(selector, |pair| Term::Provider(namespace, pair));
         self.indexed(candidates).filter(move |object| {
             !selector.is_empty()
                 && object.key.namespace == namespace
@@ -66,7 +65,7 @@ impl<'a> View<'a> {
 
     /// The pods that have these labels and are neither finished nor terminating.
     pub fn pods(self, namespace: &str, labels: &Labels) -> impl Iterator<Item = &'a Object> {
-        let candidates = self.snapshot.index.narrowest(labels, |pair| Term::Pod(namespace, pair));
+        let candidates = self.store.index.narrowest(labels, |pair| Term::Pod(namespace, pair));
         self.indexed(candidates).filter(move |object| {
             is_live_pod(object) && object.key.namespace == namespace && object.labels.includes(labels)
         })
@@ -88,8 +87,7 @@ impl<'a> View<'a> {
 
     /// The ClusterRoleBindings that name any of these users and groups.
     pub fn bindings(self, subjects: &[Text]) -> impl Iterator<Item = &'a Object> {
-        let stored =
-            subjects.iter().flat_map(move |subject| self.snapshot.index.find(Term::Subject(subject)));
+        let stored = subjects.iter().flat_map(move |subject| self.store.index.find(Term::Subject(subject)));
         self.indexed(stored).filter(|object| {
             object
                 .binding()
@@ -100,16 +98,13 @@ impl<'a> View<'a> {
     /// Whether any node passes `test`. The search starts at the node that passed last time, so it
     /// is as quick for the few control-plane nodes among thousands as for any worker.
     pub fn any_node(self, mut test: impl FnMut(&'a Object) -> bool) -> bool {
-        let start = Key {
-            kind: Kind::Node,
-            namespace: Text::default(),
-            name: self.snapshot.last_node.lock().clone(),
-        };
+        let start =
+            Key { kind: Kind::Node, namespace: Text::default(), name: self.store.last_node.lock().clone() };
         let earlier =
-            self.snapshot.starting_at(Key::new(Kind::Node, "", "")).take_while(|node| node.key < start);
-        let mut nodes = self.merged(self.snapshot.starting_at(start.clone()).chain(earlier), Layer::iter);
+            self.store.starting_at(Key::new(Kind::Node, "", "")).take_while(|node| node.key < start);
+        let mut nodes = self.merged(self.store.starting_at(start.clone()).chain(earlier), Layer::iter);
         let Some(found) = nodes.find(|node| node.key.kind == Kind::Node && test(node)) else { return false };
-        self.snapshot.last_node.lock().clone_from(&found.key.name);
+        self.store.last_node.lock().clone_from(&found.key.name);
         true
     }
 
@@ -124,7 +119,7 @@ impl<'a> View<'a> {
 
     /// The objects from `start` on, for as long as their keys belong.
     fn run(self, start: Key, belongs: impl Fn(&Key) -> bool + Copy) -> impl Iterator<Item = &'a Object> {
-        let stored = self.snapshot.starting_at(start.clone()).take_while(move |object| belongs(&object.key));
+        let stored = self.store.starting_at(start.clone()).take_while(move |object| belongs(&object.key));
         self.merged(stored, move |layer| {
             layer.range(start.clone()..).take_while(move |(key, _)| belongs(key))
         })

@@ -70,7 +70,7 @@ pub struct Pod {
     pub pinned: bool,
     pub tolerates_control_plane: bool,
     pub barred_from_control_plane: bool,
-    /// Dropped from the snapshot for a pod that has a controller.
+    /// Dropped from the store for a pod that has a controller.
     pub workload: Option<Box<Workload>>,
 }
 

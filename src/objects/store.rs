@@ -11,7 +11,7 @@ use super::index::Index;
 use super::{Body, Key, Kind, Object, Text, View};
 
 #[derive(Default)]
-pub struct Snapshot {
+pub struct Store {
     objects: [BTreeSet<ByKey>; Kind::ALL.len()],
     pub(super) index: Index,
     /// Where the last search for a node ended, and so where the next one starts.
@@ -19,7 +19,7 @@ pub struct Snapshot {
     unknown: [bool; Kind::ALL.len()],
 }
 
-impl Snapshot {
+impl Store {
     pub fn view(&self) -> View<'_> {
         View::of(self)
     }
@@ -77,13 +77,13 @@ fn slim(object: &mut Object) {
 }
 
 /// Of two objects with one key, the later is kept.
-impl FromIterator<Object> for Snapshot {
+impl FromIterator<Object> for Store {
     fn from_iter<I: IntoIterator<Item = Object>>(objects: I) -> Self {
-        let mut snapshot = Self::default();
+        let mut store = Self::default();
         for object in objects {
-            snapshot.insert(object);
+            store.insert(object);
         }
-        snapshot
+        store
     }
 }
 

@@ -1,18 +1,18 @@
 //! What a namespace's NetworkPolicies let through.
 
 use super::ID;
-use crate::rules::{DnsService, Finding, Provider, Scene, Spot};
-use crate::snapshot::network::{DNS_PORT, Direction, Peer, Port, Protocol, TrafficRule};
-use crate::snapshot::{Key, Kind, Selector};
+use crate::objects::network::{DNS_PORT, Direction, Peer, Port, Protocol, TrafficRule};
+use crate::objects::{Key, Kind, Selector};
+use crate::rules::{DnsService, FieldPath, Finding, Provider, Scene};
 
 /// The policies that restrict some pods in one direction, taken together.
-pub struct Fence<'a> {
+pub struct Isolation<'a> {
     /// The one to point at.
     pub policy: &'a Key,
     pub openings: Vec<&'a TrafficRule>,
 }
 
-impl<'a> Fence<'a> {
+impl<'a> Isolation<'a> {
     pub fn around(
         scene: &Scene<'a>,
         namespace: &str,
@@ -46,7 +46,7 @@ impl<'a> Fence<'a> {
         let finding = |protocol: &Protocol| {
             let (summary, fix) = say(&protocols);
             let finding = Finding::error(ID, subject, format!("{cause} {protocol}")).warning();
-            finding.at(self.policy, Spot::Field("spec.podSelector".into())).says(summary, fix)
+            finding.at(self.policy, FieldPath::Field("spec.podSelector".into())).says(summary, fix)
         };
         blocked.iter().map(finding).collect()
     }
