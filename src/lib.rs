@@ -10,10 +10,12 @@ mod corefile;
 pub mod fuzzing;
 mod manifests;
 mod objects;
+mod pki;
 mod placement;
 mod policy;
 mod rules;
 mod server;
+mod tasks;
 mod text;
 
 pub use cli::run;

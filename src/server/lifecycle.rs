@@ -19,6 +19,7 @@ use super::{example, policy_file, routes};
 use crate::cluster::certificates::Reconciler;
 use crate::cluster::connect::connect;
 use crate::objects::Store;
+use crate::tasks;
 
 /// Two threads judge far more than an API server can send. One for each core of a large node would only
 /// cost memory.
@@ -41,14 +42,19 @@ pub enum Source {
     Manifests(Box<Store>),
 }
 
-/// Serves until a signal says to stop.
+/// Serves until a signal says to stop, or a background task dies.
 ///
 /// Probes and signals have the main thread to themselves, so they are answered however busy the workers are.
 pub fn run(settings: Settings) -> Result<ExitCode> {
     let cores = std::thread::available_parallelism().map_or(1, usize::from);
     let workers = Builder::new_multi_thread().worker_threads(cores.min(MAX_WORKERS)).enable_all().build()?;
     let control = Builder::new_current_thread().enable_all().build()?;
-    let outcome = control.block_on(live(settings, workers.handle()));
+    let outcome = control.block_on(async {
+        tokio::select! {
+            outcome = live(settings, workers.handle()) => outcome,
+            died = tasks::first_death() => Err(died.into()),
+        }
+    });
     workers.shutdown_background();
     outcome
 }
@@ -99,8 +105,10 @@ async fn start(settings: Settings, control: Handle) -> Result<(Serving, Arc<Read
             let listeners = bind()?;
             let guard = Guard::watching(client.clone(), &settings.name, policy, metrics.clone()).await?;
             if makes_certificate {
-                let lifetime = settings.certificate_lifetime;
-                Reconciler::new(client, &settings.name, lifetime, certificate.clone()).start().await?;
+                let (lifetime, presented) = (settings.certificate_lifetime, certificate.clone());
+                Reconciler::new(client, &settings.name, lifetime, move |pair| presented.set(pair))
+                    .start()
+                    .await?;
             }
             (guard, listeners, None)
         }

@@ -11,7 +11,7 @@ pub mod policy_file;
 mod readiness;
 mod reload;
 mod routes;
-pub mod tls;
+mod tls;
 
 pub use self::http::Address;
 pub use self::lifecycle::{Settings, Source, run};

@@ -7,6 +7,8 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 
+use crate::tasks;
+
 const INTERVAL: Duration = Duration::from_millis(500);
 
 /// For the rest of the process's life, calls `changed` once with each new outcome of `read`.
@@ -24,8 +26,7 @@ pub fn follow<T: PartialEq + Clone + Send + 'static>(
             }
         }
     };
-    std::thread::Builder::new().name("reload".into()).spawn(poll).context("cannot start a thread")?;
-    Ok(())
+    tasks::spawn_thread("reload", poll).context("cannot start a thread")
 }
 
 /// Reports a value once it has been seen twice running. A file caught between being truncated and being

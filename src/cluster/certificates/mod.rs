@@ -3,7 +3,7 @@
 //! There is no leader. Every replica runs the same pass, whenever one of those objects changes, and every
 //! write is a compare-and-swap. A renewal and a repair take the same steps:
 //!
-//! 1. SecretStore a new identity in the Secret.
+//! 1. Store a new identity in the Secret.
 //! 2. Add its CA to `caBundle`, beside the old one.
 //! 3. Once API servers have had time to see that, present the new certificate.
 //! 4. Once every replica has had time to do so, drop the old CA.
@@ -11,7 +11,6 @@
 mod bundle;
 mod secret;
 
-use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
@@ -29,7 +28,8 @@ use tokio::time::{sleep, timeout};
 use self::bundle::Trust;
 use self::secret::SecretStore;
 use super::rights::require;
-use crate::server::tls::{Identity, Presented};
+use crate::pki::{Identity, Pair};
+use crate::tasks;
 
 const FIELD_MANAGER: &str = "dnsguard";
 
@@ -51,7 +51,8 @@ pub struct Reconciler {
     name: String,
     lifetime: Duration,
     store: SecretStore,
-    presented: Arc<Presented>,
+    /// Makes the webhook present this pair to new connections.
+    present: Box<dyn Fn(&Pair) + Send + Sync>,
     in_use: Option<Identity>,
     newest: Option<Newest>,
 }
@@ -64,9 +65,22 @@ struct Newest {
 }
 
 impl Reconciler {
-    pub fn new(client: Client, name: &str, lifetime: Duration, presented: Arc<Presented>) -> Self {
+    pub fn new(
+        client: Client,
+        name: &str,
+        lifetime: Duration,
+        present: impl Fn(&Pair) + Send + Sync + 'static,
+    ) -> Self {
         let store = SecretStore::new(client.clone(), name, lifetime);
-        Self { client, name: name.to_owned(), lifetime, store, presented, in_use: None, newest: None }
+        Self {
+            client,
+            name: name.to_owned(),
+            lifetime,
+            store,
+            present: Box::new(present),
+            in_use: None,
+            newest: None,
+        }
     }
 
     /// Checks the rights that a renewal will need, months from now, and carries on in the background.
@@ -78,7 +92,7 @@ impl Reconciler {
         require::<Secret>(client, &["create"], namespace, None).await?;
         require::<ValidatingWebhookConfiguration>(client, &mend, None, name).await?;
         require::<MutatingWebhookConfiguration>(client, &mend, None, name).await?;
-        tokio::spawn(self.keep());
+        tasks::spawn("certificate", self.keep());
         Ok(())
     }
 
@@ -138,7 +152,7 @@ impl Reconciler {
         let settling_left =
             if is_presented { Duration::ZERO } else { settling.saturating_sub(published.elapsed()) };
         if settling_left.is_zero() && !is_presented {
-            self.presented.set(&newest.identity.pair);
+            (self.present)(&newest.identity.pair);
             self.in_use = Some(newest.identity.clone());
             tracing::info!(expires = %newest.identity.pair.expires, "presenting a certificate");
             return Ok(Duration::ZERO);

@@ -10,7 +10,7 @@ use kube::api::{ObjectMeta, PostParams};
 use kube::{Api, Client};
 
 use super::FIELD_MANAGER;
-use crate::server::tls::{Identity, Pems};
+use crate::pki::{Identity, Pems};
 
 pub struct SecretStore {
     pub api: Api<Secret>,

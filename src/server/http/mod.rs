@@ -32,6 +32,7 @@ pub use self::address::Address;
 use self::body::Bodies;
 use self::connections::{Connections, Phase, Reference};
 use super::metrics::Metrics;
+use crate::tasks;
 
 /// A connection's read buffer, and so the most that a request's headers can take.
 const READ_BUFFER: usize = 32 << 10;
@@ -83,8 +84,8 @@ impl Listener {
         let connections = Arc::new(Connections::new(limits.connections));
         let port =
             Port { router: TowerToHyperService::new(router), tls, bodies: Bodies::new(limits.body), metrics };
-        tokio::spawn(connections.clone().close_overdue());
-        let accepting = tokio::spawn(Arc::new(port).accept(self.socket, connections.clone())).abort_handle();
+        tasks::spawn("connection timeouts", connections.clone().close_overdue());
+        let accepting = tasks::spawn("listener", Arc::new(port).accept(self.socket, connections.clone()));
         Serving { accepting, connections }
     }
 }

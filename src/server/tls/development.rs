@@ -10,7 +10,8 @@ use std::time::Duration;
 use anyhow::{Context, Result, ensure};
 use jiff::Timestamp;
 
-use super::{AUTHORITY, CERTIFICATE, KEY, Pems, Presented};
+use super::Presented;
+use crate::pki::{AUTHORITY, CERTIFICATE, KEY, Pems};
 
 const FOLDER: &str = "certs";
 

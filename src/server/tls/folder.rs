@@ -6,7 +6,8 @@ use std::sync::Arc;
 use anyhow::{Context, Result};
 use jiff::Timestamp;
 
-use super::{CERTIFICATE, KEY, Pair, Presented};
+use super::Presented;
+use crate::pki::{CERTIFICATE, KEY, Pair};
 use crate::server::reload;
 
 type Files = (Vec<u8>, Vec<u8>);

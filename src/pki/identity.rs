@@ -69,7 +69,7 @@ impl Pems {
         [(AUTHORITY, &self.authority), (CERTIFICATE, &self.certificate), (KEY, &self.key)]
     }
 
-    pub(super) fn were_issued_here(&self) -> bool {
+    pub fn were_issued_here(&self) -> bool {
         CertificateDer::from_pem_slice(&self.authority).is_ok_and(|authority| {
             x509_parser::parse_x509_certificate(&authority)
                 .is_ok_and(|(_, authority)| authority.subject().to_string().contains(AUTHORITY_NAME))
