@@ -17,6 +17,9 @@ pub struct Block<'a> {
     pub view: bool,
     /// It has a plugin besides `forward` that may answer any name.
     pub answers: bool,
+    /// A zone or a server of one of its plugins is unknown.
+    pub has_unknown_route: bool,
+    pub sources: Vec<Source<'a>>,
     pub binds: Vec<Bind<'a>>,
     pub endpoints: Vec<Endpoint>,
     pub kubernetes: Option<Box<Kubernetes<'a>>>,
@@ -36,6 +39,53 @@ impl<'a> Block<'a> {
         let keys = if own.is_empty() { &self.keys[..] } else { &[] };
         own.iter().chain(keys.iter().map(|key| &key.zone))
     }
+
+    /// The zones of its `kubernetes` plugin.
+    pub fn cluster_zones(&self) -> impl Iterator<Item = &Zone<'a>> {
+        self.kubernetes.iter().flat_map(|plugin| self.zones_or(&plugin.zones))
+    }
+
+    /// Whether `kubernetes` is the plugin for exactly this zone.
+    pub fn keeps(&self, zone: &Zone) -> bool {
+        self.cluster_zones()
+            .take(MAX_COMPARED)
+            .any(|own| own.is_domain() && own.0.eq_ignore_ascii_case(&zone.0))
+    }
+
+    /// What the block takes of a plugin's zone: all of it, or else the block's own zones within it.
+    pub fn narrowed_to<'b>(&'b self, zone: &'b Zone<'a>) -> impl Iterator<Item = &'b Zone<'a>> {
+        let keys = || self.keys.iter().take(MAX_COMPARED).map(|key| &key.zone);
+        let whole = keys().any(|key| key.covers(&zone.0)).then_some(zone);
+        whole.into_iter().chain(keys().filter(move |key| whole.is_none() && zone.covers(&key.0)))
+    }
+
+    /// The `forward` lines up to the first that keeps every query.
+    pub fn reachable_forwards(&self) -> &[Forward<'a>] {
+        let keeps_all = |forward: &Forward| {
+            forward.from.as_ref().is_some_and(Zone::is_root)
+                && forward.except.is_empty()
+                && !forward.passes_on
+        };
+        self.forwards.iter().position(keeps_all).map_or(&self.forwards, |last| &self.forwards[..=last])
+    }
+
+    pub fn may_listen_on(&self, ip: IpAddr) -> bool {
+        let accepts = |bind: &Bind| match bind {
+            Bind::Address(own, _) => *own == ip || own.is_unspecified(),
+            Bind::Loopback => ip.is_loopback(),
+            Bind::Unknown => true,
+        };
+        self.binds.is_empty() || self.binds.iter().any(accepts)
+    }
+}
+
+/// A block's keys and zones past these are not compared with each other, which keeps the time linear.
+pub const MAX_COMPARED: usize = 256;
+
+/// A plugin besides `kubernetes` and `forward` that answers for zones.
+pub struct Source<'a> {
+    /// None stands for the block's.
+    pub zones: Vec<Zone<'a>>,
 }
 
 #[derive(PartialEq)]
@@ -59,6 +109,8 @@ pub struct Endpoint {
     /// `None` when its address is unknown or at fault.
     pub port: Option<u16>,
     pub loopback: bool,
+    /// The one address that it listens on.
+    pub host: Option<IpAddr>,
     pub span: Span,
 }
 
@@ -122,6 +174,7 @@ pub struct Forward<'a> {
     /// `None` when it is unknown or at fault.
     pub from: Option<Zone<'a>>,
     pub except: Vec<Zone<'a>>,
+    pub written: Vec<Cow<'a, str>>,
     /// Those that speak plain DNS.
     pub targets: Vec<(Target, Span)>,
     /// Some answers send the query on to the next `forward`.

@@ -54,6 +54,14 @@ pub enum Topic {
     Answers,
 }
 
+impl Topic {
+    /// Whether CoreDNS refuses the file, as against loading it and serving badly.
+    #[allow(dead_code)]
+    pub fn stops_loading(self) -> bool {
+        matches!(self, Self::Text | Self::Release | Self::File | Self::Address)
+    }
+}
+
 /// A fault whose place is still to be worked out.
 pub(super) struct Draft {
     pub cause: String,

@@ -18,9 +18,11 @@ mod environment;
 mod fault;
 mod imports;
 mod lexer;
+mod node_cache;
 mod parser;
 mod plugins;
 mod release;
+mod routes;
 mod serving;
 mod spelling;
 mod table;
@@ -29,7 +31,6 @@ mod tests;
 mod zone;
 
 pub use address::split_host_port;
-use block::Block;
 pub use block::Watches;
 pub use container::{Container, Lookup, resolve_path};
 use fault::Faults;
@@ -49,6 +50,7 @@ pub struct Input<'a> {
     pub container: &'a dyn Container,
 }
 
+#[allow(dead_code)]
 #[derive(Debug, Default)]
 pub struct Report {
     /// Those that stop the file loading come first, in the order of the text. No two have one cause.
@@ -59,6 +61,15 @@ pub struct Report {
     pub watches: Option<Watches>,
     /// The domains that the `kubernetes` plugin answers for. Empty unless all are known.
     pub domains: Vec<String>,
+    /// Each zone that a plugin other than `kubernetes` answers for, with the servers that it is forwarded to, as
+    /// written: none for a `file` or `hosts` zone. Sorted, in lower case, with no final dot, and the root as `.`.
+    pub forwards: Vec<(String, Vec<String>)>,
+    /// The zones of `forwards`, less the root and the reverse zones.
+    pub zones: Vec<String>,
+    /// The servers that the root is forwarded to, less files such as `/etc/resolv.conf`.
+    pub upstreams: Vec<String>,
+    /// Part of the file is unread or unknown, so `forwards`, `zones` and `upstreams` may lack something.
+    pub is_partial: bool,
 }
 
 /// Every fault of a Corefile; with a `cluster`, also those that keep it from serving that cluster.
@@ -73,20 +84,11 @@ pub fn check(input: &Input, cluster: Option<&Cluster>) -> Report {
     let cut_short = faults.is_cut_short();
     let is_unread = || cut_short || blocks.iter().any(|block| block.opaque && block.kubernetes.is_none());
     let watches = watches.or_else(|| is_unread().then_some(Watches::USUAL));
-    let domains = if cut_short { Vec::new() } else { domains(&blocks) };
-    Report { cut_short, faults: faults.finish(), watches, domains }
-}
-
-fn domains(blocks: &[Block]) -> Vec<String> {
-    if blocks.iter().any(|block| block.kubernetes.as_ref().map_or(block.opaque, |plugin| plugin.opaque)) {
-        return Vec::new();
-    }
-    let zones = blocks.iter().filter_map(|block| Some(block.zones_or(&block.kubernetes.as_ref()?.zones)));
-    let forward = zones.flatten().filter(|zone| !zone.is_root() && zone.reverse_tree().is_none());
-    let mut domains: Vec<_> = forward.map(|zone| zone.0.to_ascii_lowercase()).collect();
-    domains.sort_unstable();
-    domains.dedup();
-    domains
+    let domains = if cut_short { Vec::new() } else { routes::domains(&blocks) };
+    let forwards = routes::forwards(&blocks);
+    let (zones, upstreams) = (routes::zones(&forwards), routes::upstreams(&forwards));
+    let is_partial = cut_short || blocks.iter().any(|block| block.opaque || block.has_unknown_route);
+    Report { cut_short, faults: faults.finish(), watches, domains, forwards, zones, upstreams, is_partial }
 }
 
 /// The faults of a Corefile that has no pod around it, so that every file and variable is unknown.

@@ -4,6 +4,7 @@ use std::fmt;
 use std::str::FromStr;
 
 use super::fault::Certainty;
+use super::node_cache;
 use super::table::{NEWEST, OLDEST};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -36,6 +37,12 @@ impl Release {
     }
 }
 
+impl From<(u16, u16, u16)> for Release {
+    fn from((major, minor, patch): (u16, u16, u16)) -> Self {
+        Self(major, minor, patch)
+    }
+}
+
 impl FromStr for Release {
     type Err = NotARelease;
 
@@ -58,11 +65,32 @@ impl fmt::Display for Release {
 pub struct Build<'a> {
     release: Option<Release>,
     extra_plugins: &'a [String],
+    /// The version of NodeLocal DNSCache's image, which has few of the plugins.
+    node_cache: Option<Release>,
 }
 
 impl<'a> Build<'a> {
     pub fn new(release: Option<Release>, extra_plugins: &'a [String]) -> Self {
-        Self { release, extra_plugins }
+        Self { release, extra_plugins, node_cache: None }
+    }
+
+    /// The CoreDNS in NodeLocal DNSCache's image of this tag. An unknown tag is read as the newest, and doubted.
+    #[allow(dead_code)]
+    pub fn node_cache(tag: &str) -> Self {
+        let known =
+            Release::starting(tag).filter(|&image| image >= node_cache::OLDEST.into()).and_then(|image| {
+                let &(_, release) = node_cache::RELEASES.iter().find(|&&(last, _)| image <= last.into())?;
+                Some((image, release.into()))
+            });
+        let (image, release) = known.unzip();
+        Self { release, extra_plugins: &[], node_cache: image.or(Some(Release(u16::MAX, 0, 0))) }
+    }
+
+    /// Whether a plugin of its release was left out of the binary.
+    pub(super) fn leaves_out(self, plugin: &str) -> bool {
+        self.node_cache.is_some_and(|image| {
+            !node_cache::PLUGINS.iter().any(|&(name, since)| name == plugin && image >= since.into())
+        })
     }
 
     pub(super) fn release(self) -> Release {
@@ -93,8 +121,10 @@ impl<'a> Build<'a> {
 /// The release that a message may speak for.
 impl fmt::Display for Build<'_> {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        match self.release {
-            Some(release) if release <= NEWEST => write!(f, "CoreDNS {release}"),
+        match (self.release, self.node_cache) {
+            (Some(_), Some(image)) => write!(f, "NodeLocal DNSCache {image}"),
+            (None, Some(_)) => f.write_str("stock NodeLocal DNSCache"),
+            (Some(release), _) if release <= NEWEST => write!(f, "CoreDNS {release}"),
             _ => write!(f, "stock CoreDNS (as of {NEWEST})"),
         }
     }

@@ -38,6 +38,16 @@ impl<'a> Zone<'a> {
         self.0.is_empty()
     }
 
+    /// Neither the root nor a reverse zone.
+    pub fn is_domain(&self) -> bool {
+        !self.is_root() && self.reverse_tree().is_none()
+    }
+
+    /// In lower case, and the root as `.`.
+    pub fn name(&self) -> String {
+        if self.is_root() { ".".to_owned() } else { self.0.to_ascii_lowercase() }
+    }
+
     /// Whether `name`, which has no final dot, is this zone or lies under it.
     pub fn covers(&self, name: &str) -> bool {
         let Some((head, tail)) = name.len().checked_sub(self.0.len()).map(|at| name.as_bytes().split_at(at))

@@ -23,9 +23,16 @@ pub fn read(stanza: &mut Stanza) {
     let mut forward = Forward {
         from: zone,
         except: Vec::new(),
+        written: targets
+            .iter()
+            .filter(|to| !to.unknown)
+            .take(MAX_TARGETS)
+            .map(|to| to.text.clone())
+            .collect(),
         targets: Vec::with_capacity(targets.len()),
         passes_on: false,
     };
+    stanza.block.has_unknown_route |= forward.from.is_none() || targets.iter().any(|to| to.unknown);
     let has_resolver = options(stanza, &mut forward);
     if targets.is_empty() {
         let fix = "Write the zone and then its servers, as in `forward . 192.0.2.53`.";

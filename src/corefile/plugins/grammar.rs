@@ -10,6 +10,8 @@ pub struct Plugin {
     pub repeatable_since: Release,
     /// It may answer any name, as `forward` does.
     pub answers: bool,
+    /// It answers for the zones among its arguments from this one on, or else for its block's.
+    pub first_zone: Option<usize>,
     /// Reads one use of it. Without a reader its arguments go unchecked, and only the options listed are looked for.
     pub reader: Option<fn(&mut Stanza)>,
     pub options: &'static [Setting],
@@ -21,6 +23,7 @@ pub const fn plugin(name: &'static str) -> Plugin {
         life: Life::ALWAYS,
         repeatable_since: Life::ALWAYS.since,
         answers: false,
+        first_zone: None,
         reader: None,
         options: &[],
     }
@@ -37,6 +40,10 @@ impl Plugin {
 
     pub const fn answers(self) -> Self {
         Self { answers: true, ..self }
+    }
+
+    pub const fn zones_from(self, index: usize) -> Self {
+        Self { first_zone: Some(index), ..self }
     }
 
     pub const fn with(self, options: &'static [Setting]) -> Self {

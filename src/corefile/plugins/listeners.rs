@@ -66,8 +66,9 @@ fn endpoint(stanza: &mut Stanza, default: &str) {
     let is_loopback =
         |host: &str| host == "localhost" || parse_ip(host, false).is_some_and(|ip| ip.is_loopback());
     let loopback = address.is_some_and(|(host, _)| !host.is_empty() && is_loopback(host));
+    let host = address.and_then(|(host, _)| parse_ip(host, false)).filter(|ip| !ip.is_unspecified());
     earlier.map(|index| stanza.block.endpoints.swap_remove(index));
-    stanza.block.endpoints.push(Endpoint { plugin, port, loopback, span });
+    stanza.block.endpoints.push(Endpoint { plugin, port, loopback, host, span });
 }
 
 fn listen_address<'t>(stanza: &mut Stanza, argument: &'t Token, default: &str) -> Option<(&'t str, &'t str)> {

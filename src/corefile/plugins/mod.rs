@@ -44,6 +44,13 @@ pub enum Identity {
 pub fn identify(name: &Token, in_braces: bool, build: Build, faults: &mut Faults) -> Identity {
     let known = PLUGINS.iter().enumerate().find(|(_, plugin)| name.is(plugin.name));
     match known {
+        Some((index, plugin)) if build.leaves_out(plugin.name) => {
+            let summary = format_args!("{build} is built without the plugin {}", name.quoted());
+            let fix = "Remove it, or use it in the cluster's CoreDNS and forward the zone there.";
+            let draft = Draft::new(format_args!("plugin {}", name.quoted()), summary, fix);
+            faults.on(name, draft.certainty(build.certainty()));
+            Identity::Absent(index)
+        }
         Some((index, plugin)) if plugin.life.includes(build) => Identity::Present(index),
         _ if name.unknown || build.has_extra(&name.text) => Identity::Foreign,
         Some((index, plugin)) => {
@@ -58,7 +65,8 @@ pub fn identify(name: &Token, in_braces: bool, build: Build, faults: &mut Faults
 }
 
 fn unknown_plugin(name: &Token, in_braces: bool, build: Build, faults: &mut Faults) -> Identity {
-    let present = || PLUGINS.iter().filter(|plugin| plugin.life.includes(build));
+    let present =
+        || PLUGINS.iter().filter(|plugin| plugin.life.includes(build) && !build.leaves_out(plugin.name));
     let near = nearest(&name.text, present().map(|plugin| plugin.name).chain(["import"]));
     let owner = present().find(|plugin| plugin.options.iter().any(|option| name.is(option.name)));
     // No build can have a plugin of such a name.

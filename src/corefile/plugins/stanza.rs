@@ -4,7 +4,7 @@ use std::fmt::Display;
 
 use super::grammar::{Arguments, Plugin, Reads, Setting};
 use crate::corefile::Input;
-use crate::corefile::block::Block;
+use crate::corefile::block::{Block, Source};
 use crate::corefile::fault::{Certainty, Draft, Faults, Topic};
 use crate::corefile::lexer::Token;
 use crate::corefile::release::Build;
@@ -65,6 +65,12 @@ impl<'s, 'a> Stanza<'s, 'a> {
     }
 
     fn read_one(&mut self) {
+        if let Some(first) = self.plugin.first_zone {
+            let (start, words) = (self.taken, self.arguments().get(first..).unwrap_or_default());
+            self.taken = start;
+            self.block.has_unknown_route |= words.iter().any(|word| word.unknown);
+            self.block.sources.push(Source { zones: Self::zones(words) });
+        }
         match self.plugin.reader {
             Some(read) => read(self),
             None => self.skim(),

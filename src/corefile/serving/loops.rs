@@ -9,7 +9,7 @@ use crate::corefile::fault::{Certainty, Draft, Faults, Topic};
 use crate::corefile::zone::Zone;
 
 /// Keys, zones and addresses past these are not looked at, which keeps the time linear.
-const MOST: usize = 16;
+const MAX_COMPARED: usize = 16;
 
 pub fn check<'a>(blocks: &[Block<'a>], cluster: &Cluster, faults: &mut Faults<'a>) {
     // A query that comes back has another source, so a view may take it elsewhere.
@@ -17,7 +17,7 @@ pub fn check<'a>(blocks: &[Block<'a>], cluster: &Cluster, faults: &mut Faults<'a
         if blocks.iter().any(|block| block.view) { Certainty::Likely } else { Certainty::Certain };
     let mut served = None;
     for block in blocks {
-        for forward in reachable(block) {
+        for forward in block.reachable_forwards() {
             for &(target, span) in &forward.targets {
                 let Some((road, port)) = way_back(block, target, cluster) else { continue };
                 let served = served.get_or_insert_with(|| zones_served(blocks));
@@ -42,27 +42,25 @@ pub fn check<'a>(blocks: &[Block<'a>], cluster: &Cluster, faults: &mut Faults<'a
     }
 }
 
-/// The `forward` lines up to the first that keeps every query.
-fn reachable<'b, 'a>(block: &'b Block<'a>) -> &'b [Forward<'a>] {
-    let keeps_all = |forward: &Forward| {
-        forward.from.as_ref().is_some_and(Zone::is_root) && forward.except.is_empty() && !forward.passes_on
-    };
-    block.forwards.iter().position(keeps_all).map_or(&block.forwards, |last| &block.forwards[..=last])
-}
-
 /// How a query sent to `target` comes back to the addresses that the block binds, and on which port.
 fn way_back(block: &Block, target: Target, cluster: &Cluster) -> Option<(&'static str, u16)> {
     let binds = |accepts: &dyn Fn(&Bind) -> bool| {
         let is_wildcard = |bind: &Bind| matches!(bind, Bind::Address(ip, _) if ip.is_unspecified());
-        block.binds.is_empty() || block.binds.iter().take(MOST).any(|bind| is_wildcard(bind) || accepts(bind))
+        block.binds.is_empty()
+            || block.binds.iter().take(MAX_COMPARED).any(|bind| is_wildcard(bind) || accepts(bind))
     };
     // A block that binds an address of its own is a cache in front of the Service, not behind it.
-    let is_behind_service = || binds(&|bind| *bind == Bind::Unknown);
+    let is_behind_service = || cluster.is_cache || binds(&|bind| *bind == Bind::Unknown);
     let by_address = |to: SocketAddr| {
         let is_local = is_this_host(to.ip());
         let is_bound =
             |bind: &Bind| *bind == Bind::Loopback || matches!(bind, Bind::Address(ip, _) if *ip == to.ip());
-        if to.port() == 53 && cluster.addresses.contains(&to.ip()) {
+        let names_it = |bind: &Bind| matches!(bind, Bind::Address(ip, _) if *ip == to.ip());
+        if !is_local && block.binds.iter().take(MAX_COMPARED).any(names_it) {
+            Some(("on an address that it binds", to.port()))
+        } else if cluster.is_cache && cluster.addresses.contains(&to.ip()) {
+            binds(&names_it).then_some(("on an address that it binds", to.port()))
+        } else if to.port() == 53 && cluster.addresses.contains(&to.ip()) {
             cluster
                 .port
                 .filter(|_| is_behind_service())
@@ -98,7 +96,7 @@ fn looping_zone<'b, 'a>(
     served: &HashSet<(&str, u16)>,
 ) -> Option<&'b Zone<'a>> {
     let from = forward.from.as_ref()?;
-    let keys = block.keys.iter().take(MOST).filter(|key| key.scheme == "dns" && key.port == port);
+    let keys = block.keys.iter().take(MAX_COMPARED).filter(|key| key.scheme == "dns" && key.port == port);
     let mut zones = keys.filter_map(|key| match from.covers(&key.zone.0) {
         true => Some(&key.zone),
         false => (key.zone.covers(&from.0) && !served.contains(&(&*from.0, port))).then_some(from),
@@ -108,6 +106,9 @@ fn looping_zone<'b, 'a>(
         // Rewriting a zone's names and asking again is a common way to give Services a second domain.
         let is_rewritten = !zone.is_root() && (block.opaque || !block.rewrites.is_empty());
         !is_rewritten
-            && !kept.take(MOST).chain(forward.except.iter().take(MOST)).any(|other| other.covers(&zone.0))
+            && !kept
+                .take(MAX_COMPARED)
+                .chain(forward.except.iter().take(MAX_COMPARED))
+                .any(|other| other.covers(&zone.0))
     })
 }

@@ -1,5 +1,6 @@
 //! Whether a Corefile that loads does the job of cluster DNS.
 
+mod cache;
 mod loops;
 mod names;
 mod probes;
@@ -22,6 +23,8 @@ pub struct Cluster<'a> {
     pub tcp_port: Option<u16>,
     /// Another server is the cluster's DNS, so this one need not know the cluster's names.
     pub is_auxiliary: bool,
+    /// It is a node's cache: it holds `addresses` itself, is probed on them, and forwards the cluster's names.
+    pub is_cache: bool,
     pub probes: Vec<Probe<'a>>,
     /// The servers in the `/etc/resolv.conf` that it is given, as far as they are known.
     pub resolvers: Vec<IpAddr>,
@@ -61,10 +64,13 @@ pub fn check<'a>(blocks: &[Block<'a>], cluster: &Cluster, faults: &mut Faults<'a
             no_listener(blocks, port, certainty, faults);
         }
     }
+    if cluster.is_cache {
+        cache::check(blocks, cluster, is_whole, faults);
+    }
     // With the port wrong the names are still checked, so that mending it uncovers nothing.
     names::check(blocks, cluster, cluster.port.filter(listens), is_whole, faults);
     if is_whole {
-        cluster.probes.iter().for_each(|probe| probes::check(blocks, probe, faults));
+        cluster.probes.iter().for_each(|probe| probes::check(blocks, cluster, probe, faults));
     }
     loops::check(blocks, cluster, faults);
 }

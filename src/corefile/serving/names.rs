@@ -17,7 +17,9 @@ const OUTSIDE_NAME: &str = "any-name.any-domain";
 pub fn check(blocks: &[Block], cluster: &Cluster, port: Option<u16>, is_whole: bool, faults: &mut Faults) {
     let family = if cluster.addresses.first().is_some_and(IpAddr::is_ipv6) { Family::V6 } else { Family::V4 };
     let server = Server { blocks, port, family, is_auxiliary: cluster.is_auxiliary };
-    server.check_cluster_names(is_whole, faults);
+    if !cluster.is_cache {
+        server.check_cluster_names(is_whole, faults);
+    }
     if is_whole {
         server.check_outside_names(faults);
     }
@@ -55,8 +57,7 @@ impl<'b, 'a> Server<'b, 'a> {
         }
         let zones = plugins()
             .flat_map(|(block, plugin)| block.zones_or(&plugin.zones).map(|zone| (zone, plugin.span)));
-        let domains =
-            zones.filter(|(zone, _)| !zone.is_root() && zone.reverse_tree().is_none()).take(MAX_DOMAINS);
+        let domains = zones.filter(|(zone, _)| zone.is_domain()).take(MAX_DOMAINS);
         let (mut served, mut obstacles) = (false, Vec::new());
         for (domain, span) in domains {
             match self.obstacle(domain, span) {

@@ -1,6 +1,6 @@
 //! Whether something answers where a probe looks.
 
-use super::{Probe, keys_on};
+use super::{Cluster, Probe, keys_on};
 use crate::corefile::block::{Block, Endpoint};
 use crate::corefile::fault::{Certainty, Draft, Faults, Quoted, Topic};
 use crate::corefile::lexer::Span;
@@ -9,7 +9,7 @@ use crate::corefile::lexer::Span;
 const PATHS: [(&str, &str); 4] =
     [("health", "/health"), ("ready", "/ready"), ("prometheus", "/metrics"), ("pprof", "/debug/pprof/")];
 
-pub fn check(blocks: &[Block], probe: &Probe, faults: &mut Faults) {
+pub fn check(blocks: &[Block], cluster: &Cluster, probe: &Probe, faults: &mut Faults) {
     let Probe { kind, port, .. } = *probe;
     let path = probe.path.map(|path| path.split('?').next().unwrap_or(path).trim_start_matches('/'));
     let answers = |served: &str| {
@@ -24,7 +24,12 @@ pub fn check(blocks: &[Block], probe: &Probe, faults: &mut Faults) {
     let is_there = |endpoint: &Endpoint| endpoint.port.is_none_or(|own| own == port);
     let takes_tcp =
         |block| keys_on(block, None).any(|key| key.port == port && (path.is_none() || key.scheme != "dns"));
-    let is_reached = |endpoint: &Endpoint| probe.is_local || !endpoint.loopback;
+    let is_reached = |endpoint: &Endpoint| match endpoint.host {
+        Some(ip) if cluster.is_cache && !cluster.addresses.is_empty() && !probe.is_local => {
+            cluster.addresses.contains(&ip)
+        }
+        _ => probe.is_local || !endpoint.loopback,
+    };
     if endpoints().any(|endpoint| is_wanted(endpoint) && is_there(endpoint) && is_reached(endpoint)) {
         let rival =
             endpoints().find(|other| !is_wanted(other) && other.port == Some(port) && is_reached(other));
@@ -37,7 +42,8 @@ pub fn check(blocks: &[Block], probe: &Probe, faults: &mut Faults) {
         return;
     }
     let is_taken = endpoints().any(|endpoint| endpoint.port == Some(port) && !endpoint.loopback);
-    let is_usual = matches!((wanted, port), (Some("health"), 8080) | (Some("ready"), 8181));
+    let is_usual = matches!((wanted, port), (Some("health"), 8080) | (Some("ready"), 8181))
+        || cluster.is_cache && wanted == Some("health");
     if probe.has_neighbours && !is_taken && !is_usual {
         return;
     }

@@ -70,6 +70,15 @@ fn a_name_inside_the_cluster_is_never_a_server_to_forward_to() {
 }
 
 #[test]
+fn a_semicolon_after_a_server_makes_it_a_bad_address() {
+    for release in ["1.8.4", "1.14.7", "custom"] {
+        let found = faults(&block("forward . 8.8.8.8;"), release);
+        let told: Vec<_> = found.iter().map(|fault| (fault.certainty, &*fault.summary)).collect();
+        assert_eq!(told, [(Certain, "`8.8.8.8;` is not an address that `forward` can use")], "{release}");
+    }
+}
+
+#[test]
 fn a_build_outside_the_table_is_doubted_only_where_releases_differ() {
     for release in ["custom", "1.40.0"] {
         for lines in ["k8s_gateway a.test", "cache {\nnovelty\n}", "proxy . 192.0.2.1", "cache\ncache"] {

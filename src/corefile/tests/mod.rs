@@ -1,6 +1,7 @@
 //! The checker from the outside: text in, faults out.
 
 mod bounds;
+mod cache;
 mod loading;
 mod messages;
 mod serving;

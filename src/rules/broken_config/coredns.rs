@@ -135,6 +135,7 @@ fn cluster<'a>(
         port: port(Protocol::Udp),
         tcp_port: port(Protocol::Tcp),
         is_auxiliary,
+        is_cache: false,
         probes: probes(pod, container),
         resolvers: resolvers.filter_map(|address| address.parse().ok()).collect(),
         resolves_through_itself: is_cluster_first && !is_auxiliary && !has_own_resolv_conf,

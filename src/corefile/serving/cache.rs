@@ -1,0 +1,42 @@
+//! Whether a node's cache listens on the addresses that it holds, and on no others.
+
+use super::Cluster;
+use crate::corefile::block::{Bind, Block};
+use crate::corefile::fault::{Certainty, Draft, Faults, Topic};
+use crate::corefile::lexer::Span;
+
+/// Each costs a pass over the file.
+const MAX_ADDRESSES: usize = 8;
+
+pub fn check(blocks: &[Block], cluster: &Cluster, is_whole: bool, faults: &mut Faults) {
+    for key in blocks.iter().flat_map(|block| &block.keys).filter(|key| key.zone.0.contains("__PILLAR__")) {
+        let summary = format_args!("{} is a placeholder that the installer should have filled", key.zone);
+        let draft = Draft::new("placeholder", summary, "Put the cluster's domain in its place.");
+        faults.at(key.span, draft.topic(Topic::Answers));
+    }
+    let held = &cluster.addresses[..cluster.addresses.len().min(MAX_ADDRESSES)];
+    let is_bound = |ip| blocks.iter().any(|block| block.may_listen_on(ip));
+    let certainty = if held.iter().any(|&ip| is_bound(ip)) { Certainty::Likely } else { Certainty::Certain };
+    for ip in held.iter().filter(|&&ip| is_whole && !is_bound(ip)) {
+        let summary = format_args!("the cache holds {ip}, and no server block listens on that address");
+        let fix = "Give each `bind` line the addresses of the `-localip` argument.";
+        let draft = Draft::new(format_args!("no listener on {ip}"), summary, fix).certainty(certainty);
+        faults.at(blocks.first().map_or(Span::TOP, Block::span), draft.topic(Topic::Answers));
+    }
+    let stray = blocks.iter().find_map(|block| {
+        let ip = block.binds.iter().find_map(|bind| match bind {
+            Bind::Address(ip, _) if !ip.is_unspecified() && !ip.is_loopback() && !held.contains(ip) => {
+                Some(ip)
+            }
+            _ => None,
+        });
+        Some((block, ip?))
+    });
+    if let Some((block, ip)) = stray.filter(|_| !held.is_empty()) {
+        let summary =
+            format_args!("this block binds {ip}, which the cache does not hold, so it may not start");
+        let fix = "Add the address to the `-localip` argument first, or take it out of `bind`.";
+        let draft = Draft::new(format_args!("bind {ip}"), summary, fix).certainty(Certainty::Likely);
+        faults.at(block.span(), draft.topic(Topic::Answers));
+    }
+}
