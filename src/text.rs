@@ -2,23 +2,43 @@
 
 use std::borrow::Cow;
 
-/// Escapes whatever could start a new line, drive a terminal or reorder the text around it.
+/// Whether it could start a new line, drive a terminal, reorder the text around it or hide in it.
+fn is_unsafe(c: char) -> bool {
+    let is_directional =
+        matches!(c, '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+    let is_invisible =
+        matches!(c, '\u{200b}' | '\u{2060}'..='\u{2064}' | '\u{feff}' | '\u{e0000}'..='\u{e007f}');
+    c.is_control() || matches!(c, '\u{2028}' | '\u{2029}') || is_directional || is_invisible
+}
+
+/// The text with its unsafe characters escaped, as in Rust's literals.
 pub fn printable(text: &str) -> Cow<'_, str> {
-    let is_unsafe =
-        |c: char| c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
-    if all_bytes(text, |byte| matches!(byte, b' '..=b'~')) {
+    escape(text, is_unsafe, |c, out| out.extend(c.escape_default()))
+}
+
+/// The same JSON value, with the unsafe characters that JSON itself allows in a string as `\u` escapes.
+pub fn printable_json(json: &str) -> Cow<'_, str> {
+    // Those below a space are escaped already, or are the white space between values.
+    let needs_escape = |c| c > ' ' && is_unsafe(c);
+    escape(json, needs_escape, |c, out| {
+        out.extend(c.encode_utf16(&mut [0; 2]).iter().map(|unit| format!("\\u{unit:04x}")));
+    })
+}
+
+fn escape(
+    text: &str,
+    needs_escape: impl Fn(char) -> bool,
+    write: impl Fn(char, &mut String),
+) -> Cow<'_, str> {
+    // With no early exit, so that the compiler uses vector instructions.
+    if text.bytes().fold(true, |plain, byte| plain & matches!(byte, b' '..=b'~')) {
         return Cow::Borrowed(text);
     }
     let mut escaped = String::with_capacity(text.len());
     for c in text.chars() {
-        if is_unsafe(c) { escaped.extend(c.escape_default()) } else { escaped.push(c) }
+        if needs_escape(c) { write(c, &mut escaped) } else { escaped.push(c) }
     }
     Cow::Owned(escaped)
-}
-
-/// With no early exit, so that the compiler uses vector instructions.
-pub fn all_bytes(text: &str, test: impl Fn(u8) -> bool) -> bool {
-    text.bytes().fold(true, |all, byte| all & test(byte))
 }
 
 /// One word of a command that someone will paste into a shell.
@@ -49,6 +69,18 @@ mod tests {
     #[test]
     fn control_characters_are_escaped_and_letters_kept() {
         assert_eq!(printable("zürich\n\u{1b}[2J\u{202e}"), "zürich\\n\\u{1b}[2J\\u{202e}");
+    }
+
+    #[test]
+    fn escaped_json_is_the_same_value_and_keeps_its_layout() {
+        let value = serde_json::json!({"k\u{202e}": "zü\\\u{9b}\u{7f}\u{e0041}\n"});
+        let json = serde_json::to_string_pretty(&value).unwrap();
+        let escaped = printable_json(&json);
+        assert_eq!(
+            escaped.lines().collect::<Vec<_>>(),
+            ["{", r#"  "k\u202e": "zü\\\u009b\u007f\udb40\udc41\n""#, "}"]
+        );
+        assert_eq!(serde_json::from_str::<serde_json::Value>(&escaped).unwrap(), value);
     }
 
     #[test]

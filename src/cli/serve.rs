@@ -67,7 +67,7 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<ExitCode> {
-    let _log = server::log_to_stderr(args.log_format, args.log_level)?;
+    let _log = server::log_to_stderr(args.log_format, args.log_level);
     let default_address = if args.state.is_some() { Address::loopback } else { Address::Everywhere };
     let source = match args.state {
         Some(path) => Source::Manifests(Box::new(manifests::load(&[path])?.into_iter().collect())),

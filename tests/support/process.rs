@@ -54,7 +54,7 @@ impl Process {
         Self::writing_to(writer.into(), command, log)
     }
 
-    fn writing_to(output: OwnedFd, mut command: Command, log: PathBuf) -> Self {
+    pub fn writing_to(output: OwnedFd, mut command: Command, log: PathBuf) -> Self {
         command.stdout(output.try_clone().unwrap()).stderr(output);
         let child = command.spawn().unwrap_or_else(|error| not_started(&command, &error));
         Self { running: Mutex::new((command, child)), log }

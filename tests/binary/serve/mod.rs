@@ -11,6 +11,7 @@ use std::fs;
 use std::net::SocketAddr;
 use std::ops::Deref;
 use std::path::PathBuf;
+use std::process::Command;
 
 use serde_json::{Value, json};
 use tempfile::TempDir;
@@ -49,10 +50,14 @@ impl Home {
         self.serve_trusting("certs/ca.crt", flags)
     }
 
-    fn serve_trusting(&self, authority: &str, flags: &str) -> Server {
+    fn command(&self, flags: &str) -> Command {
         let mut serve = command(DNSGUARD, self.0.path());
         serve.args(format!("serve --state state.json {ANY_PORTS} {flags}").split_whitespace());
-        let process = Process::start(serve, self.path(&format!("{}.log", fastrand::u64(..))));
+        serve
+    }
+
+    fn serve_trusting(&self, authority: &str, flags: &str) -> Server {
+        let process = Process::start(self.command(flags), self.path(&format!("{}.log", fastrand::u64(..))));
         let listening =
             process.wait_until("it listens", || logged(&process, "listening").pop().ok_or("not yet"));
         let address = |port: &str| listening[port].as_str().unwrap().parse::<SocketAddr>().unwrap();
