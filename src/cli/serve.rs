@@ -33,6 +33,10 @@ pub struct Args {
     #[arg(long, value_name = "DIR")]
     tls_dir: Option<PathBuf>,
 
+    /// Require of the webhook's callers a certificate of a CA in this PEM file, reloaded when it changes
+    #[arg(long, value_name = "FILE")]
+    client_ca: Option<PathBuf>,
+
     /// Take the cluster's state from this file or folder of manifests, and need no cluster
     #[arg(long, value_name = "PATH")]
     state: Option<PathBuf>,
@@ -80,6 +84,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
         listen: args.listen.unwrap_or_else(|| default_address(10250)),
         admin_listen: args.admin_listen.unwrap_or_else(|| default_address(8080)),
         tls_dir: args.tls_dir,
+        client_ca: args.client_ca,
         certificate_lifetime: args.certificate_lifetime,
         drain: args.drain,
     })

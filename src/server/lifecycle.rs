@@ -14,7 +14,7 @@ use super::guard::Guard;
 use super::http::{Address, Limits, Listener, Serving};
 use super::metrics::Metrics;
 use super::readiness::Readiness;
-use super::tls::{self, Presented};
+use super::tls::{self, Acceptor, Presented};
 use super::{example, policy_file, routes};
 use crate::cluster::certificates::Reconciler;
 use crate::cluster::connect::connect;
@@ -32,6 +32,7 @@ pub struct Settings {
     pub listen: Address,
     pub admin_listen: Address,
     pub tls_dir: Option<PathBuf>,
+    pub client_ca: Option<PathBuf>,
     pub certificate_lifetime: Duration,
     pub drain: Duration,
 }
@@ -86,6 +87,7 @@ async fn start(settings: Settings, control: Handle) -> Result<(Serving, Arc<Read
     if let Some(folder) = &settings.tls_dir {
         tls::folder::follow(folder, certificate.clone())?;
     }
+    let acceptor = Acceptor::new(certificate.clone(), settings.client_ca.as_deref())?;
     let readiness = Arc::new(Readiness::new(certificate.clone()));
 
     // The probes answer while the cluster is being asked, however long that takes.
@@ -124,7 +126,7 @@ async fn start(settings: Settings, control: Handle) -> Result<(Serving, Arc<Read
     };
 
     let (address, router) = (webhook.address(), routes::webhook(guard.clone(), metrics.clone())?);
-    let serving = webhook.serve(router, Some(tls::acceptor(certificate)?), Limits::WEBHOOK, metrics);
+    let serving = webhook.serve(router, Some(acceptor), Limits::WEBHOOK, metrics);
     readiness.started(guard);
     tracing::info!(webhook = %address, admin = %admin_address, version = env!("CARGO_PKG_VERSION"), "listening");
     if let Some(invitation) = invitation {

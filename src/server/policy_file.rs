@@ -6,6 +6,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
+use serde::de::IgnoredAny;
 use tokio::sync::watch;
 
 use super::metrics::Metrics;
@@ -26,7 +27,7 @@ pub(super) fn follow(path: Option<&Path>, metrics: Arc<Metrics>) -> Result<watch
         return Ok(policy);
     }
     let (source, file) = (path.to_owned(), path.to_owned());
-    let changed = move |text: Result<String>| match text.and_then(|text| parse(&file, &text)) {
+    let changed = move |text: Result<String>| match text.and_then(|text| parse_again(&file, &text)) {
         Ok(policy) => {
             in_force.send_replace(Arc::new(policy));
             metrics.policy_reloaded(true);
@@ -53,4 +54,16 @@ fn text(path: &Path) -> Result<String> {
 
 fn parse(path: &Path, text: &str) -> Result<Policy> {
     Policy::parse(text).with_context(|| path.display().to_string())
+}
+
+/// At the start an empty file asks for the defaults. Later it is a write that failed, and the defaults enforce every rule.
+fn parse_again(path: &Path, text: &str) -> Result<Policy> {
+    let policy = parse(path, text)?;
+    let documents: Vec<Option<IgnoredAny>> = serde_saphyr::from_multiple(text)?;
+    ensure!(
+        documents.iter().any(Option::is_some),
+        "{} has become empty: for the defaults, write {{}}",
+        path.display()
+    );
+    Ok(policy)
 }

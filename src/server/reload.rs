@@ -29,8 +29,8 @@ pub fn follow<T: PartialEq + Clone + Send + 'static>(
     tasks::spawn_thread("reload", poll).context("cannot start a thread")
 }
 
-/// Reports a value once it has been seen twice running. A file caught between being truncated and being
-/// written is empty, and an empty policy is a valid one that enforces everything.
+/// Reports a value once it has been seen twice running. A file caught in the middle of a write may be valid,
+/// and mean something else.
 struct Changes<T> {
     reported: T,
     latest: T,

@@ -6,9 +6,12 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use base64::prelude::*;
+use rcgen::{
+    BasicConstraints, CertificateParams, CertifiedIssuer, DnType, ExtendedKeyUsagePurpose, IsCa, KeyPair,
+};
 use rustls::client::Resumption;
-use rustls::pki_types::CertificateDer;
 use rustls::pki_types::pem::PemObject;
+use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use rustls::{ClientConfig, ClientConnection, RootCertStore, StreamOwned};
 use serde_json::{Value, json};
 
@@ -23,7 +26,28 @@ const PATIENCE: Duration = Duration::from_secs(60);
 pub struct Client {
     address: SocketAddr,
     host: &'static str,
+    roots: Arc<RootCertStore>,
     config: Arc<ClientConfig>,
+}
+
+/// A client's certificate and key, and the CA that was made to sign it, all as PEM.
+pub struct ClientIdentity {
+    pub authority: String,
+    pub certificate: String,
+    pub key: String,
+}
+
+impl ClientIdentity {
+    pub fn new() -> Self {
+        let new_key = || KeyPair::generate_for(&rcgen::PKCS_ECDSA_P256_SHA256).unwrap();
+        let (mut authority, mut client) = (CertificateParams::default(), CertificateParams::default());
+        authority.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
+        client.distinguished_name.push(DnType::CommonName, "kube-apiserver");
+        client.extended_key_usages = vec![ExtendedKeyUsagePurpose::ClientAuth];
+        let (authority, key) = (CertifiedIssuer::self_signed(authority, new_key()).unwrap(), new_key());
+        let certificate = client.signed_by(&key, &authority).unwrap().pem();
+        Self { authority: authority.pem(), certificate, key: key.serialize_pem() }
+    }
 }
 
 pub struct Connection(BufReader<StreamOwned<ClientConnection, TcpStream>>);
@@ -41,10 +65,20 @@ impl Client {
     pub fn new(address: SocketAddr, host: &'static str, authorities: &[u8]) -> Self {
         let mut roots = RootCertStore::empty();
         roots.add_parsable_certificates(CertificateDer::pem_slice_iter(authorities).map(Result::unwrap));
+        let roots = Arc::new(roots);
         #[expect(deprecated, reason = "ring is the only provider that is compiled in")]
-        let mut config = ClientConfig::builder().with_root_certificates(roots).with_no_client_auth();
+        let mut config = ClientConfig::builder().with_root_certificates(roots.clone()).with_no_client_auth();
         config.resumption = Resumption::disabled();
-        Self { address, host, config: Arc::new(config) }
+        Self { address, host, roots, config: Arc::new(config) }
+    }
+
+    /// The same client, with a certificate of its own.
+    pub fn presenting(&self, identity: &ClientIdentity) -> Self {
+        let chain = vec![CertificateDer::from_pem_slice(identity.certificate.as_bytes()).unwrap()];
+        let key = PrivateKeyDer::from_pem_slice(identity.key.as_bytes()).unwrap();
+        #[expect(deprecated, reason = "ring is the only provider that is compiled in")]
+        let config = ClientConfig::builder().with_root_certificates(self.roots.clone());
+        Self { config: Arc::new(config.with_client_auth_cert(chain, key).unwrap()), ..self.clone() }
     }
 
     /// For a replica of the chart, on the word of the CA that is in the Secret now.

@@ -97,41 +97,28 @@ impl Bodies {
 
         // A client must send this much before it reserves anything: declaring a length costs it nothing.
         let mut start = Vec::new();
-        let overflow = loop {
+        while start.len() <= SMALL.min(self.limit) {
             match next(body).await? {
                 None => return Ok((start.into(), None)),
                 Some(chunk) if Some(chunk.len()) == declared => return Ok((chunk, None)),
-                Some(chunk) if start.len() + chunk.len() > most.min(SMALL) => break chunk,
-                Some(chunk) => {
-                    start.reserve_exact(most.min(SMALL) - start.len());
-                    start.extend_from_slice(&chunk);
-                }
+                Some(chunk) => start.extend_from_slice(&chunk),
             }
-        };
+        }
         let reservation = self.reserve(most).await;
         tokio::select! {
-            whole = self.read_rest(body, start, overflow) => Ok((whole?, Some(reservation))),
+            whole = self.read_rest(body, start) => Ok((whole?, Some(reservation))),
             () = self.turn_is_over() => Err(Refusal::TooSlow),
         }
     }
 
-    async fn read_rest(
-        &self,
-        body: &mut Incoming,
-        start: Vec<u8>,
-        overflow: Bytes,
-    ) -> Result<Bytes, Refusal> {
+    async fn read_rest(&self, body: &mut Incoming, start: Vec<u8>) -> Result<Bytes, Refusal> {
         let mut whole = Vec::with_capacity(LARGE_CAPACITY);
         whole.extend(start);
-        let mut pending = Some(overflow);
-        while let Some(chunk) = pending {
-            if whole.len() + chunk.len() > self.limit {
-                return Err(Refusal::TooLarge(self.limit));
-            }
+        while whole.len() <= self.limit {
+            let Some(chunk) = next(body).await? else { return Ok(whole.into()) };
             whole.extend_from_slice(&chunk);
-            pending = next(body).await?;
         }
-        Ok(whole.into())
+        Err(Refusal::TooLarge(self.limit))
     }
 
     /// The newest is served first: those that have waited long are stalling, or have been given up on.

@@ -12,19 +12,24 @@ use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio::task::AbortHandle;
 use tokio::time::{sleep, timeout};
 
-/// For the TLS handshake and the first request's headers together.
+/// For the first byte, and again for the TLS handshake and the first request's headers together.
 const OPENING_TIMEOUT: Duration = Duration::from_secs(10);
 /// Longer than the 90 s after which the API server closes an idle connection itself. Were we first, our
 /// closing could cross a request.
 const IDLE_TIMEOUT: Duration = Duration::from_secs(120);
-/// A client that has kept us waiting for less than this is not stalling.
-const GRACE: Duration = Duration::from_millis(250);
+/// How long a client may keep us waiting before it counts as stalling, if it is in the middle of TLS...
+pub const GRACE: Duration = Duration::from_millis(250);
+/// ...and if it needs no answer of ours to go on. A crowd leaves the kernel's queue at one full set of connections in
+/// this time, and a probe waits behind all of it.
+pub const SHORT_GRACE: Duration = Duration::from_millis(25);
 /// The webhook's timeout: nobody waits for an answer that is later.
 const LAST_ANSWERS: Duration = Duration::from_secs(3);
 const RECHECK: Duration = Duration::from_millis(10);
 
 #[derive(Clone, Copy, PartialEq, Debug)]
 pub enum Phase {
+    /// Waiting for the first byte.
+    Silent,
     /// Waiting for a request from a client that is new, or whose last request was refused.
     Unproven,
     Receiving,
@@ -46,19 +51,20 @@ struct Tracked {
 
 pub struct Connections {
     places: Arc<Semaphore>,
+    grace: Duration,
     open: Mutex<Vec<Tracked>>,
     crowded: AtomicBool,
     draining: AtomicBool,
 }
 
 /// A connection's place in the set, given up on drop.
-pub struct Reference {
+pub struct Slot {
     activity: Arc<Mutex<Activity>>,
     connections: Arc<Connections>,
     _permit: OwnedSemaphorePermit,
 }
 
-impl Reference {
+impl Slot {
     pub fn enter(&self, phase: Phase) {
         *self.activity.lock() = Activity { phase, since: Instant::now() };
     }
@@ -71,13 +77,13 @@ impl Reference {
 }
 
 impl Connections {
-    pub fn new(limit: usize) -> Self {
+    pub fn new(limit: usize, grace: Duration) -> Self {
         let places = Arc::new(Semaphore::new(limit));
-        Self { places, open: Mutex::default(), crowded: false.into(), draining: false.into() }
+        Self { places, grace, open: Mutex::default(), crowded: false.into(), draining: false.into() }
     }
 
     /// Finds a place, making one if it must, and spawns the connection's task in it.
-    pub async fn admit<F>(self: &Arc<Self>, connection: impl FnOnce(Reference) -> F)
+    pub async fn admit<F>(self: &Arc<Self>, connection: impl FnOnce(Slot) -> F)
     where
         F: Future<Output = ()> + Send + 'static,
     {
@@ -87,13 +93,15 @@ impl Connections {
                 break permit;
             }
             self.crowded.store(true, Ordering::Relaxed);
+            // What has arrived is read first, so that no client is blamed for a delay of ours.
+            tokio::task::yield_now().await;
             self.evict();
             permit = timeout(RECHECK, self.places.clone().acquire_owned()).await.ok().and_then(Result::ok);
         };
         self.crowded.store(false, Ordering::Relaxed);
 
-        let activity = Arc::new(Mutex::new(Activity { phase: Phase::Unproven, since: Instant::now() }));
-        let place = Reference { activity: activity.clone(), connections: self.clone(), _permit: permit };
+        let activity = Arc::new(Mutex::new(Activity { phase: Phase::Silent, since: Instant::now() }));
+        let place = Slot { activity: activity.clone(), connections: self.clone(), _permit: permit };
         let task = tokio::spawn(connection(place)).abort_handle();
         let mut open = self.open.lock();
         open.retain(|entry| !entry.task.is_finished());
@@ -104,7 +112,7 @@ impl Connections {
         let mut open = self.open.lock();
         open.retain(|entry| !entry.task.is_finished());
         let activities = open.iter().map(|entry| *entry.activity.lock());
-        if let Some(index) = longest_stalled(activities, Instant::now()) {
+        if let Some(index) = longest_stalled(activities, self.grace, Instant::now()) {
             open.swap_remove(index).task.abort();
         }
     }
@@ -113,7 +121,7 @@ impl Connections {
         loop {
             sleep(Duration::from_secs(1)).await;
             self.close(|activity| match activity.phase {
-                Phase::Unproven => activity.since.elapsed() > OPENING_TIMEOUT,
+                Phase::Silent | Phase::Unproven => activity.since.elapsed() > OPENING_TIMEOUT,
                 Phase::Idle => activity.since.elapsed() > IDLE_TIMEOUT,
                 // A body has a timeout of its own, which can answer 408, and so has every live read.
                 Phase::Receiving | Phase::Answering => false,
@@ -130,7 +138,8 @@ impl Connections {
         let deadline = Instant::now() + LAST_ANSWERS;
         while !self.open.lock().is_empty() && Instant::now() < deadline {
             self.close(|activity| {
-                matches!(activity.phase, Phase::Unproven | Phase::Idle) && activity.since.elapsed() > GRACE
+                !matches!(activity.phase, Phase::Receiving | Phase::Answering)
+                    && activity.since.elapsed() > GRACE
             });
             sleep(RECHECK).await;
         }
@@ -148,14 +157,21 @@ impl Connections {
 
 /// The API server's kept-alive connections are idle for long, and still the ones to keep. So idle ones go
 /// only when they outnumber the rest.
-fn longest_stalled(activities: impl Iterator<Item = Activity>, now: Instant) -> Option<usize> {
+fn longest_stalled(
+    activities: impl Iterator<Item = Activity>,
+    grace: Duration,
+    now: Instant,
+) -> Option<usize> {
     let (idle, others): (Vec<_>, Vec<_>) = activities
         .enumerate()
         .filter(|(_, activity)| activity.phase != Phase::Answering)
         .partition(|(_, activity)| activity.phase == Phase::Idle);
     let crowd = if idle.len() > others.len() { idle } else { others };
-    let (index, activity) = crowd.into_iter().min_by_key(|(_, activity)| activity.since)?;
-    (now.duration_since(activity.since) > GRACE).then_some(index)
+    let has_stalled = |Activity { phase, since }: Activity| {
+        now.duration_since(since) > if phase == Phase::Silent { SHORT_GRACE } else { grace }
+    };
+    let stalled = crowd.into_iter().filter(|(_, activity)| has_stalled(*activity));
+    stalled.min_by_key(|(_, activity)| activity.since).map(|(index, _)| index)
 }
 
 #[cfg(test)]
@@ -167,7 +183,7 @@ mod tests {
     fn evicted(connections: &[(Phase, u64)]) -> Option<usize> {
         let now = Instant::now() + Duration::from_secs(60);
         let activity = |&(phase, age)| Activity { phase, since: now - Duration::from_millis(age) };
-        longest_stalled(connections.iter().map(activity), now)
+        longest_stalled(connections.iter().map(activity), GRACE, now)
     }
 
     #[test]
@@ -178,6 +194,12 @@ mod tests {
     #[test]
     fn idle_connections_give_way_when_they_are_the_crowd() {
         assert_eq!(evicted(&[(Idle, 500), (Idle, 700), (Unproven, 900)]), Some(1));
+    }
+
+    #[test]
+    fn a_client_that_has_sent_nothing_gives_way_sooner_than_one_in_a_handshake() {
+        assert_eq!(evicted(&[(Unproven, 200), (Silent, 30), (Silent, 10)]), Some(1));
+        assert_eq!(evicted(&[(Unproven, 200), (Silent, 10)]), None);
     }
 
     #[test]

@@ -26,12 +26,12 @@ use hyper_util::service::TowerToHyperService;
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::task::AbortHandle;
-use tokio_rustls::TlsAcceptor;
 
 pub use self::address::Address;
 use self::body::Bodies;
-use self::connections::{Connections, Phase, Reference};
+use self::connections::{Connections, GRACE, Phase, SHORT_GRACE, Slot};
 use super::metrics::Metrics;
+use super::tls::Acceptor;
 use crate::tasks;
 
 /// A connection's read buffer, and so the most that a request's headers can take.
@@ -40,13 +40,14 @@ const READ_BUFFER: usize = 32 << 10;
 pub struct Limits {
     connections: usize,
     body: usize,
+    grace: Duration,
 }
 
 impl Limits {
     /// An UPDATE carries two objects. The API server accepts 3 MiB, and etcd stores 1.5 MiB, which JSON
     /// makes six times as long when every character is one that Go escapes (`<` is `\u003c`).
-    pub const WEBHOOK: Self = Self { connections: 256, body: 19 << 20 };
-    pub const ADMIN: Self = Self { connections: 64, body: 1 << 10 };
+    pub const WEBHOOK: Self = Self { connections: 256, body: 19 << 20, grace: GRACE };
+    pub const ADMIN: Self = Self { connections: 64, body: 1 << 10, grace: SHORT_GRACE };
 }
 
 pub struct Listener {
@@ -77,11 +78,11 @@ impl Listener {
     pub fn serve(
         self,
         router: Router,
-        tls: Option<TlsAcceptor>,
+        tls: Option<Acceptor>,
         limits: Limits,
         metrics: Arc<Metrics>,
     ) -> Serving {
-        let connections = Arc::new(Connections::new(limits.connections));
+        let connections = Arc::new(Connections::new(limits.connections, limits.grace));
         let port =
             Port { router: TowerToHyperService::new(router), tls, bodies: Bodies::new(limits.body), metrics };
         tasks::spawn("connection timeouts", connections.clone().close_overdue());
@@ -117,7 +118,7 @@ pub fn refuse(metrics: &Metrics, status: StatusCode, reason: &impl Display) -> R
 
 struct Port {
     router: TowerToHyperService<Router>,
-    tls: Option<TlsAcceptor>,
+    tls: Option<Acceptor>,
     bodies: Bodies,
     metrics: Arc<Metrics>,
 }
@@ -136,9 +137,11 @@ impl Port {
         }
     }
 
-    async fn open(self: Arc<Self>, stream: TcpStream, place: Reference) {
+    async fn open(self: Arc<Self>, stream: TcpStream, place: Slot) {
         let conversation = async {
             stream.set_nodelay(true)?;
+            stream.readable().await?;
+            place.enter(Phase::Unproven);
             match &self.tls {
                 Some(tls) => self.converse(tls.accept(stream).await?, &place).await,
                 None => self.converse(stream, &place).await,
@@ -149,14 +152,14 @@ impl Port {
         }
     }
 
-    async fn converse(&self, stream: impl AsyncRead + AsyncWrite + Unpin, place: &Reference) -> Result<()> {
+    async fn converse(&self, stream: impl AsyncRead + AsyncWrite + Unpin, place: &Slot) -> Result<()> {
         let service = service_fn(async |request| Ok::<_, Infallible>(self.answer(request, place).await));
         let mut http = http1::Builder::new();
         http.max_buf_size(READ_BUFFER).auto_date_header(false);
         Ok(http.serve_connection(TokioIo::new(stream), service).await?)
     }
 
-    async fn answer(&self, request: Request<Incoming>, place: &Reference) -> Response {
+    async fn answer(&self, request: Request<Incoming>, place: &Slot) -> Response {
         place.enter(Phase::Receiving);
         let (head, body) = request.into_parts();
         let (mut response, keep_alive) = match self.bodies.receive(body).await {

@@ -1,20 +1,19 @@
 //! The certificate that the webhook presents, and where it comes from.
 
+mod acceptor;
 pub mod development;
 pub mod folder;
 
 use std::fmt;
 use std::sync::Arc;
 
-use anyhow::Result;
 use arc_swap::ArcSwapOption;
-use rustls::ServerConfig;
 use rustls::server::{ClientHello, ResolvesServerCert};
 use rustls::sign::CertifiedKey;
-use tokio_rustls::TlsAcceptor;
 
+pub use self::acceptor::Acceptor;
 use super::metrics::Metrics;
-use crate::pki::{Pair, cryptography};
+use crate::pki::Pair;
 
 /// The pair that new connections get. Those already open keep theirs.
 pub struct Presented {
@@ -47,15 +46,4 @@ impl fmt::Debug for Presented {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         f.debug_struct("Presented").finish_non_exhaustive()
     }
-}
-
-pub fn acceptor(certificate: Arc<Presented>) -> Result<TlsAcceptor> {
-    let mut config = ServerConfig::builder_with_provider(cryptography())
-        .with_safe_default_protocol_versions()?
-        .with_no_client_auth()
-        .with_cert_resolver(certificate);
-    config.alpn_protocols = vec![b"http/1.1".to_vec()];
-    // The API server never resumes a session.
-    config.send_tls13_tickets = 0;
-    Ok(Arc::new(config).into())
 }

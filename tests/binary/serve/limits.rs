@@ -1,8 +1,9 @@
 //! Requests and clients past the limits of `docs/limits.md`.
 
+use std::io::Write;
 use std::net::TcpStream;
 use std::thread;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
 
@@ -115,6 +116,25 @@ fn silent_clients_give_way_to_a_real_call_and_the_api_servers_connection_stays()
     let still_open = &crowds[0][CONNECTION_LIMIT - 2];
     still_open.set_nonblocking(true).unwrap();
     assert!(!gets_closed_by_server(still_open));
+}
+
+/// The timeouts are the chart's: 2 s for the readiness probe, and 3 s for a webhook.
+#[test]
+fn behind_800_clients_that_send_nothing_or_one_byte_a_probe_and_a_review_meet_their_timeouts() {
+    let home = Home::new();
+    let server = home.serve("");
+    let assert_in_time = |address, start: &[u8], seconds, ask: &dyn Fn()| {
+        let connect =
+            |_| TcpStream::connect(address).and_then(|mut it| it.write_all(start).map(|()| it)).unwrap();
+        let _crowd: Vec<_> = (0..800).map(connect).collect();
+        let asked = Instant::now();
+        ask();
+        assert!(asked.elapsed() < Duration::from_secs(seconds), "{:?} behind {start:?}", asked.elapsed());
+    };
+    for (of_http, of_tls) in [(&b""[..], &b""[..]), (b"G", b"\x16")] {
+        assert_in_time(server.admin, of_http, 2, &|| drop(server.get("/readyz").succeeded()));
+        assert_in_time(server.webhook, of_tls, 3, &|| drop(server.delete_dns().denied("service-deletion")));
+    }
 }
 
 #[test]

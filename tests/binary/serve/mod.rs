@@ -1,5 +1,6 @@
 //! `dnsguard serve --state`, over HTTPS.
 
+mod client_ca;
 mod limits;
 mod log;
 mod reload;

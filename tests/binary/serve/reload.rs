@@ -48,6 +48,30 @@ fn a_bad_or_missing_policy_leaves_the_last_good_one_in_force() {
 }
 
 #[test]
+fn a_policy_that_becomes_empty_is_bad_though_an_empty_one_will_do_at_the_start() {
+    let home = Home::new();
+    home.write("policy.yaml", "");
+    let server = home.serve("--policy policy.yaml");
+    server.delete_dns().denied("service-deletion");
+    home.write("policy.yaml", "mode: Audit");
+    eventually("it only audits", || server.delete_dns().verdict()["allowed"] == true);
+
+    for (earlier, nothing) in
+        ["", "\u{feff} \r\n", "# mode: Audit\n", "---\n# mode: Audit\n...\n"].into_iter().enumerate()
+    {
+        home.write("policy.yaml", nothing);
+        let complaint = server.wait_until("it is logged", || {
+            logged(&server, "the last good policy stays in force").into_iter().nth(earlier).ok_or("not yet")
+        });
+        assert!(complaint["error"].to_string().contains("has become empty"), "{complaint}");
+        assert_eq!(server.delete_dns().verdict()["allowed"], true, "{nothing:?}");
+    }
+    assert_eq!(server.metrics().sum("dnsguard_policy_valid", &[]), 0.0);
+    home.write("policy.yaml", "{}");
+    eventually("the defaults are in force", || server.delete_dns().is_denied("service-deletion"));
+}
+
+#[test]
 fn a_swapped_certificate_is_presented_and_a_bad_one_is_not() {
     let home = Home::new();
     write_certificate(&home.path("first"));

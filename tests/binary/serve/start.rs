@@ -12,10 +12,11 @@ use crate::support::objects::with;
 use crate::support::{DNSGUARD, Outcome, command};
 
 #[track_caller]
-fn assert_fails_in_one_line(home: &Home, flags: &str, words: &[&str]) {
+fn assert_fails_in_one_line(home: &Home, flags: &str, words: &[&str]) -> String {
     let outcome = Outcome::of(command(DNSGUARD, home.0.path()).arg("serve").args(flags.split(' ')));
     let says_it = words.iter().all(|word| outcome.errors.contains(word));
     assert!(outcome.code == 2 && outcome.errors.lines().count() == 1 && says_it, "{outcome}");
+    outcome.output + &outcome.errors
 }
 
 #[test]
@@ -74,12 +75,17 @@ fn with_no_kubeconfig_it_says_how_to_name_one() {
 #[test]
 fn a_broken_kubeconfig_is_not_quoted() {
     let home = Home::new();
-    home.write("config", "users:\n- user: {token: hunter2\n");
-    assert_fails_in_one_line(
-        &home,
-        &format!("{ANY_PORTS} --kubeconfig config"),
-        &["cannot use the kubeconfig"],
-    );
+    // Bad YAML, a value of the wrong type, and a context that is missing.
+    for config in [
+        "users:\n- user: {token: hunter2\n",
+        "users: hunter2\n",
+        "current-context: gone\nusers:\n- {name: me, user: {token: hunter2}}\n",
+    ] {
+        home.write("config", config);
+        let flags = format!("{ANY_PORTS} --kubeconfig config");
+        let said = assert_fails_in_one_line(&home, &flags, &["kubeconfig"]);
+        assert!(!said.contains("hunter2"), "{said}");
+    }
 }
 
 #[test]
@@ -100,4 +106,13 @@ fn a_tls_folder_must_hold_a_certificate_and_its_own_key() {
     write_certificate(&home.path("tls"));
     home.write("tls/tls.crt", write_certificate(&home.path("other")));
     assert_fails_in_one_line(&home, &flags, &["tls.key is no usable key for tls.crt"]);
+}
+
+#[test]
+fn a_client_ca_file_must_hold_a_certificate() {
+    let home = Home::new();
+    let flags = format!("--state state.json {ANY_PORTS} --client-ca clients.crt");
+    assert_fails_in_one_line(&home, &flags, &["--client-ca clients.crt", "No such file"]);
+    home.write("clients.crt", "not a certificate");
+    assert_fails_in_one_line(&home, &flags, &["--client-ca clients.crt", "holds no certificate"]);
 }
