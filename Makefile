@@ -5,7 +5,7 @@ FUZZ_SECONDS ?= 600
 FUZZ_TARGETS ?= corefile review
 SCRIPTS := .ci/run $(wildcard scripts/*) tests/node/build-images tests/node/isolate
 
-.PHONY: help test demo test-node bench soak differential fuzz generate lint
+.PHONY: help test demo test-node truth bench soak differential fuzz generate lint
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-13s %s\n", $$1, $$2 }' Makefile
@@ -18,9 +18,16 @@ demo: ## Start a control plane with the guard; see kubectl refused and a pod mut
 
 test-node: ## As root: build the image, and test it on a real kubelet with real CoreDNS
 	tests/node/isolate true
-	$(WITH) coredns tests/node/build-images target/tmp/images
+	$(WITH) coredns tests/node/build-images target/tmp/images pause coredns dnsguard
 	$(WITH) kubernetes,node,helm cargo test --locked --test node \
-		--config 'target."cfg(unix)".runner = "tests/node/isolate"' -- --nocapture
+		--config 'target."cfg(unix)".runner = "tests/node/isolate"' -- --nocapture --skip truth
+
+truth: ## As root: record what writes do to real DNS (those not yet recorded), and score the rules by it
+	tests/node/isolate true
+	$(WITH) coredns tests/node/build-images target/tmp/images pause coredns
+	$(WITH) kubernetes,node,coredns cargo test --locked --test node \
+		--config 'target."cfg(unix)".runner = "tests/node/isolate"' -- --nocapture truth
+	cargo test --locked --lib truth -- --nocapture
 
 bench: ## Measure CPU, latency and memory, against OPA and at 5,000 nodes
 	$(WITH) kubernetes,helm,opa cargo bench --locked --bench cost -- $(ARGS)

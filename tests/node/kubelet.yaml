@@ -6,7 +6,10 @@ clusterDomain: cluster.local
 resolvConf: ""
 volumePluginDir: /var/lib/kubelet/volume-plugins
 # The rest keeps the kubelet from managing a machine that is not its own.
-featureGates: {KubeletInUserNamespace: true}
+featureGates:
+  KubeletInUserNamespace: true
+  # With no QoS cgroups, the 1.34 kubelet panics in a resize when a starting pod is force-deleted.
+  InPlacePodVerticalScaling: false
 cgroupsPerQOS: false
 enforceNodeAllocatable: []
 failSwapOn: false

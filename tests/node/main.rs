@@ -5,6 +5,7 @@
 mod node;
 #[path = "../support/mod.rs"]
 mod support;
+mod truth;
 
 use node::Node;
 use serde_json::{Value, json};
@@ -17,7 +18,7 @@ const LEAST_CALLS: u64 = 2_000;
 /// One test, since a node takes long to start and the last step breaks it.
 #[test]
 fn the_image_guards_real_dns_on_a_real_node() {
-    let node = Node::start();
+    let node = Node::start(&["dnsguard"], "");
     // Before there is any DNS, to show that the guard needs none.
     install_guard(&node);
     pods_are_ready_non_root_and_read_only(&node);

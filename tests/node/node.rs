@@ -10,22 +10,30 @@ use crate::support::{Api, ControlPlane, Outcome, Process, ROOT, objects};
 const ADDRESS: Ipv4Addr = Ipv4Addr::new(192, 0, 2, 1);
 const IMAGES: &str = concat!(env!("CARGO_TARGET_TMPDIR"), "/images");
 const CTR: &str = "--namespace k8s.io";
+const CONTROLLERS: &str = "deployment,endpointslice,garbagecollector,replicaset,resourcequota,\
+                           root-ca-cert-publisher,serviceaccount,taint-eviction-controller";
 
 pub struct Node {
     _processes: Vec<Process>,
     pub api: Api,
-    plane: ControlPlane,
+    pub plane: ControlPlane,
 }
 
 impl Node {
-    pub fn start() -> Self {
-        assert!(std::env::var_os("DNSGUARD_NODE_ISOLATED").is_some(), "run this with `make test-node`");
+    /// The node has the images of pause and CoreDNS, and any `more_images` that `build-images` made.
+    pub fn start(more_images: &[&str], kubelet_flags: &str) -> Self {
+        assert!(
+            std::env::var_os("DNSGUARD_NODE_ISOLATED").is_some(),
+            "run this with `make test-node` or `make truth`"
+        );
         let plane = ControlPlane::at(ADDRESS);
-        let (api, api_server, etcd) = plane.start_api("--disable-admission-plugins=TaintNodesByCondition");
-        let mut processes = plane.start_controllers();
-        processes.extend([api_server, etcd, start_containerd(&plane)]);
+        let (api, api_server, etcd) =
+            plane.start_api("--disable-admission-plugins=TaintNodesByCondition --event-ttl=3m");
+        let mut processes = start_controllers(&plane);
+        processes.extend([api_server, etcd, start_containerd(&plane, more_images)]);
         let shared = "--kubeconfig=admin.kubeconfig --hostname-override=node";
-        let kubelet = format!("{shared} --node-ip={ADDRESS} --config='{ROOT}/tests/node/kubelet.yaml'");
+        let kubelet =
+            format!("{shared} --node-ip={ADDRESS} --config='{ROOT}/tests/node/kubelet.yaml' {kubelet_flags}");
         let kubelet = plane.spawn("kubelet", &kubelet);
         kubelet.wait_until("the node has registered", || api.get("/api/v1/nodes/node").result());
         let proxy = format!(
@@ -67,17 +75,29 @@ impl Drop for Node {
     }
 }
 
-fn start_containerd(plane: &ControlPlane) -> Process {
+fn start_controllers(plane: &ControlPlane) -> Vec<Process> {
+    let shared = "--kubeconfig=admin.kubeconfig --secure-port=0 --leader-elect=false";
+    let manager = format!(
+        "{shared} --controllers={CONTROLLERS} --use-service-account-credentials --root-ca-file=pki/apiserver.crt"
+    );
+    vec![plane.spawn("kube-controller-manager", &manager), plane.spawn("kube-scheduler", shared)]
+}
+
+fn start_containerd(plane: &ControlPlane, more_images: &[&str]) -> Process {
     let addresses =
         json!({"type": "host-local", "subnet": "10.244.0.0/24", "routes": [{"dst": "0.0.0.0/0"}]});
     let bridge = json!({"type": "bridge", "bridge": "pods0", "isGateway": true, "ipam": addresses});
     let network = json!({"cniVersion": "0.4.0", "name": "pods", "plugins": [bridge]});
     std::fs::create_dir("/run/cni-config").unwrap();
     std::fs::write("/run/cni-config/pods.conflist", network.to_string()).unwrap();
+    // A pull of a stock image goes to a closed port, and fails at once.
+    std::fs::create_dir_all("/run/registries/registry.k8s.io").unwrap();
+    std::fs::write("/run/registries/registry.k8s.io/hosts.toml", "server = 'http://127.0.0.1:1'\n[host]\n")
+        .unwrap();
     let containerd = plane.spawn("containerd", &format!("--config '{ROOT}/tests/node/containerd.toml'"));
     let ctr = |args: &str| Outcome::of(&mut plane.command("ctr", &format!("{CTR} {args}")));
     containerd.wait_until("containerd answers", || ctr("version").result());
-    for image in ["pause", "coredns", "dnsguard"] {
+    for image in ["pause", "coredns"].iter().chain(more_images) {
         ctr(&format!("images import --snapshotter native '{IMAGES}/{image}.tar'")).succeeded();
     }
     containerd

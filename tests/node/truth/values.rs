@@ -1,0 +1,35 @@
+//! Plausible values for a field, from `values.yaml`.
+
+use std::collections::BTreeMap;
+use std::sync::LazyLock;
+
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+#[derive(Deserialize)]
+struct Table {
+    values: BTreeMap<String, Vec<Value>>,
+    starts: BTreeMap<String, Value>,
+}
+
+static TABLE: LazyLock<Table> =
+    LazyLock::new(|| serde_saphyr::from_str(include_str!("values.yaml")).unwrap());
+
+/// `fields` names each field on the way down, and no index of a list.
+pub fn listed(fields: &[&str]) -> Option<&'static [Value]> {
+    (0..fields.len()).find_map(|from| TABLE.values.get(&fields[from..].join("."))).map(Vec::as_slice)
+}
+
+pub fn start_of(type_name: &str) -> Value {
+    TABLE.starts.get(type_name).cloned().unwrap_or(json!({}))
+}
+
+/// The nearest slip: one more letter, one more, or the opposite.
+pub fn slip(value: &Value) -> Option<Value> {
+    match value {
+        Value::String(text) => Some(json!(format!("{text}x"))),
+        Value::Number(number) => Some(json!(number.as_i64()? + 1)),
+        Value::Bool(holds) => Some(json!(!holds)),
+        _ => None,
+    }
+}
