@@ -1,4 +1,4 @@
-//! Restarts, an API server that goes away, a policy that changes, and requests at the limits.
+//! Restarts, an API server that goes away, and requests at the limits.
 
 use std::net::TcpStream;
 
@@ -89,29 +89,6 @@ fn a_relist_drops_what_vanished_while_the_watch_was_broken() {
 
     eventually("the second provider is forgotten", || standing() == 0.0);
     cluster.api.dry().delete(DNS_DEPLOYMENT).denied("no-provider");
-}
-
-#[test]
-fn an_api_server_that_cannot_be_reached_at_the_start_is_one_line_of_error() {
-    let cluster = Cluster::api_only();
-    cluster.api_server.kill();
-    let outcome =
-        cluster.dnsguard("serve --listen 127.0.0.1:0 --admin-listen 127.0.0.1:0").failed_with("API server");
-    assert_eq!((outcome.code, outcome.errors.lines().count()), (2, 1), "{outcome}");
-}
-
-#[test]
-fn a_bad_policy_changes_no_verdict_and_a_good_one_does() {
-    let cluster = Cluster::with_dns_objects();
-    let guard = Guard::install(&cluster, json!({}));
-    cluster.guarded_throughout(|| {
-        std::fs::write(&guard.policy_file, "mode: [").unwrap();
-        eventually("it is counted", || {
-            guard.metric("dnsguard_policy_reloads_total", &[("outcome", "failure")]) == 1.0
-        });
-    });
-    std::fs::write(&guard.policy_file, "mode: Audit").unwrap();
-    eventually("it only audits", || cluster.api.dry().delete(DNS_SERVICE).is_warned("service-deletion"));
 }
 
 #[test]

@@ -33,7 +33,7 @@ fn kubeadm_installs_dns_under_the_guard_and_again_and_is_guarded_afterwards() {
 
 #[test]
 fn kubeadm_can_put_back_a_service_that_was_deleted_on_purpose() {
-    let cluster = Cluster::with_dns();
+    let cluster = Cluster::with_dns_objects();
     let _guard = guard_with(&cluster, "audit-first");
     cluster.api.dry().delete(DNS_DEPLOYMENT).warned("no-provider");
     cluster.api.delete(DNS_SERVICE).denied("service-deletion");

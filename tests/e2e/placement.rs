@@ -66,12 +66,12 @@ fn forbid_keeps_dns_off_the_control_plane_once_there_is_a_worker() {
     let guard = Guard::install(&cluster, placing("Forbid"));
     assert_eq!(roles(&cluster), ["control-plane"]);
 
+    let misplaced = || guard.metric("dnsguard_standing_faults", &[("rule", "misplaced-pod")]);
     cluster.add_nodes("worker", 1);
+    eventually("the pods on the control plane are misplaced", || misplaced() > 0.0);
     cluster.kubectl("scale deployment coredns --replicas 4").quiet();
     set_tolerations(&cluster, json!([{"operator": "Exists"}]));
     cluster.api.wait_for_rollout(DNS_DEPLOYMENT);
     assert_eq!(roles(&cluster), ["worker"]);
-    eventually("no pod is misplaced", || {
-        guard.metric("dnsguard_standing_faults", &[("rule", "misplaced-pod")]) == 0.0
-    });
+    eventually("no pod is misplaced", || misplaced() == 0.0);
 }

@@ -19,9 +19,10 @@ pub struct Api {
     pub runtime: &'static Runtime,
     dry_run: bool,
     headers: Vec<(&'static str, String)>,
+    earlier_calls: WebhookCalls,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct WebhookCalls {
     pub all: u64,
     /// Validating calls that were answered with an allow.
@@ -44,7 +45,13 @@ impl Api {
             config.proxy_url = None;
             kube::Client::try_from(config).unwrap()
         });
-        Self { client, runtime: &RUNTIME, dry_run: false, headers: Vec::new() }
+        Self {
+            client,
+            runtime: &RUNTIME,
+            dry_run: false,
+            headers: Vec::new(),
+            earlier_calls: WebhookCalls::default(),
+        }
     }
 
     /// The same client, whose writes pass through admission and are not stored.
@@ -105,18 +112,27 @@ impl Api {
 
     /// The API server's own count of the calls that it has made to webhooks.
     pub fn webhook_calls(&self) -> WebhookCalls {
-        let metrics = Metrics(self.get("/metrics").text());
+        let page = self.get("/metrics").text();
+        let of_webhooks =
+            page.split_inclusive('\n').filter(|line| line.starts_with("apiserver_admission_webhook_"));
+        let (metrics, earlier) = (Metrics(of_webhooks.collect()), self.earlier_calls);
         let count = |labels| metrics.sum("apiserver_admission_webhook_request_total", labels) as u64;
         let sum = |name| metrics.sum(name, &[]) as u64;
         let failed_closed = [("error_type", "calling_webhook_error")];
         WebhookCalls {
-            all: count(&[]),
-            admitted: count(&[("code", "200"), ("type", "validating")]),
-            rejected: count(&[("rejected", "true")]),
-            mutating: count(&[("code", "200"), ("type", "admit")]),
+            all: count(&[]) - earlier.all,
+            admitted: count(&[("code", "200"), ("type", "validating")]) - earlier.admitted,
+            rejected: count(&[("rejected", "true")]) - earlier.rejected,
+            mutating: count(&[("code", "200"), ("type", "admit")]) - earlier.mutating,
             failed: sum("apiserver_admission_webhook_fail_open_count")
-                + metrics.sum("apiserver_admission_webhook_rejection_count", &failed_closed) as u64,
+                + metrics.sum("apiserver_admission_webhook_rejection_count", &failed_closed) as u64
+                - earlier.failed,
         }
+    }
+
+    pub(super) fn count_webhook_calls_from_now(&mut self) {
+        self.earlier_calls = WebhookCalls::default();
+        self.earlier_calls = self.webhook_calls();
     }
 
     pub fn request(&self, method: &str, path: &str, body: Option<&Value>) -> Outcome {

@@ -2,29 +2,39 @@
 
 use std::fmt::Display;
 use std::fs::File;
-use std::os::unix::net::UnixListener;
+use std::ops::Deref;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use serde_json::json;
 use tokio::task::JoinSet;
 
-use super::control_plane::{self, ControlPlane};
-use super::service_proxy::{self, Endpoints};
-use super::{Api, DNSGUARD, Outcome, Process, kubelet, objects};
+use super::api_server::ApiServer;
+use super::{DNSGUARD, Outcome, Process, control_plane, kubelet, objects};
 
-/// Fields are dropped in this order: what uses the API server, then it, then its folder.
+/// Also an [`ApiServer`], whose fields `api`, `api_server` and `plane` are its own.
 pub struct Cluster {
     stand_ins: JoinSet<()>,
     controllers: Vec<Process>,
-    /// Kill it, or pause it with a signal; [`Self::restart_api_server`] brings it back.
-    pub api_server: Process,
-    etcd: Process,
-    /// As the user `admin`, in the group `system:masters`.
-    pub api: Api,
-    pub(super) endpoints: Endpoints,
-    pub plane: ControlPlane,
+    /// `None` only while it is dropped.
+    server: Option<ApiServer>,
     turn: File,
+}
+
+impl Deref for Cluster {
+    type Target = ApiServer;
+
+    fn deref(&self) -> &ApiServer {
+        self.server.as_ref().unwrap()
+    }
+}
+
+impl Drop for Cluster {
+    fn drop(&mut self) {
+        self.stand_ins.abort_all();
+        self.controllers.clear();
+        self.server.take().unwrap().give_back();
+    }
 }
 
 impl Cluster {
@@ -42,7 +52,8 @@ impl Cluster {
     pub fn start() -> Self {
         let mut cluster = Self::api_only();
         cluster.controllers = cluster.plane.start_controllers();
-        cluster.stand_ins.spawn_on(kubelet::run(cluster.api.clone()), cluster.api.runtime.handle());
+        let api = cluster.api.clone();
+        cluster.stand_ins.spawn_on(kubelet::run(api.clone()), api.runtime.handle());
         let account = "/api/v1/namespaces/default/serviceaccounts/default";
         cluster.controllers[0].wait_until("the controllers run", || cluster.api.get(account).result());
         cluster
@@ -51,24 +62,7 @@ impl Cluster {
     /// Only etcd and kube-apiserver, which is quicker: workloads get no pods, and nothing is collected.
     pub fn api_only() -> Self {
         let turn = wait_for_turn();
-        let plane = ControlPlane::on_loopback();
-        let socket = plane.path("services.sock");
-        let listener = UnixListener::bind(&socket).unwrap();
-        let connection = json!({"proxyProtocol": "HTTPConnect", "transport": {"uds": {"udsName": socket}}});
-        let egress = json!({
-            "apiVersion": "apiserver.k8s.io/v1beta1",
-            "kind": "EgressSelectorConfiguration",
-            "egressSelections": [{"name": "cluster", "connection": connection}],
-        });
-        plane.write("egress.json", egress);
-        let (api, api_server, etcd) = plane.start_api(
-            "--egress-selector-config-file=egress.json --endpoint-reconciler-type=none \
-             --disable-admission-plugins=TaintNodesByCondition",
-        );
-        api.create(&objects::named("v1", "ServiceAccount", "default")).succeeded();
-        let (endpoints, mut stand_ins) = (Endpoints::default(), JoinSet::new());
-        stand_ins.spawn_on(service_proxy::run(listener, endpoints.clone()), api.runtime.handle());
-        Self { stand_ins, controllers: Vec::new(), api_server, etcd, api, endpoints, plane, turn }
+        Self { stand_ins: JoinSet::new(), controllers: Vec::new(), server: Some(ApiServer::take()), turn }
     }
 
     /// From now on etcd and the API server run only on a core that nothing else wants.

@@ -19,6 +19,7 @@ pub struct ControlPlane {
     host: Ipv4Addr,
     ports_given: Mutex<Vec<u16>>,
     api_server: SocketAddr,
+    pub(super) etcd: SocketAddr,
 }
 
 impl ControlPlane {
@@ -28,8 +29,14 @@ impl ControlPlane {
 
     pub fn at(host: Ipv4Addr) -> Self {
         let folder = TempDir::with_prefix("dnsguard-").unwrap();
-        let mut plane = Self { folder, host, ports_given: Mutex::default(), api_server: (host, 0).into() };
-        plane.api_server = plane.free_address();
+        let mut plane = Self {
+            folder,
+            host,
+            ports_given: Mutex::default(),
+            api_server: (host, 0).into(),
+            etcd: (host, 0).into(),
+        };
+        (plane.api_server, plane.etcd) = (plane.free_address(), plane.free_address());
         plane
     }
 
@@ -76,6 +83,10 @@ impl ControlPlane {
     pub fn command(&self, program: &str, args: &str) -> Command {
         let mut command = command(program, self.folder.path());
         command.args(words(args)).env("KUBECONFIG", self.path("admin.kubeconfig"));
+        // Go programs then spend less on collecting garbage. Benchmarks and real nodes get them as they are deployed.
+        if cfg!(debug_assertions) && self.host.is_loopback() {
+            command.env("GOGC", "400");
+        }
         command
     }
 
@@ -85,7 +96,7 @@ impl ControlPlane {
 
     /// Starts etcd and kube-apiserver, and waits until they answer.
     pub fn start_api(&self, more_flags: &str) -> (Api, Process, Process) {
-        let (store, peers) = (self.free_address(), self.free_address());
+        let (store, peers) = (self.etcd, self.free_address());
         let etcd = self.spawn(
             "etcd",
             &format!(
@@ -152,5 +163,8 @@ impl ControlPlane {
 
 pub fn wait_until_ready(api: &Api, api_server: &Process) {
     api_server.wait_until("kube-apiserver is ready", || api.get("/readyz").result());
-    api_server.wait_until("kube-system exists", || api.get("/api/v1/namespaces/kube-system").result());
+    for path in ["kube-system", "kube-public", "kube-node-lease", "default/services/kubernetes"] {
+        api_server
+            .wait_until("its own objects exist", || api.get(&format!("/api/v1/namespaces/{path}")).result());
+    }
 }

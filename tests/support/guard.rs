@@ -10,6 +10,9 @@ use super::{Cluster, DNSGUARD, Outcome, Process, Replica, eventually, objects};
 
 pub const CHART: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/deploy/helm/dnsguard");
 
+/// Reading the API server's schema is most of Helm's work, and a server-side apply checks the fields anyway.
+const VALUES: &str = "--values values.json --disable-openapi-validation";
+
 /// Keep it in a variable: the replicas die when it is dropped.
 #[must_use]
 pub struct Guard<'a> {
@@ -38,9 +41,7 @@ impl<'a> Guard<'a> {
     pub fn chart(cluster: &'a Cluster, values: Value) -> Self {
         cluster.write("values.json", values);
         let guard = Self::installed_otherwise(cluster);
-        guard
-            .helm(&format!("install dnsguard '{CHART}' --create-namespace --values values.json"))
-            .succeeded();
+        guard.helm(&format!("install dnsguard '{CHART}' --create-namespace {VALUES}")).succeeded();
         guard
     }
 
@@ -120,7 +121,7 @@ impl<'a> Guard<'a> {
     /// `helm upgrade` to these values. The replicas go on running, and reload the policy.
     pub fn upgrade(&self, values: Value) {
         self.cluster.write("values.json", values);
-        self.helm(&format!("upgrade dnsguard '{CHART}' --reset-values --values values.json")).succeeded();
+        self.helm(&format!("upgrade dnsguard '{CHART}' --reset-values {VALUES}")).succeeded();
         self.mount_policy();
     }
 
@@ -137,7 +138,6 @@ impl<'a> Guard<'a> {
 
     fn mount_policy(&self) {
         let config = self.cluster.api.get("/api/v1/namespaces/dnsguard/configmaps/dnsguard").json();
-        let staged = self.cluster.write("policy.staged", config["data"]["policy.yaml"].as_str().unwrap());
-        std::fs::rename(staged, &self.policy_file).unwrap();
+        self.cluster.write("policy.yaml", config["data"]["policy.yaml"].as_str().unwrap());
     }
 }

@@ -12,8 +12,10 @@
 #![allow(dead_code, unused_imports, clippy::expect_used, clippy::panic, clippy::unwrap_used)]
 
 mod api;
+mod api_server;
 mod cluster;
 mod control_plane;
+mod etcd;
 mod guard;
 pub mod https;
 mod kubelet;

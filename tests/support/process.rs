@@ -73,6 +73,12 @@ impl Process {
         self.running.lock().1.try_wait().unwrap()
     }
 
+    /// Neither ended nor paused.
+    pub fn is_running(&self) -> bool {
+        let status = std::fs::read_to_string(format!("/proc/{}/status", self.pid())).unwrap_or_default();
+        self.exit_status().is_none() && !status.contains("State:\tT")
+    }
+
     #[track_caller]
     pub fn wait_for_exit(&self) -> ExitStatus {
         wait_for("the process exits", || self.exit_status().ok_or("it still runs"))

@@ -14,7 +14,7 @@ impl Cluster {
             let fault = scope.spawn(fault);
             while !fault.is_finished() {
                 self.api.dry().delete(objects::DNS_SERVICE).denied("service-deletion");
-                thread::sleep(Duration::from_millis(10));
+                thread::sleep(Duration::from_millis(25));
             }
             fault.join().unwrap()
         });

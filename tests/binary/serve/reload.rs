@@ -48,6 +48,24 @@ fn a_bad_or_missing_policy_leaves_the_last_good_one_in_force() {
 }
 
 #[test]
+fn no_review_fails_or_changes_while_a_bad_policy_is_read_and_a_good_one_then_counts() {
+    let home = Home::new();
+    home.write("policy.yaml", policy(""));
+    let server = home.serve("--policy policy.yaml");
+    home.write("policy.yaml", "mode: [");
+    eventually("it is counted", || {
+        let failures = server.metrics().sum("dnsguard_policy_reloads_total", &[("outcome", "failure")]);
+        server.delete_dns().denied("service-deletion");
+        failures == 1.0
+    });
+    home.write("policy.yaml", "mode: Audit");
+    eventually("it only audits", || {
+        let verdict = server.delete_dns().verdict();
+        verdict["allowed"] == true && verdict["warnings"].to_string().contains("[service-deletion]")
+    });
+}
+
+#[test]
 fn a_policy_that_becomes_empty_is_bad_though_an_empty_one_will_do_at_the_start() {
     let home = Home::new();
     home.write("policy.yaml", "");

@@ -116,3 +116,18 @@ fn a_client_ca_file_must_hold_a_certificate() {
     home.write("clients.crt", "not a certificate");
     assert_fails_in_one_line(&home, &flags, &["--client-ca clients.crt", "holds no certificate"]);
 }
+
+#[test]
+fn an_api_server_that_cannot_be_reached_is_one_line_of_error() {
+    // Bound and not listening: the port stays ours, and refuses connections.
+    let (home, closed) = (Home::new(), tokio::net::TcpSocket::new_v4().unwrap());
+    closed.bind(([127, 0, 0, 1], 0).into()).unwrap();
+    let cluster = json!({"server": format!("http://{}", closed.local_addr().unwrap())});
+    let config = json!({
+        "current-context": "test",
+        "contexts": [{"name": "test", "context": {"cluster": "test"}}],
+        "clusters": [{"name": "test", "cluster": cluster}],
+    });
+    home.write("config", config);
+    assert_fails_in_one_line(&home, &format!("{ANY_PORTS} --kubeconfig config"), &["API server"]);
+}
