@@ -1,13 +1,14 @@
 # Any image with cargo and a C compiler will do.
 ARG BUILDER=rust:1.95-bookworm
+# Any image with libgcc, and a glibc no older than the builder's. Linked statically, glibc can crash in a name look-up.
+ARG BASE=gcr.io/distroless/cc-debian12:nonroot
 
 FROM ${BUILDER} AS build
 WORKDIR /src
 COPY . .
-# Naming the target keeps the flag away from procedural macros, which cannot be static.
-RUN RUSTFLAGS='-C target-feature=+crt-static' cargo install --locked --path . --target host-tuple --root /out
+RUN cargo install --locked --path . --root /out
 
-FROM scratch
+FROM ${BASE}
 LABEL org.opencontainers.image.title="dnsguard" org.opencontainers.image.licenses="Apache-2.0"
 COPY LICENSE /LICENSE
 COPY --from=build /out/bin/dnsguard /dnsguard

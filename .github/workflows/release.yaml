@@ -55,14 +55,13 @@ jobs:
           registry: ghcr.io
           username: ${{ github.actor }}
           password: ${{ github.token }}
-      - name: Build and push the image, and take the static binary out of it
+      - name: Build and push the image, and take the binary out of it
         run: |
           image="ghcr.io/${GITHUB_REPOSITORY,,}:${TAG#v}-$ARCH"
           docker build --tag "$image" .
           docker run --rm "$image" --version
           docker cp "$(docker create "$image"):/dnsguard" .
-          mkdir dist
-          tar --create --gzip --file "dist/dnsguard-${TAG#v}-linux-$ARCH.tar.gz" dnsguard LICENSE
+          scripts/make-archive dnsguard "${TAG#v}" "$ARCH" dist
           docker push "$image"
       - uses: actions/upload-artifact@v4
         with:
@@ -76,8 +75,12 @@ jobs:
       contents: write
       packages: write
     steps:
+      - uses: actions/checkout@v5
+        with:
+          persist-credentials: false
       - uses: actions/download-artifact@v4
         with:
+          path: dist
           merge-multiple: true
       - uses: docker/login-action@v3
         with:
@@ -92,5 +95,7 @@ jobs:
         env:
           GH_TOKEN: ${{ github.token }}
         run: |
+          cd dist
+          ../scripts/krew-manifest "${TAG#v}" "$GITHUB_SERVER_URL/$GITHUB_REPOSITORY" . >dnsguard.yaml
           sha256sum dnsguard-* >SHA256SUMS
-          gh release create "$TAG" --repo "$GITHUB_REPOSITORY" --draft --generate-notes dnsguard-* SHA256SUMS
+          gh release create "$TAG" --repo "$GITHUB_REPOSITORY" --draft --generate-notes dnsguard-* dnsguard.yaml SHA256SUMS

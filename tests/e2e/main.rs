@@ -14,6 +14,7 @@ mod monitoring;
 mod placement;
 mod races;
 mod registration;
+mod release;
 mod rules;
 mod signals;
 mod tools;
