@@ -44,7 +44,8 @@ fuzz: ## Fuzz each target for FUZZ_SECONDS (needs cargo-fuzz and a nightly toolc
 			fuzz/corpus/$$target fuzz/seeds/$$target -- -max_total_time=$(FUZZ_SECONDS) -timeout=10 || exit; \
 	done
 
-generate: ## Rewrite the rule reference, the policy's schema and the plain manifests
+generate: ## Rewrite all that follows from the tables of kinds and rules: chart, schemas, manifests and docs
+	DNSGUARD_GENERATE=1 cargo test --locked --quiet --lib generated
 	cargo build --locked
 	cargo run --quiet -- explain --markdown >docs/rules.md
 	cargo run --quiet -- schema >docs/policy.schema.json

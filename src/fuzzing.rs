@@ -7,8 +7,9 @@ use jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::Value;
 
-use crate::admission::{Review, Verdict, judge};
+use crate::admission::Review;
 use crate::corefile::{self, Build, Cluster, Container, Input, Lookup, Probe, Release};
+use crate::engine;
 use crate::objects::{Kind, Object, Store};
 use crate::policy::Policy;
 
@@ -60,7 +61,7 @@ pub fn corefile(bytes: &[u8]) {
 /// Judges a review against the example cluster. Whatever is decoded must get an answer that bears its uid.
 pub fn review(bytes: &[u8]) {
     static POLICY: LazyLock<Policy> =
-        LazyLock::new(|| Policy::parse("placement: {controlPlane: Forbid}").unwrap());
+        LazyLock::new(|| engine::parse_policy("placement: {controlPlane: Forbid}").unwrap());
     static CLUSTER: LazyLock<Store> = LazyLock::new(|| {
         let files =
             [include_str!("../examples/cluster/dns.yaml"), include_str!("../examples/cluster/nodes.yaml")];
@@ -70,10 +71,10 @@ pub fn review(bytes: &[u8]) {
             .collect()
     });
     let Ok(review) = Review::decode(bytes) else { return };
-    let (view, now) = (CLUSTER.view(), Timestamp::UNIX_EPOCH);
-    let validated = Verdict::validate(&review, judge(&review, view, &POLICY), &POLICY, now);
-    for verdict in [validated, Verdict::mutate(&review, view, &POLICY, now)] {
-        let answer: Value = serde_json::from_slice(&review.answer(&verdict).unwrap()).unwrap();
+    let (store, now) = (&*CLUSTER, Timestamp::UNIX_EPOCH);
+    for verdict in [engine::evaluate, engine::mutate].map(|judge| judge(store, &POLICY, &review.request(now)))
+    {
+        let answer: Value = serde_json::from_slice(&review.answer(&verdict, &POLICY, now).unwrap()).unwrap();
         assert_eq!(answer["response"]["uid"], *review.uid);
     }
 }

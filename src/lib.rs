@@ -6,6 +6,10 @@ mod admission;
 mod cli;
 mod cluster;
 mod corefile;
+mod dns;
+mod engine;
+#[cfg(test)]
+mod fixtures;
 #[cfg(fuzzing)]
 pub mod fuzzing;
 mod manifests;
@@ -13,6 +17,8 @@ mod objects;
 mod pki;
 mod placement;
 mod policy;
+#[cfg(test)]
+mod project_tests;
 mod rules;
 mod server;
 mod tasks;

@@ -1,8 +1,6 @@
 //! Bounds on a review's shape. The decoder skips what it does not read without recursing, so it
 //! would never notice deep nesting by itself; and `{},` is three bytes but decodes to hundreds.
 
-use super::BadReview;
-
 pub const MAX_DEPTH: usize = 1_000;
 /// List items in all, or keys in one map.
 pub const MAX_ITEMS: usize = 100_000;
@@ -13,7 +11,15 @@ pub fn is_heavy(json: &[u8]) -> bool {
     json.len() > MAX_ORDINARY || count_openers(json) > MAX_DEPTH
 }
 
-pub fn check(json: &[u8]) -> Result<(), BadReview> {
+#[derive(Debug, thiserror::Error)]
+pub enum Excess {
+    #[error("the body is nested more than {MAX_DEPTH} levels deep")]
+    TooDeep,
+    #[error("the body has more than {MAX_ITEMS} list items, or keys in one map")]
+    TooManyItems,
+}
+
+pub fn check(json: &[u8]) -> Result<(), Excess> {
     if !is_heavy(json) {
         return Ok(());
     }
@@ -26,14 +32,14 @@ pub fn check(json: &[u8]) -> Result<(), BadReview> {
             b'"' => in_string = !in_string,
             b'\\' => drop(bytes.next()),
             _ if in_string => {}
-            b'{' | b'[' if open.len() == MAX_DEPTH => return Err(BadReview::TooDeep),
+            b'{' | b'[' if open.len() == MAX_DEPTH => return Err(Excess::TooDeep),
             b'{' | b'[' => open.push((*byte == b'{').then_some(0)),
             b'}' | b']' => drop(open.pop()),
             b',' => {
                 let count = open.last_mut().and_then(Option::as_mut).unwrap_or(&mut items);
                 *count += 1;
                 if *count >= MAX_ITEMS {
-                    return Err(BadReview::TooManyItems);
+                    return Err(Excess::TooManyItems);
                 }
             }
             _ => {}

@@ -2,12 +2,16 @@
 
 use std::borrow::Cow;
 
-use super::Review;
-use crate::objects::{ALLOW_ANNOTATION, Object};
-use crate::policy::{Policy, Ruling};
-use crate::rules::{Finding, Write};
+use jiff::{SignedDuration, Timestamp};
+
+use crate::engine::{Ruling, Verdict, is_override_over};
+use crate::objects::{ALLOW_ANNOTATION, UNTIL_ANNOTATION};
+use crate::policy::{Policy, User};
+use crate::rules::Finding;
 use crate::text::{printable, shell_word, shorten};
 
+/// Of the override that a denial offers.
+const OVERRIDE_LIFETIME: SignedDuration = SignedDuration::from_mins(30);
 /// For each rule. The rest are counted.
 const MAX_SHOWN: usize = 3;
 const MAX_SENTENCE: usize = 600;
@@ -15,9 +19,12 @@ const MAX_SENTENCE: usize = 600;
 const MAX_WARNING: usize = 256;
 const MAX_WARNINGS: usize = 14;
 
-pub fn denial(findings: &[&Finding], review: &Review, write: &Write, policy: &Policy) -> String {
-    let mut message = String::with_capacity(512);
-    let shown = first_of_each_rule(findings, |finding| finding.rule);
+/// `None` if the write is not denied.
+pub fn denial(verdict: &Verdict, user: &User, policy: &Policy, now: Timestamp) -> Option<String> {
+    let findings: Vec<_> = verdict.denials().collect();
+    let write = verdict.writes.first().filter(|_| !findings.is_empty())?;
+    let mut message = String::with_capacity(768);
+    let shown = first_of_each_rule(&findings, |finding| finding.rule);
     for finding in &shown {
         let (summary, fix) = (sentence(&finding.summary), sentence(&finding.fix));
         message.extend(["[", finding.rule, "] After this write: ", &summary, "\nFix: ", &fix, "\n"]);
@@ -27,37 +34,47 @@ pub fn denial(findings: &[&Finding], review: &Review, write: &Write, policy: &Po
             &format!("And {} more: `dnsguard check` lists every fault.\n", findings.len() - shown.len());
     }
     let mut rules: Vec<_> = shown.iter().map(|finding| finding.rule).collect();
-    if policy.allow_annotation {
-        rules.extend(write.object().into_iter().flat_map(Object::allowed_rules));
+    let target = verdict.provider.as_ref().or(write.object())?;
+    if policy.allow_annotation && is_override_over(target, now).is_none() {
+        rules.extend(target.allowed_rules());
     }
     rules.sort_unstable();
     rules.dedup();
-    add_way_round(&mut message, &rules.join(","), review, write, policy);
-    message
-}
-
-fn add_way_round(message: &mut String, rules: &str, review: &Review, write: &Write, policy: &Policy) {
+    let rules = rules.join(",");
+    let until =
+        Timestamp::from_second(now.as_second() + OVERRIDE_LIFETIME.as_secs()).unwrap_or(now).to_string();
     if !policy.allow_annotation {
-        let user = serde_json::Value::from(&*printable(&review.user.username));
-        return message.push_str(&format!(
+        let user = serde_json::Value::from(&*printable(&user.username));
+        message += &format!(
             "If you mean it, add this to `exemptions` in dnsguard's policy: {{rules: [{rules}], users: [{user}], reason: WHY}}"
-        ));
+        );
+    } else if write.old.is_none() {
+        let (key, rules) =
+            (printable(&target.key.described()).into_owned(), serde_json::Value::from(&*printable(&rules)));
+        message += &format!(
+            "If you mean it, give the new {key} these annotations: {{{ALLOW_ANNOTATION}: {rules}, {UNTIL_ANNOTATION}: \"{until}\"}}"
+        );
+    } else {
+        let caution = if write.new.is_some() {
+            " (if you replace the whole object, keep the annotations in it)"
+        } else {
+            ""
+        };
+        let (command, allow) = (target.key.kubectl("annotate"), [ALLOW_ANNOTATION, "=", &rules].concat());
+        message.extend([
+            "If you mean it, run this and try again",
+            caution,
+            ": ",
+            &command,
+            " ",
+            &shell_word(&allow),
+        ]);
+        message.extend([" ", UNTIL_ANNOTATION, "=", &until, " --overwrite"]);
     }
-    let annotation = [ALLOW_ANNOTATION, "=", rules].concat();
-    let annotation = shell_word(&annotation);
-    if write.old.is_none() {
-        return message.push_str(&format!(
-            "If you mean it, annotate the new object: kubectl annotate --local --overwrite -f FILE -o yaml {annotation} | kubectl apply -f -"
-        ));
-    }
-    message.push_str("If you mean it, run this and try again");
-    if write.new.is_some() {
-        message.push_str(" (if you replace the whole object, keep the annotation in it)");
-    }
-    message.extend([": ", &write.key.kubectl("annotate"), " ", &annotation, " --overwrite"]);
+    Some(message)
 }
 
-pub fn warnings(rulings: &[(Finding, Ruling)], notices: &[String]) -> Vec<String> {
+pub fn warnings(Verdict { rulings, notices, .. }: &Verdict) -> Vec<String> {
     let reported: Vec<_> = rulings.iter().filter(|(_, ruling)| *ruling != Ruling::Enforced).collect();
     let of_rules =
         first_of_each_rule(&reported, |(finding, _)| finding.rule).into_iter().map(|(finding, ruling)| {

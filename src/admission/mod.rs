@@ -1,23 +1,18 @@
-//! Review in, response out.
-//!
-//! A [`Review`] is decoded from the request's body, [`judge`]d against a view of the cluster, and the
-//! policy turns the findings into a [`Verdict`], which is encoded as the response.
+//! The review's wire types: a [`Review`] is decoded from a request's body, and answered with a verdict.
 
-mod judge;
 mod limits;
 mod message;
+mod options;
 mod request;
 mod response;
 mod review;
 #[cfg(test)]
 mod tests;
-mod verdict;
 
-pub use judge::{Judgement, Presence, Shift, judge};
 pub use limits::is_heavy;
-pub use message::headline;
-pub use review::{BadReview, Review};
-pub use verdict::{Outcome, Verdict};
+pub use message::{denial, headline, warnings};
+pub use options::AUDIT_GRACE_PERIOD;
+pub use review::{BadReview, PROBE_ANSWER, PROBE_NAME, Review};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Webhook {

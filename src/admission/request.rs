@@ -6,6 +6,7 @@ use serde::de::{DeserializeSeed, IgnoredAny, MapAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 use serde_json::value::RawValue;
 
+use super::options::Options;
 use crate::objects::{Kind, Object, Text};
 use crate::policy::User;
 
@@ -62,23 +63,8 @@ pub struct GroupResource {
 }
 
 impl GroupResource {
-    pub fn controller(&self) -> Option<Kind> {
-        Kind::CONTROLLERS
-            .into_iter()
-            .find(|kind| kind.group() == self.group && kind.plural() == self.resource)
-    }
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-pub struct Options {
-    propagation_policy: Option<Text>,
-    orphan_dependents: Option<bool>,
-}
-
-impl Options {
-    pub fn orphans(&self) -> bool {
-        self.orphan_dependents == Some(true) || self.propagation_policy.as_deref() == Some("Orphan")
+    pub fn known(&self) -> Option<Kind> {
+        Kind::ALL.into_iter().find(|kind| kind.group() == self.group && kind.plural() == self.resource)
     }
 }
 

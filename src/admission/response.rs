@@ -4,10 +4,13 @@ use std::collections::BTreeMap;
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
+use jiff::Timestamp;
 use serde::Serialize;
 
-use super::review::API_VERSION;
-use super::{Review, Verdict};
+use super::message;
+use super::review::{API_VERSION, Review};
+use crate::engine::Verdict;
+use crate::policy::Policy;
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -44,21 +47,20 @@ struct Status<'a> {
 
 impl Review {
     /// The body of the response to this review.
-    pub fn answer(&self, verdict: &Verdict) -> serde_json::Result<Vec<u8>> {
+    pub fn answer(&self, verdict: &Verdict, policy: &Policy, now: Timestamp) -> serde_json::Result<Vec<u8>> {
+        let denial = message::denial(verdict, &self.user, policy, now);
+        // `kubectl drain` retries an eviction that is answered 429, and gives up on any other refusal.
+        let (code, reason) = if verdict.is_hold() { (429, "TooManyRequests") } else { (403, "Forbidden") };
         let patch = (!verdict.patch.is_empty()).then(|| serde_json::to_vec(&verdict.patch)).transpose()?;
         // In reverse, so that of a rule's outcomes the gravest is kept.
         let outcomes = verdict.outcomes().into_iter().rev();
         let response = Response {
             uid: &self.uid,
-            allowed: verdict.denial.is_none(),
-            status: verdict.denial.as_deref().map(|message| Status {
-                code: 403,
-                reason: "Forbidden",
-                message,
-            }),
+            allowed: denial.is_none(),
+            status: denial.as_deref().map(|message| Status { code, reason, message }),
             patch_type: patch.is_some().then_some("JSONPatch"),
             patch: patch.map(|patch| BASE64_STANDARD.encode(patch)),
-            warnings: verdict.warnings(),
+            warnings: message::warnings(verdict),
             audit_annotations: outcomes.fold(BTreeMap::new(), |mut all, (finding, _, outcome)| {
                 all.insert(finding.rule, outcome.name());
                 all

@@ -2,15 +2,22 @@
 
 use std::sync::Arc;
 
+use jiff::Timestamp;
 use serde::Deserialize;
 
-use super::limits::{self, MAX_DEPTH, MAX_ITEMS};
+use super::limits::{self, Excess};
 use super::request::{Envelope, Header, Payload, Request};
-use crate::objects::{Body, Key, Kind, Object, Text};
+use crate::engine::{self, Change};
+use crate::objects::service::Service;
+use crate::objects::{Key, Kind, Object, Operation, Text};
 use crate::policy::User;
 use crate::text::{printable, shorten};
 
 pub(super) const API_VERSION: &str = "admission.k8s.io/v1";
+/// `dnsguard audit` creates a ConfigMap of this name in a dry run, to learn whether the API server reaches the
+/// guard. Guards of every version give this answer, so neither ever changes.
+pub const PROBE_NAME: &str = "dnsguard-probe";
+pub const PROBE_ANSWER: &str = "dnsguard is reachable";
 
 #[derive(Debug, thiserror::Error)]
 pub enum BadReview {
@@ -22,10 +29,8 @@ pub enum BadReview {
     OtherKind,
     #[error("the AdmissionReview has no request with a uid")]
     NoRequest,
-    #[error("the body is nested more than {MAX_DEPTH} levels deep")]
-    TooDeep,
-    #[error("the body has more than {MAX_ITEMS} list items, or keys in one map")]
-    TooManyItems,
+    #[error(transparent)]
+    TooLarge(#[from] Excess),
 }
 
 /// serde quotes the offending value, however long.
@@ -38,25 +43,13 @@ pub struct Review {
     pub user: User,
     pub operation: Text,
     pub dry_run: bool,
-    pub change: Change,
+    /// `None` for a kind, an operation or a subresource that no rule reads.
+    pub change: Option<Change>,
+    /// It is one of the dry runs of `dnsguard audit`, which nobody meant as a write.
+    pub is_from_audit: bool,
+    is_dry_apply: bool,
     /// Why an object could not be decoded.
-    pub flaw: Option<String>,
-}
-
-pub enum Change {
-    /// Of a kind, an operation or a subresource that no rule reads.
-    None,
-    Write {
-        old: Option<Arc<Object>>,
-        new: Option<Arc<Object>>,
-    },
-    Scale {
-        workload: Key,
-        from: u32,
-        to: u32,
-    },
-    /// The deletion of a Service that could be decoded only as far as its metadata, if that.
-    BlindDeletion(Arc<Object>),
+    flaw: Option<String>,
 }
 
 impl Review {
@@ -64,13 +57,13 @@ impl Review {
         limits::check(body)?;
         let text = std::str::from_utf8(body)?;
         match serde_json::from_str::<Envelope<'_, true>>(text) {
-            Ok(envelope) => Self::open(envelope),
+            Ok(envelope) => Self::open(envelope, text),
             // The fault may lie in an object, and then the request must still be answered.
-            Err(_) => Self::open(serde_json::from_str::<Envelope<'_, false>>(text)?),
+            Err(_) => Self::open(serde_json::from_str::<Envelope<'_, false>>(text)?, text),
         }
     }
 
-    fn open<const EAGER: bool>(envelope: Envelope<'_, EAGER>) -> Result<Self, BadReview> {
+    fn open<const EAGER: bool>(envelope: Envelope<'_, EAGER>, text: &str) -> Result<Self, BadReview> {
         if envelope.kind != "AdmissionReview" || envelope.api_version != API_VERSION {
             return Err(BadReview::OtherKind);
         }
@@ -80,39 +73,53 @@ impl Review {
         let metadata = old_object.as_ref().filter(|_| deletes_service).and_then(Payload::part);
         let (change, flaw) = match change(&header, old_object, object) {
             Ok(change) => (change, None),
-            Err(flaw) if deletes_service => {
-                (Change::BlindDeletion(blind_service(&header, metadata)), Some(flaw))
+            Err(flaw) => {
+                (deletes_service.then(|| Change::BlindDeletion(blind_service(&header, metadata))), Some(flaw))
             }
-            Err(flaw) => (Change::None, Some(flaw)),
         };
-        let Header { uid, user, operation, dry_run, .. } = header;
-        Ok(Self { uid, user, operation, dry_run, change, flaw })
+        let Header { uid, user, operation, dry_run, options, .. } = header;
+        let (is_from_audit, is_dry_apply) =
+            (dry_run && options.is_from_audit(), dry_run && options.is_apply(text));
+        Ok(Self { uid, user, operation, dry_run, change, is_from_audit, is_dry_apply, flaw })
     }
 
-    /// The object that is written, deleted or scaled.
     pub fn key(&self) -> Option<&Key> {
-        match &self.change {
-            Change::None => None,
-            Change::Write { old, new } => new.as_ref().or(old.as_ref()).map(|object| &object.key),
-            Change::Scale { workload, .. } => Some(workload),
-            Change::BlindDeletion(service) => Some(&service.key),
-        }
+        self.change.as_ref()?.key()
     }
 
-    pub fn created(&self) -> Option<&Object> {
-        if let Change::Write { old: None, new } = &self.change { new.as_deref() } else { None }
+    /// What the engine is asked.
+    pub fn request(&self, now: Timestamp) -> engine::Request<'_> {
+        let request = engine::Request::new(self.change.as_slice(), &self.user, now);
+        engine::Request { is_part_of_a_set: self.is_dry_apply, may_read_state: false, ..request }
+    }
+
+    /// What there is to say whatever the verdict.
+    pub fn notices(&self) -> impl Iterator<Item = String> {
+        let created = self.change.as_ref().and_then(Change::created).map(|object| &object.key);
+        let is_probe =
+            self.dry_run && created.is_some_and(|key| key.kind == Kind::ConfigMap && key.name == PROBE_NAME);
+        let flaw =
+            self.flaw.iter().map(|flaw| format!("dnsguard could not decode the object to check it: {flaw}"));
+        flaw.chain(is_probe.then(|| PROBE_ANSWER.to_owned()))
     }
 }
 
-fn change(header: &Header, old: Option<Payload<'_>>, new: Option<Payload<'_>>) -> Result<Change, String> {
-    if header.sub_resource == "scale" {
-        let Some(kind) = header.resource.controller() else { return Ok(Change::None) };
-        let workload = Key::new(kind, &header.namespace, &header.name);
-        return Ok(Change::Scale { workload, from: replicas(old)?, to: replicas(new)? });
+fn change(
+    header: &Header,
+    old: Option<Payload<'_>>,
+    new: Option<Payload<'_>>,
+) -> Result<Option<Change>, String> {
+    if let Some(kind) = header.resource.known().filter(|_| !header.sub_resource.is_empty()) {
+        let key = Key::new(kind, &header.namespace, &header.name);
+        return Ok(match header.sub_resource.as_str() {
+            "scale" if kind.intercepts(Operation::Scale) => {
+                Some(Change::Scale { workload: key, from: replicas(old)?, to: replicas(new)? })
+            }
+            "eviction" if kind.intercepts(Operation::Evict) => Some(Change::Evict(key)),
+            _ => None,
+        });
     }
-    let Some(kind) = header.kind.known().filter(|_| header.sub_resource.is_empty()) else {
-        return Ok(Change::None);
-    };
+    let Some(kind) = header.kind.known().filter(|_| header.sub_resource.is_empty()) else { return Ok(None) };
     let decode = |payload: Option<Payload<'_>>, field: &str| {
         let payload = payload.ok_or_else(|| format!("the request has no {field}"))?;
         let mut object = payload.decode(kind).map_err(|error| brief(&error))?;
@@ -125,14 +132,14 @@ fn change(header: &Header, old: Option<Payload<'_>>, new: Option<Payload<'_>>) -
         }
         Ok::<_, String>(Some(Arc::new(object)))
     };
-    Ok(match header.operation.as_str() {
+    Ok(Some(match header.operation.as_str() {
         "CREATE" => Change::Write { old: None, new: decode(new, "object")? },
         "UPDATE" => Change::Write { old: decode(old, "oldObject")?, new: decode(new, "object")? },
         // Its ReplicaSets or pods stay, and are providers from then on.
-        "DELETE" if header.options.orphans() && Kind::CONTROLLERS.contains(&kind) => Change::None,
+        "DELETE" if header.options.orphans() && kind.is_workload() && kind != Kind::Pod => return Ok(None),
         "DELETE" => Change::Write { old: decode(old, "oldObject")?, new: None },
-        _ => Change::None,
-    })
+        _ => return Ok(None),
+    }))
 }
 
 fn replicas(scale: Option<Payload<'_>>) -> Result<u32, String> {
@@ -164,5 +171,5 @@ struct Name {
 fn blind_service(header: &Header, named: Option<Named>) -> Arc<Object> {
     // In a bulk delete the request has no name.
     let name = named.map_or_else(|| header.name.clone(), |named| named.metadata.name);
-    Arc::new(Object::bare(Key::new(Kind::Service, &header.namespace, &name), Body::Service(Box::default())))
+    Arc::new(Object::bare(Key::new(Kind::Service, &header.namespace, &name), Service::default()))
 }

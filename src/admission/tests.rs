@@ -4,10 +4,11 @@ use proptest::sample::Index;
 use proptest::test_runner::{Config, RngSeed};
 use serde_json::{Value, json};
 
-use super::limits::{MAX_DEPTH, MAX_ITEMS};
+use super::limits::{Excess, MAX_DEPTH, MAX_ITEMS};
 use super::*;
+use crate::engine::{self, Verdict};
+use crate::fixtures::{Cluster, NOW, merged, named, workload};
 use crate::objects::Kind;
-use crate::objects::fixtures::{Cluster, merged, named, workload};
 
 fn request(old: Option<Value>, new: Option<Value>) -> Value {
     let object = new.as_ref().or(old.as_ref()).unwrap();
@@ -45,19 +46,20 @@ fn body(request: &str) -> Vec<u8> {
         .into_bytes()
 }
 
-fn judged(cluster: &Cluster, request: &Value) -> (Review, Judgement) {
+fn judged(cluster: &Cluster, request: &Value) -> (Review, Verdict) {
     let review = Review::decode(&body(&request.to_string())).unwrap();
-    let judgement = judge(&review, cluster.store().view(), &cluster.policy);
-    (review, judgement)
+    let mut verdict = engine::evaluate(&cluster.store(), &cluster.policy, &review.request(NOW));
+    verdict.notices.extend(review.notices());
+    (review, verdict)
 }
 
-fn response(review: &Review, verdict: &Verdict) -> Value {
-    serde_json::from_slice::<Value>(&review.answer(verdict).unwrap()).unwrap()["response"].take()
+fn response(cluster: &Cluster, review: &Review, verdict: &Verdict) -> Value {
+    serde_json::from_slice::<Value>(&review.answer(verdict, &cluster.policy, NOW).unwrap()).unwrap()["response"].take()
 }
 
 fn answer(cluster: &Cluster, request: &Value) -> Value {
-    let (review, judgement) = judged(cluster, request);
-    response(&review, &Verdict::validate(&review, judgement, &cluster.policy, jiff::Timestamp::UNIX_EPOCH))
+    let (review, verdict) = judged(cluster, request);
+    response(cluster, &review, &verdict)
 }
 
 fn denial(cluster: &Cluster, request: &Value, rule: &str) -> String {
@@ -151,7 +153,7 @@ fn a_deletion_that_leaves_the_pods_running_passes() {
 }
 
 #[test]
-fn only_what_a_stale_cache_could_get_wrong_is_read_live() {
+fn only_a_write_to_the_path_is_read_live() {
     let spare = merged(
         Cluster::healthy().get("ClusterRoleBinding", "coredns"),
         json!({"metadata": {"name": "spare"}}),
@@ -161,12 +163,65 @@ fn only_what_a_stale_cache_could_get_wrong_is_read_live() {
         (deletion(&cluster, "Service", "kube-dns"), false),
         (deletion(&cluster, "ConfigMap", "other"), false),
         (request(None, Some(workload("Deployment", "web", "web"))), false),
-        (scaling("coredns", 2, 5), false),
+        (scaling("coredns", 2, 5), true),
+        (scaling("unheard-of", 2, 5), false),
         (scaling("unheard-of", 0, 1), true),
         (deletion(&cluster, "Deployment", "coredns"), true),
         (deletion(&cluster, "ClusterRoleBinding", "spare"), true),
     ] {
-        assert_eq!(judged(&cluster, &request).1.needs_live_read(), is_read_live, "{request}");
+        assert_eq!(judged(&cluster, &request).1.needs_live_read, is_read_live, "{request}");
+    }
+}
+
+#[test]
+fn a_held_eviction_is_answered_as_under_a_disruption_budget() {
+    let eviction = json!({"name": "dns-1", "subResource": "eviction", "resource": {"resource": "pods"}});
+    let request = merged(request(None, Some(named("Eviction", "dns-1"))), eviction);
+    let cluster = Cluster::healthy().with_revision("dns", 1);
+    assert!(denial(&cluster, &request, "no-provider").contains("annotate deployment coredns"));
+    assert_eq!(answer(&cluster, &request)["status"]["code"], 429);
+}
+
+#[test]
+fn only_the_dry_run_of_an_apply_may_count_on_another_object() {
+    let cluster = Cluster::healthy();
+    let renamed = cluster
+        .deployment(json!({}), json!({"volumes": [{"name": "config", "configMap": {"name": "next"}}]}));
+    let applied = json!({"managedFields": [{"manager": "flux", "operation": "Apply"}]});
+    let noted = json!({"annotations": {"kubectl.kubernetes.io/last-applied-configuration": "{}"}});
+    for (manager, metadata, dry_run, is_allowed) in [
+        ("flux", &applied, true, true),
+        ("argocd", &noted, true, true),
+        ("kubectl-client-side-apply", &json!({}), true, true),
+        ("flux", &applied, false, false),
+        ("kubectl-replace", &applied, true, false),
+    ] {
+        let write = request(
+            Some(cluster.get("Deployment", "coredns")),
+            Some(merged(renamed.clone(), json!({"metadata": metadata}))),
+        );
+        let response = answer(
+            &cluster,
+            &merged(write, json!({"dryRun": dry_run, "options": {"fieldManager": manager}})),
+        );
+        assert!(
+            response["allowed"] == is_allowed && response.to_string().contains("[missing-dependency]"),
+            "{manager}: {response}"
+        );
+    }
+}
+
+#[test]
+fn a_made_up_review_reads_no_word_of_a_config_map_that_is_not_in_use() {
+    let cluster = Cluster::healthy()
+        .with(merged(named("ConfigMap", "private"), json!({"data": {"Corefile": ". {\ncanary\n}"}})));
+    let mounting = cluster
+        .deployment(json!({}), json!({"volumes": [{"name": "config", "configMap": {"name": "private"}}]}));
+    let restarted =
+        merged(mounting.clone(), json!({"spec": {"template": {"metadata": {"annotations": {"a": "b"}}}}}));
+    for (old, new) in [(cluster.get("Deployment", "coredns"), mounting.clone()), (mounting, restarted)] {
+        let response = answer(&cluster, &request(Some(old), Some(new))).to_string();
+        assert!(response.contains("kube-system/private") && !response.contains("canary"), "{response}");
     }
 }
 
@@ -224,10 +279,10 @@ fn a_body_that_is_no_review_is_refused_with_its_reason() {
     assert!(matches!(refusal(b"\xff"), Some(BadReview::NotText(_))));
     assert!(matches!(refusal(br#"{"apiVersion":"v1","kind":"Pod"}"#), Some(BadReview::OtherKind)));
     assert!(matches!(refusal(&body("{}")), Some(BadReview::NoRequest)));
-    assert!(matches!(refusal(&nested(MAX_DEPTH - 1)), Some(BadReview::TooDeep)));
+    assert!(matches!(refusal(&nested(MAX_DEPTH - 1)), Some(BadReview::TooLarge(Excess::TooDeep))));
     assert!(matches!(
         refusal(&holding(json!(vec![0; MAX_ITEMS + 1]).to_string())),
-        Some(BadReview::TooManyItems)
+        Some(BadReview::TooLarge(Excess::TooManyItems))
     ));
     assert!(refusal(&nested(MAX_DEPTH - 2)).is_none());
     assert!(refusal(&holding(json!("\"[,".repeat(MAX_ITEMS)).to_string())).is_none());
@@ -239,10 +294,7 @@ fn a_patch_is_sent_as_base64_and_not_in_audit_mode() {
         let cluster =
             Cluster::healthy().under(&format!("{{mode: {mode}, placement: {{controlPlane: Allow}}}}"));
         let (review, _) = judged(&cluster, &request(None, Some(workload("Pod", "new", "kube-dns"))));
-        response(
-            &review,
-            &Verdict::mutate(&review, cluster.store().view(), &cluster.policy, jiff::Timestamp::UNIX_EPOCH),
-        )
+        response(&cluster, &review, &engine::mutate(&cluster.store(), &cluster.policy, &review.request(NOW)))
     };
     let patch =
         base64::prelude::BASE64_STANDARD.decode(mutated("Enforce")["patch"].as_str().unwrap()).unwrap();

@@ -3,24 +3,19 @@
 use std::process::ExitCode;
 
 use anyhow::Result;
+use jiff::Timestamp;
 use kube::Client;
 
-use super::explain::Topic;
 use super::options::{Connection, Judging, read_cluster};
 use super::overview::Overview;
-use super::report::{Diagnostic, Level, Report};
-use super::{judge, reach};
-use crate::objects::{ALLOW_ANNOTATION, Kind, View};
+use super::reach;
+use super::report::{Diagnostic, Level, Report, excerpt};
+use super::topics::LEFTOVER;
+use crate::dns::DnsPath;
+use crate::engine;
+use crate::objects::{ALLOW_ANNOTATION, Kind, Store};
 use crate::policy::Policy;
-use crate::rules::{Scene, Source};
-
-pub const LEFTOVER: Topic = Topic {
-    id: "leftover-annotation",
-    summary: "An override was left on an object (`audit` only)",
-    explanation: "\
-The annotation `dnsguard.dev/allow` lifts the rules that it names for every later write to its object, and not only for the one
-that it was meant for. Take it off once that write is done. This is always a warning.",
-};
+use crate::rules::Source;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -37,22 +32,23 @@ pub fn run(args: Args) -> Result<ExitCode> {
 
 async fn audit(client: &Client, policy: &Policy) -> Report {
     let (store, mut report) = read_cluster(client, policy).await;
-    let view = store.view();
-    report.diagnostics.extend(judge::standing(view, policy, Source::Cluster).map(|(finding, diagnostic)| {
-        Diagnostic { excerpt: judge::excerpt(view, &finding.place), ..diagnostic }
+    let faults = engine::standing(&store, policy, Source::Cluster, Timestamp::now());
+    report.diagnostics.extend(faults.into_iter().map(|(finding, ruling)| Diagnostic {
+        excerpt: excerpt(&store, &finding.reference),
+        ..Diagnostic::ruled(&finding, ruling)
     }));
-    report.diagnostics.extend(leftovers(view));
+    report.diagnostics.extend(leftovers(&store));
 
-    let scene = Scene::new(view, policy, Source::Cluster, &[]);
-    let guard = reach::examine(client, &scene, &mut report).await;
-    report.overview = Some(Overview::of(&scene, guard));
+    let path = DnsPath::new(&store, policy);
+    let guard = reach::examine(client, &path, &mut report).await;
+    report.overview = Some(Overview::of(&path, guard));
     report
 }
 
-fn leftovers(view: View<'_>) -> impl Iterator<Item = Diagnostic> {
+fn leftovers(store: &Store) -> impl Iterator<Item = Diagnostic> {
     // A Deployment copies its annotations to its ReplicaSets, where they lift nothing.
     let objects =
-        Kind::ALL.into_iter().flat_map(move |kind| view.all(kind)).filter(|object| !object.is_controlled());
+        Kind::ALL.into_iter().flat_map(move |kind| store.all(kind)).filter(|object| !object.is_owned());
     objects.filter(|object| !object.allow.is_empty()).map(|object| {
         let (key, allow) = (&object.key, &object.allow);
         let summary = format!("{key} still has the annotation {ALLOW_ANNOTATION}: {allow}, which lets later mistakes through too.");

@@ -3,13 +3,13 @@
 mod audit;
 mod check;
 mod explain;
-mod judge;
 mod options;
 mod overview;
 mod print;
 mod reach;
 mod report;
 mod serve;
+mod topics;
 
 use std::process::ExitCode;
 
@@ -19,8 +19,6 @@ use clap_complete::Shell;
 
 use crate::policy::Policy;
 use crate::text::printable;
-
-const COULD_NOT_RUN: u8 = 2;
 
 #[derive(Parser)]
 #[command(version, about)]
@@ -60,14 +58,19 @@ pub fn run() -> ExitCode {
     };
     outcome.unwrap_or_else(|error| {
         eprintln!("error: {}", printable(&format!("{error:#}")));
-        ExitCode::from(COULD_NOT_RUN)
+        ExitCode::from(report::COULD_NOT_RUN)
     })
 }
 
 fn schema() -> Result<ExitCode> {
     // Draft 7 is the newest that editors' YAML support reads in full.
-    let schema =
-        schemars::generate::SchemaSettings::draft07().into_generator().into_root_schema_for::<Policy>();
+    let mut schema = schemars::generate::SchemaSettings::draft07()
+        .into_generator()
+        .into_root_schema_for::<Policy>()
+        .to_value();
+    let ids = crate::rules::ids();
+    schema["definitions"]["RuleId"]["enum"] = ids.clone().into();
+    schema["properties"]["rules"]["propertyNames"] = serde_json::json!({"enum": ids});
     print::plain(&(serde_json::to_string_pretty(&schema)? + "\n")).map(|()| ExitCode::SUCCESS)
 }
 

@@ -8,7 +8,7 @@ use kube::Client;
 
 use super::report::{Format, Report};
 use crate::cluster::connect::connect;
-use crate::cluster::{Unread, read_snapshot};
+use crate::cluster::{Unread, is_unavailable, read_store};
 use crate::objects::Store;
 use crate::policy::Policy;
 use crate::server::policy_file;
@@ -66,12 +66,17 @@ impl Connection {
 
 /// The cluster, and a report that names whatever of it could not be read.
 pub async fn read_cluster(client: &Client, policy: &Policy) -> (Store, Report) {
-    let (store, unread) = read_snapshot(client, policy).await;
-    let describe = |Unread { kind, namespace, error }| {
+    let (store, unread) = read_store(client, policy).await;
+    let mut report = Report::default();
+    for Unread { kind, namespace, error } in unread {
         let scope = namespace.map(|name| format!(" in {name}")).unwrap_or_default();
-        format!("{}{scope}: {}", kind.plural(), reason(error))
-    };
-    (store, Report { unchecked: unread.into_iter().map(describe).collect(), ..Report::default() })
+        if is_unavailable(kind, &error) {
+            report.notes.push(format!("{}{scope} were not checked: {}", kind.plural(), reason(error)));
+        } else {
+            report.unchecked.push(format!("{}{scope}: {}", kind.plural(), reason(error)));
+        }
+    }
+    (store, report)
 }
 
 /// The API server's own words, or the first cause of a failure to reach it.

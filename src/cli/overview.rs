@@ -4,11 +4,9 @@ use std::fmt;
 
 use serde::Serialize;
 
-use super::reach::Guard;
-use crate::objects::scheduling::is_control_plane;
-use crate::objects::{Key, Kind, Object, Text, View};
-use crate::rules::broken_config::coredns;
-use crate::rules::{DnsService, Provider, Scene};
+use crate::dns::{DnsPath, DnsService, Provider};
+use crate::objects::node::is_control_plane;
+use crate::objects::{Key, Kind, Object, Store, Text};
 use crate::text::printable;
 
 /// A DaemonSet has a pod on every node. The JSON lists them all.
@@ -18,6 +16,15 @@ const MAX_PODS_SHOWN: usize = 10;
 pub struct Overview {
     services: Vec<ServiceFacts>,
     guard: Guard,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Guard {
+    NotInstalled,
+    Reached,
+    NotReached,
+    Unknown,
 }
 
 #[derive(Serialize)]
@@ -50,26 +57,24 @@ struct PodFacts {
 }
 
 impl Overview {
-    pub fn of(scene: &Scene<'_>, guard: Guard) -> Self {
+    pub fn of(path: &DnsPath<'_>, guard: Guard) -> Self {
         Self {
-            services: scene.services.iter().filter_map(|service| service_facts(scene, service)).collect(),
+            services: path.services.iter().filter_map(|service| service_facts(path, service)).collect(),
             guard,
         }
     }
 }
 
-fn service_facts(scene: &Scene<'_>, service: &DnsService<'_>) -> Option<ServiceFacts> {
+fn service_facts(path: &DnsPath<'_>, service: &DnsService<'_>) -> Option<ServiceFacts> {
     let mut addresses: Vec<_> = service.spec?.addresses().map(|address| address.to_string()).collect();
     addresses.dedup();
     let provider_facts = |provider: &Provider<'_>| ProviderFacts {
         key: provider.object.key.clone(),
-        images: provider.workload.spec.containers.iter().map(|container| container.image.clone()).collect(),
-        release: coredns(scene, service, provider)
-            .and_then(|it| it.release)
-            .map(|release| release.to_string()),
-        ready: provider.workload.ready,
+        images: provider.next.spec.containers.iter().map(|container| container.image.clone()).collect(),
+        release: provider.next.coredns().and_then(|it| it.release).map(|release| release.to_string()),
+        ready: provider.ready(),
     };
-    let mut pods: Vec<_> = service.pods(scene.view).filter_map(|pod| pod_facts(scene.view, pod)).collect();
+    let mut pods: Vec<_> = service.pods(path.store).filter_map(|pod| pod_facts(path.store, pod)).collect();
     pods.sort_by(|a, b| a.name.cmp(&b.name));
     Some(ServiceFacts {
         key: service.key.clone(),
@@ -80,9 +85,9 @@ fn service_facts(scene: &Scene<'_>, service: &DnsService<'_>) -> Option<ServiceF
     })
 }
 
-fn pod_facts(view: View<'_>, object: &Object) -> Option<PodFacts> {
+fn pod_facts(store: &Store, object: &Object) -> Option<PodFacts> {
     let pod = object.pod()?;
-    let node = view.named(Kind::Node, "", &pod.node);
+    let node = store.named(Kind::Node, "", &pod.node);
     Some(PodFacts {
         name: object.key.name.clone(),
         node: Some(pod.node.clone()).filter(|name| !name.is_empty()),

@@ -1,53 +1,33 @@
 //! What an audit concludes about the guard itself.
 
 use kube::Client;
-use serde::Serialize;
 
-use super::explain::Topic;
 use super::options::reason;
+use super::overview::Guard;
 use super::report::{Diagnostic, Level, Report};
+use super::topics::UNREACHABLE;
 use crate::cluster::probe::{self, Answer};
+use crate::dns::DnsPath;
 use crate::objects::Key;
 use crate::policy::Mode;
-use crate::rules::{Scene, service_deletion};
-
-pub const UNREACHABLE: Topic = Topic {
-    id: "guard-unreachable",
-    summary: "dnsguard is installed, and the API server does not reach it (`audit` only)",
-    explanation: "\
-All of dnsguard's webhooks but one fail open, so a guard that is never called looks like a guard that has no objection. `audit`
-sends dry runs that a working guard always answers, and reports this fault when no answer comes. No policy lifts it.
-
-The usual causes are replicas that are not Ready, a firewall between the control plane and the pods' port, a `caBundle` that does
-not match the certificate, and a platform that hides kube-system from webhooks. The API server's log has the reason, after
-`failed calling webhook`.",
-};
+use crate::rules::service_deletion;
 
 const FIX: &str = "See that its pods are Ready (kubectl get pods -A -l app.kubernetes.io/name=dnsguard), and that the \
                    control plane can connect to their webhook port.";
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
-#[serde(rename_all = "camelCase")]
-pub enum Guard {
-    NotInstalled,
-    Reached,
-    NotReached,
-    Unknown,
-}
-
 /// Adds to `report` whatever keeps the guard from being called healthy.
-pub async fn examine(client: &Client, scene: &Scene<'_>, report: &mut Report) -> Guard {
+pub async fn examine(client: &Client, path: &DnsPath<'_>, report: &mut Report) -> Guard {
     let installed = probe::is_registered(client).await.map_err(reason);
     if matches!(installed, Ok(false)) {
         return Guard::NotInstalled;
     }
     let mut states = Vec::new();
-    for service in scene.services.iter().map(|service| service.key) {
+    for service in path.services.iter().map(|service| service.key) {
         let probes = Probes {
             service,
             greeting: probe::greet(client, &service.namespace).await,
             deletion: probe::delete(client, service).await,
-            deletion_is_judged: scene.policy.mode(service_deletion::ID) != Mode::Disabled,
+            deletion_is_judged: path.policy.mode(service_deletion::ID) != Mode::Disabled,
         };
         states.push(match &installed {
             // Silence proves nothing where there may be no guard.

@@ -1,15 +1,17 @@
 //! The cluster as it is held in memory, and how current that is.
 
 use std::collections::HashMap;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
-use parking_lot::{Mutex, RwLock, RwLockReadGuard};
+use arc_swap::ArcSwap;
+use parking_lot::Mutex;
 
-use super::objects::Scope;
-use crate::objects::{Body, Key, Kind, Object, Store};
+use super::objects::Collection;
+use crate::dns::DnsPath;
+use crate::objects::{Key, Kind, Object, Store};
 use crate::policy::Policy;
-use crate::rules::{Scene, Source};
 
 /// A larger ConfigMap keeps its text only while a provider reads it. kube-system can hold hundreds
 /// of megabytes of dashboards and release records.
@@ -17,8 +19,10 @@ const SMALL_CONFIG_MAP: usize = 16 << 10;
 
 #[derive(Default)]
 pub struct Cache {
-    store: RwLock<Store>,
-    watches: Mutex<HashMap<Scope, Health>>,
+    /// Readers take the newest and never wait.
+    store: ArcSwap<Store>,
+    writing: Mutex<()>,
+    watches: Mutex<HashMap<Collection, Health>>,
     changed: AtomicBool,
     lists: Mutex<[u64; Kind::ALL.len()]>,
 }
@@ -31,11 +35,11 @@ struct Health {
 
 impl Cache {
     pub fn of(store: Store) -> Self {
-        Self { store: RwLock::new(store), changed: true.into(), ..Self::default() }
+        Self { store: ArcSwap::from_pointee(store), changed: true.into(), ..Self::default() }
     }
 
-    pub fn read(&self) -> RwLockReadGuard<'_, Store> {
-        self.store.read()
+    pub fn read(&self) -> Arc<Store> {
+        self.store.load_full()
     }
 
     pub fn is_synced(&self) -> bool {
@@ -59,43 +63,60 @@ impl Cache {
     }
 
     pub(super) fn store(&self, mut object: Object, policy: &Policy) {
-        let mut store = self.store.write();
-        if let Body::ConfigMap(config_map) = &mut object.body
-            && config_map.size() > SMALL_CONFIG_MAP
-            && !Scene::new(store.view(), policy, Source::Cluster, &[])
-                .config_maps()
-                .any(|key| key == object.key)
+        let store = self.read();
+        if let Some(config_map) = object.config_map().filter(|it| it.size() > SMALL_CONFIG_MAP)
+            && !DnsPath::new(&store, policy).includes(&object)
         {
-            config_map.drop_text();
+            let keys = config_map.without_text();
+            object = object.with_facts(keys);
         }
-        self.changed.fetch_or(store.insert(object), Ordering::Relaxed);
+        // Every node reports its status now and then.
+        let is_news = |old: &Object| {
+            old.key.kind != Kind::Node || !old.is_equivalent(&object) || old.allow != object.allow
+        };
+        if store.get(&object.key).is_none_or(is_news) {
+            self.change(|store| store.insert(object));
+        }
     }
 
     pub(super) fn remove<'a>(&self, keys: impl IntoIterator<Item = &'a Key>) {
-        let mut store = self.store.write();
-        keys.into_iter().for_each(|key| store.remove(key));
+        self.change(|store| keys.into_iter().for_each(|key| store.remove(key)));
+    }
+
+    /// An optional kind that cannot be read holds up nothing.
+    pub(super) fn mark_unavailable(&self, collection: &Collection) {
+        self.change(|store| store.set_known(collection.kind, false));
+        self.watches.lock().insert(collection.clone(), Health { listed: true, failing_since: None });
+    }
+
+    fn change(&self, change: impl FnOnce(&mut Store)) {
+        let _alone = self.writing.lock();
+        let mut store = Store::clone(&self.store.load());
+        change(&mut store);
+        self.store.store(Arc::new(store));
         self.changed.store(true, Ordering::Relaxed);
     }
 
-    pub(super) fn begin(&self, scope: &Scope) {
-        self.watches.lock().insert(scope.clone(), Health::default());
+    pub(super) fn begin(&self, collection: &Collection) {
+        self.watches.lock().insert(collection.clone(), Health::default());
     }
 
-    pub(super) fn end(&self, scope: &Scope) {
-        self.watches.lock().remove(scope);
-        let keys = scope.keys(&self.read());
+    pub(super) fn end(&self, collection: &Collection) {
+        self.watches.lock().remove(collection);
+        let keys = collection.keys(&self.read());
         self.remove(&keys);
     }
 
-    pub(super) fn mark_listed(&self, scope: &Scope) {
-        self.lists.lock()[scope.kind as usize] += 1;
-        self.watches.lock().entry(scope.clone()).and_modify(|health| health.listed = true);
+    pub(super) fn mark_listed(&self, collection: &Collection) {
+        self.lists.lock()[collection.kind as usize] += 1;
+        self.change(|store| store.set_known(collection.kind, true));
+        self.watches.lock().entry(collection.clone()).and_modify(|health| health.listed = true);
     }
 
     /// Returns whether this is news.
-    pub(super) fn mark_failing(&self, scope: &Scope, failing: bool) -> bool {
+    pub(super) fn mark_failing(&self, collection: &Collection, failing: bool) -> bool {
         let mut watches = self.watches.lock();
-        let news = watches.get_mut(scope).filter(|health| health.failing_since.is_some() != failing);
+        let news = watches.get_mut(collection).filter(|health| health.failing_since.is_some() != failing);
         news.map(|health| health.failing_since = failing.then(Instant::now)).is_some()
     }
 }

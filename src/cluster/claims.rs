@@ -1,117 +1,203 @@
-//! Lets replicas see each other's writes in the moment between admitting one and its being stored.
+//! The Lease through which replicas put writes to the path in order.
 //!
-//! A write that adds or removes a provider leaves a claim in an annotation of a Lease, by
-//! compare-and-swap. Of two racing writes one loses the swap, reads again, and is judged with the
-//! other's claim laid over the cluster. A claim is no lock: it ends as soon as its write is seen.
+//! A write is admitted some milliseconds before it is stored, so even a live read can miss it. Each write to the
+//! path therefore leaves a claim, by compare-and-swap, and the next one waits until the claimed write is stored. A
+//! claim only ever delays: no write is denied for one that is not stored.
 
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
+use futures_util::StreamExt;
 use jiff::{SignedDuration, Timestamp};
 use k8s_openapi::api::coordination::v1::Lease;
 use kube::api::{ObjectMeta, PostParams};
+use kube::runtime::{WatchStreamExt, watcher};
 use kube::{Api, Client, ResourceExt};
+use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 
-use crate::admission::{Presence, Shift};
-use crate::objects::{Body, Layer, Object, Workload};
-use crate::rules::Scene;
+use crate::objects::{Key, Object, Store, Text, Write};
+use crate::tasks;
 
-const ANNOTATION: &str = "dnsguard.dev/claims";
-/// For a write that something else refused after all. It matches another webhook's default timeout.
-const LIFETIME: SignedDuration = SignedDuration::from_secs(10);
-/// An annotation has limited room, and one write has no honest need of more.
-const MAX_CLAIMS: usize = 200;
+const ANNOTATION: &str = "dnsguard.dev/writes";
+/// A claim is kept this long, so that an object which no watch has shown yet is still read by name.
+const CLAIM_LIFETIME: SignedDuration = SignedDuration::from_secs(10);
+/// How long a claimed write is waited for. Something else may refuse it after all.
+pub const MAX_WAIT: Duration = Duration::from_millis(1500);
+/// Far longer than a hold, so that a drain which retries seldom does not start a new one each time.
+const HOLD_LIFETIME: SignedDuration = SignedDuration::from_hours(1);
+const MAX_ENTRIES: usize = 16;
 
-pub struct Ledger {
-    api: Api<Lease>,
-    name: String,
-}
-
-/// The claims as they were when read.
-pub struct Claims {
-    lease: Lease,
-    claims: Vec<Claim>,
-}
-
-#[derive(Serialize, Deserialize)]
-struct Claim {
-    #[serde(flatten)]
-    shift: Shift,
+/// A write that was admitted.
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub struct Claim {
+    pub key: Key,
+    operation: Operation,
     made: Timestamp,
 }
 
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+enum Operation {
+    Create,
+    /// Of this resourceVersion. If any other write gets there first, this one is refused or reviewed again.
+    Update(u64),
+    /// Of this uid.
+    Delete(Text),
+}
+
+impl Claim {
+    /// Whether the write is stored, or never will be, given the object as it is now.
+    pub fn is_settled(&self, object: Option<&Object>) -> bool {
+        match &self.operation {
+            Operation::Create => object.is_some(),
+            Operation::Update(version) => object.is_none_or(|it| it.version > *version),
+            Operation::Delete(uid) => object.is_none_or(|it| it.terminating || it.uid != *uid),
+        }
+    }
+}
+
+/// An eviction that is being refused.
+#[derive(Clone, Serialize, Deserialize)]
+struct Hold {
+    pod: Text,
+    since: Timestamp,
+}
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+struct Entries {
+    /// Oldest first.
+    claims: Vec<Claim>,
+    holds: Vec<Hold>,
+}
+
+/// The Lease as it was when it was read.
+#[derive(Clone)]
+pub struct Ledger {
+    lease: Lease,
+    entries: Entries,
+    /// When this replica first saw the newest claim. Waiting goes by this, so replicas need not agree on the time.
+    seen: Instant,
+}
+
 impl Ledger {
-    pub fn new(client: Client, name: &str) -> Self {
-        Self { api: Api::default_namespaced(client), name: name.to_owned() }
+    fn of(lease: Lease) -> Self {
+        // Entries are short-lived, so unreadable ones are simply overwritten.
+        let entries = lease.annotations().get(ANNOTATION).and_then(|text| serde_json::from_str(text).ok());
+        Self { lease, entries: entries.unwrap_or_default(), seen: Instant::now() }
     }
 
-    pub async fn read(&self) -> kube::Result<Claims> {
-        let lease = self.api.get_opt(&self.name).await?.unwrap_or_else(|| {
-            let labels = [("app.kubernetes.io/name".to_owned(), "dnsguard".to_owned())].into();
-            let metadata =
-                ObjectMeta { name: Some(self.name.clone()), labels: Some(labels), ..ObjectMeta::default() };
-            Lease { metadata, spec: None }
+    fn claims(&self) -> impl DoubleEndedIterator<Item = &Claim> {
+        let now = Timestamp::now();
+        self.entries.claims.iter().filter(move |claim| now.duration_since(claim.made).abs() < CLAIM_LIFETIME)
+    }
+
+    /// The write that may still be on its way to storage.
+    pub fn awaited(&self) -> Option<&Claim> {
+        (self.seen.elapsed() < MAX_WAIT).then(|| self.claims().next_back())?
+    }
+
+    /// The objects of recent writes that `store` does not show yet.
+    pub fn unseen(&self, store: &Store) -> impl Iterator<Item = &Key> {
+        self.claims().filter(|claim| !claim.is_settled(store.get(&claim.key))).map(|claim| &claim.key)
+    }
+
+    pub fn held_since(&self, pod: &Object) -> Option<Timestamp> {
+        let is_current = |hold: &&Hold| Timestamp::now().duration_since(hold.since) < HOLD_LIFETIME;
+        self.entries.holds.iter().filter(is_current).find(|hold| hold.pod == pod.uid).map(|hold| hold.since)
+    }
+
+    pub fn with_claim(mut self, write: &Write) -> Self {
+        let operation = match (&write.old, &write.new) {
+            (None, _) => Operation::Create,
+            (Some(old), Some(_)) => Operation::Update(old.version),
+            (Some(old), None) => Operation::Delete(old.uid.clone()),
+        };
+        let others = self.claims().filter(|claim| claim.key != write.key).cloned().collect();
+        self.entries.claims =
+            appended(others, Claim { key: write.key.clone(), operation, made: Timestamp::now() });
+        self
+    }
+
+    pub fn with_hold(mut self, pod: &Object) -> Self {
+        self.entries.holds.retain(|hold| hold.pod != pod.uid);
+        self.entries.holds =
+            appended(self.entries.holds, Hold { pod: pod.uid.clone(), since: Timestamp::now() });
+        self
+    }
+
+    fn version(&self) -> u64 {
+        self.lease.metadata.resource_version.as_ref().and_then(|version| version.parse().ok()).unwrap_or(0)
+    }
+}
+
+fn appended<T>(mut entries: Vec<T>, entry: T) -> Vec<T> {
+    entries.push(entry);
+    entries.split_off(entries.len().saturating_sub(MAX_ENTRIES))
+}
+
+pub struct Claims {
+    api: Api<Lease>,
+    name: String,
+    latest: Mutex<Arc<Ledger>>,
+}
+
+impl Claims {
+    pub fn watch(client: Client, name: &str) -> Arc<Self> {
+        let (api, latest) = (Api::default_namespaced(client), Mutex::new(Arc::new(Ledger::of(absent(name)))));
+        let ours = watcher::Config::default().fields(&format!("metadata.name={name}"));
+        let mut leases = Box::pin(watcher(api.clone(), ours).default_backoff().applied_objects());
+        let claims = Arc::new(Self { api, name: name.to_owned(), latest });
+        let watching = Arc::clone(&claims);
+        tasks::spawn("lease watch", async move {
+            // Without the watch a write costs one conflict more, and nothing else.
+            while let Some(event) = leases.next().await {
+                event.map(|lease| watching.remember(Ledger::of(lease), false)).ok();
+            }
         });
-        // Claims last for seconds, so unreadable ones are simply overwritten.
-        let stored = lease.annotations().get(ANNOTATION).and_then(|text| serde_json::from_str(text).ok());
-        let mut claims: Vec<Claim> = stored.unwrap_or_default();
-        // In either direction, so that a replica whose clock runs ahead cannot make one last.
-        claims.retain(|claim| Timestamp::now().duration_since(claim.made).abs() < LIFETIME);
-        Ok(Claims { lease, claims })
+        claims
     }
 
-    /// Returns false if another write has been claimed since `claims` was read.
-    pub async fn add(
-        &self,
-        Claims { mut lease, mut claims }: Claims,
-        shifts: &[Shift],
-    ) -> kube::Result<bool> {
-        claims.retain(|claim| !shifts.iter().any(|shift| is_about_the_same(shift, &claim.shift)));
-        claims.extend(shifts.iter().map(|shift| Claim { shift: shift.clone(), made: Timestamp::now() }));
-        let newest = claims.split_off(claims.len().saturating_sub(MAX_CLAIMS));
-        let text = serde_json::to_string(&newest).map_err(kube::Error::SerdeError)?;
+    /// The newest that this replica knows of.
+    pub fn latest(&self) -> Arc<Ledger> {
+        Arc::clone(&self.latest.lock())
+    }
+
+    /// Returns false if the Lease has changed since `ledger` was read; [`Self::latest`] is then current.
+    pub async fn store(&self, Ledger { mut lease, entries, .. }: Ledger) -> kube::Result<bool> {
+        let text = serde_json::to_string(&entries).map_err(kube::Error::SerdeError)?;
         lease.annotations_mut().insert(ANNOTATION.to_owned(), text);
         let stored = match lease.resource_version() {
             Some(_) => self.api.replace(&self.name, &PostParams::default(), &lease).await,
             None => self.api.create(&PostParams::default(), &lease).await,
         };
-        match stored {
-            Ok(_) => Ok(true),
-            Err(kube::Error::Api(status)) if status.code == 409 => Ok(false),
-            Err(error) => Err(error),
+        let is_stored = stored.is_ok();
+        let current = match stored {
+            Err(kube::Error::Api(status)) if matches!(status.code, 404 | 409) => {
+                self.api.get_opt(&self.name).await?
+            }
+            stored => Some(stored?),
+        };
+        self.remember(Ledger::of(current.unwrap_or_else(|| absent(&self.name))), !is_stored);
+        Ok(is_stored)
+    }
+
+    /// `is_current` takes it even with a lower version, as after the Lease's deletion or a restore of etcd.
+    fn remember(&self, mut ledger: Ledger, is_current: bool) {
+        let mut latest = self.latest.lock();
+        if ledger.entries.claims.last() == latest.entries.claims.last() {
+            ledger.seen = latest.seen;
+        }
+        if is_current || ledger.version() > latest.version() {
+            *latest = Arc::new(ledger);
         }
     }
 }
 
-fn is_about_the_same(one: &Shift, other: &Shift) -> bool {
-    one.service == other.service && one.provider == other.provider
-}
-
-impl Claims {
-    /// Ends the claims whose write is seen in `live`, and returns the cluster as it will be once
-    /// the others' are stored.
-    ///
-    /// A claimed write may yet fail, so it counts only against `own`: an addition against
-    /// additions, a removal against removals. A claim about the same provider is a retry.
-    pub fn pending(&mut self, live: &Scene<'_>, own: &[Shift]) -> Layer {
-        let present = Presence::of_all(live);
-        self.claims.retain(|Claim { shift, .. }| {
-            let presence = present.get(&(&shift.service, &shift.provider)).copied().unwrap_or_default();
-            if shift.adds() { presence < shift.to } else { presence > shift.to }
-        });
-        let rivals = self.claims.iter().map(|claim| &claim.shift).filter(|claimed| {
-            own.iter().any(|shift| shift.adds() == claimed.adds())
-                && !own.iter().any(|shift| shift.provider == claimed.provider)
-        });
-        rivals.map(|shift| (shift.provider.clone(), stand_in(live, shift).map(Arc::new))).collect()
+fn absent(name: &str) -> Lease {
+    let labels = [("app.kubernetes.io/name".to_owned(), "dnsguard".to_owned())].into();
+    Lease {
+        metadata: ObjectMeta { name: Some(name.to_owned()), labels: Some(labels), ..ObjectMeta::default() },
+        spec: None,
     }
-}
-
-/// The provider after the shift, as far as that is known.
-fn stand_in(live: &Scene<'_>, shift: &Shift) -> Option<Object> {
-    let service = live.services.iter().find(|service| *service.key == shift.service)?;
-    let replicas = u32::from(shift.to == Presence::Running);
-    let workload = Workload { replicas, pod_labels: service.selector.clone(), ..Workload::default() };
-    (shift.to != Presence::Absent)
-        .then(|| Object::bare(shift.provider.clone(), Body::Workload(Box::new(workload))))
 }

@@ -13,7 +13,7 @@ use parking_lot::Mutex;
 use tokio::sync::Notify;
 use tokio::time::{Instant, sleep, timeout};
 
-use super::objects::Scope;
+use super::objects::Collection;
 use crate::objects::{Key, Text};
 use crate::text::shorten;
 
@@ -53,7 +53,7 @@ impl Events {
     pub fn spawn(client: Client, on_drop: impl Fn() + Send + 'static) -> Self {
         let waiting = Arc::new(Waiting::default());
         let events = Self(Arc::clone(&waiting));
-        tokio::spawn(async move {
+        crate::tasks::spawn("events", async move {
             let mut writer = Writer { client, series: HashMap::default() };
             loop {
                 waiting.arrival.notified().await;
@@ -137,7 +137,7 @@ impl Writer {
             action: Some(incident.action.to_string()),
             note: Some(shorten(&incident.note, MAX_NOTE).into_owned()),
             regarding: Some(ObjectReference {
-                api_version: Some(Scope::of(key.kind, "").resource().api_version),
+                api_version: Some(Collection::of(key.kind, "").resource().api_version),
                 kind: Some(key.kind.name().to_owned()),
                 namespace: filled(&key.namespace),
                 name: filled(&key.name),

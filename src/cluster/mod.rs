@@ -1,20 +1,17 @@
-//! All that talks to the API server.
+//! All that talks to the API server. It decides nothing.
 
 mod cache;
 pub mod certificates;
-mod claims;
-mod confirm;
+pub mod claims;
 pub mod connect;
 mod events;
 mod live;
-mod needs;
 mod objects;
 pub mod probe;
 pub mod rights;
 pub mod watches;
 
 pub use cache::Cache;
-pub use confirm::Confirmer;
 pub use events::{Events, Incident};
-pub use needs::require_rights;
-pub use objects::{Unread, read_snapshot};
+pub use live::LiveReader;
+pub use objects::{Unread, is_unavailable, read_store};

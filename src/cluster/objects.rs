@@ -8,17 +8,17 @@ use kube::{Api, Client, Resource};
 use serde::{Deserialize, Deserializer};
 use serde_json::value::RawValue;
 
-use crate::objects::{Key, Kind, Object, Store};
+use crate::objects::{Key, Kind, Object, Scope, Store};
 use crate::policy::Policy;
 
 /// The objects of one kind, in one namespace or in all.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct Scope {
+pub struct Collection {
     pub kind: Kind,
     pub namespace: Option<String>,
 }
 
-impl Scope {
+impl Collection {
     pub fn of(kind: Kind, namespace: &str) -> Self {
         Self { kind, namespace: (!namespace.is_empty()).then(|| namespace.to_owned()) }
     }
@@ -26,24 +26,24 @@ impl Scope {
     /// All that the rules read under this policy.
     pub fn all(policy: &Policy) -> Vec<Self> {
         let namespaces = policy.guarded_namespaces();
-        let scopes = |kind: Kind| match kind.is_namespaced() && kind != Kind::NetworkPolicy {
+        let collections = |kind: Kind| match kind.scope() == Scope::GuardedNamespaces {
             true => namespaces.iter().map(|namespace| Self::of(kind, namespace)).collect(),
             false => vec![Self::of(kind, "")],
         };
-        Kind::ALL.into_iter().flat_map(scopes).collect()
+        Kind::ALL.into_iter().flat_map(collections).collect()
     }
 
-    /// The keys that `store` holds in this scope.
+    /// The keys that `store` holds in this collection.
     pub fn keys(&self, store: &Store) -> Vec<Key> {
         let key = |object: &Object| object.key.clone();
         match &self.namespace {
-            Some(namespace) => store.view().in_namespace(self.kind, namespace).map(key).collect(),
-            None => store.view().all(self.kind).map(key).collect(),
+            Some(namespace) => store.in_namespace(self.kind, namespace).map(key).collect(),
+            None => store.all(self.kind).map(key).collect(),
         }
     }
 
     pub fn resource(&self) -> ApiResource {
-        let kind = GroupVersionKind::gvk(self.kind.group(), "v1", self.kind.name());
+        let kind = GroupVersionKind::gvk(self.kind.group(), self.kind.version(), self.kind.name());
         ApiResource::from_gvk_with_plural(&kind, self.kind.plural())
     }
 
@@ -76,11 +76,16 @@ impl Scope {
 }
 
 pub async fn get(client: &Client, key: &Key) -> kube::Result<Option<Object>> {
-    let found = Scope::of(key.kind, &key.namespace).api(client).get_opt(&key.name).await?;
+    let found = Collection::of(key.kind, &key.namespace).api(client).get_opt(&key.name).await?;
     Ok(found.and_then(|found| found.decode(key.kind)))
 }
 
-/// What [`read_snapshot`] could not read.
+/// Whether the cluster lacks an optional kind, or the caller the right to read it.
+pub fn is_unavailable(kind: Kind, error: &kube::Error) -> bool {
+    kind.is_optional() && matches!(error, kube::Error::Api(status) if matches!(status.code, 403 | 404))
+}
+
+/// What [`read_store`] could not read.
 pub struct Unread {
     pub kind: Kind,
     pub namespace: Option<String>,
@@ -88,18 +93,20 @@ pub struct Unread {
 }
 
 /// Reads the cluster once. Kinds that cannot be read are marked unknown.
-pub async fn read_snapshot(client: &Client, policy: &Policy) -> (Store, Vec<Unread>) {
-    let scopes = Scope::all(policy);
-    let lists = futures_util::future::join_all(scopes.iter().map(|scope| scope.list(client, None))).await;
+pub async fn read_store(client: &Client, policy: &Policy) -> (Store, Vec<Unread>) {
+    let collections = Collection::all(policy);
+    let lists =
+        futures_util::future::join_all(collections.iter().map(|collection| collection.list(client, None)))
+            .await;
     let (mut objects, mut unread) = (Vec::new(), Vec::new());
-    for (Scope { kind, namespace }, list) in scopes.into_iter().zip(lists) {
+    for (Collection { kind, namespace }, list) in collections.into_iter().zip(lists) {
         match list {
             Ok(list) => objects.extend(list),
             Err(error) => unread.push(Unread { kind, namespace, error }),
         }
     }
     let mut store: Store = objects.into_iter().collect();
-    unread.iter().for_each(|unread| store.mark_unknown(unread.kind));
+    unread.iter().for_each(|unread| store.set_known(unread.kind, false));
     (store, unread)
 }
 

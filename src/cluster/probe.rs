@@ -8,13 +8,11 @@ use kube::core::{Request, Status};
 use kube::{Api, Client, Resource};
 use serde_json::json;
 
+use crate::admission::{AUDIT_GRACE_PERIOD, PROBE_ANSWER, PROBE_NAME};
 use crate::objects::Key;
 use crate::policy::User;
 
 const LABEL: &str = "app.kubernetes.io/name=dnsguard";
-/// Guards of every version answer to these, so they never change.
-const PROBE_NAME: &str = "dnsguard-probe";
-const PROBE_ANSWER: &str = "dnsguard is reachable";
 const DRY_RUN: PostParams = PostParams { dry_run: true, field_manager: None };
 
 /// What came of one dry run.
@@ -52,7 +50,7 @@ pub async fn greet(client: &Client, namespace: &str) -> Answer {
 
 /// Deletes a DNS Service, which the guard denies, or warns of where the denial is lifted.
 pub async fn delete(client: &Client, service: &Key) -> Answer {
-    let dry_run = DeleteParams::default().dry_run();
+    let dry_run = DeleteParams::default().dry_run().grace_period(AUDIT_GRACE_PERIOD);
     let request =
         Request::new(Service::url_path(&(), Some(&service.namespace))).delete(&service.name, &dry_run);
     ask(client, request, "[service-deletion]").await

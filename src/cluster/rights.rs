@@ -7,8 +7,12 @@ use futures_util::future::try_join_all;
 use k8s_openapi::api::authorization::v1::{
     ResourceAttributes, SelfSubjectAccessReview, SelfSubjectAccessReviewSpec,
 };
+use k8s_openapi::api::coordination::v1::Lease;
 use kube::api::PostParams;
 use kube::{Api, Client, Resource};
+
+use super::objects::Collection;
+use crate::policy::Policy;
 
 const TIMEOUT: Duration = Duration::from_secs(15);
 
@@ -19,12 +23,41 @@ pub async fn require<K: Resource<DynamicType = ()>>(
     namespace: Option<&str>,
     name: Option<&str>,
 ) -> Result<()> {
+    require_on(client, (&K::group(&()), &K::plural(&())), verbs, namespace, name).await
+}
+
+/// The rights without which writes cannot be judged. `name` is that of the Lease.
+pub async fn require_for_reviews(client: &Client, name: &str, policy: &Policy) -> Result<()> {
+    for Collection { kind, namespace } in
+        Collection::all(policy).into_iter().filter(|it| !it.kind.is_optional())
+    {
+        require_on(
+            client,
+            (kind.group(), kind.plural()),
+            &["get", "list", "watch"],
+            namespace.as_deref(),
+            None,
+        )
+        .await?;
+    }
+    let own = Some(client.default_namespace());
+    require::<Lease>(client, &["get", "update"], own, Some(name)).await?;
+    require::<Lease>(client, &["create"], own, None).await
+}
+
+async fn require_on(
+    client: &Client,
+    (group, kinds): (&str, &str),
+    verbs: &[&str],
+    namespace: Option<&str>,
+    name: Option<&str>,
+) -> Result<()> {
     let reviews = Api::<SelfSubjectAccessReview>::all(client.clone());
     let is_allowed = async |verb: &str| {
         let resource_attributes = Some(ResourceAttributes {
             verb: Some(verb.to_owned()),
-            group: Some(K::group(&()).into()),
-            resource: Some(K::plural(&()).into()),
+            group: Some(group.into()),
+            resource: Some(kinds.into()),
             namespace: namespace.map(str::to_owned),
             name: name.map(str::to_owned),
             ..Default::default()
@@ -47,7 +80,7 @@ pub async fn require<K: Resource<DynamicType = ()>>(
     let missing: Vec<_> =
         verbs.iter().zip(answers).filter(|(_, allowed)| !allowed).map(|(verb, _)| *verb).collect();
     if !missing.is_empty() {
-        let (verbs, kinds) = (missing.join(", "), K::plural(&()));
+        let verbs = missing.join(", ");
         let name = name.map(|name| format!("/{name}")).unwrap_or_default();
         let place = namespace.map(|namespace| format!(" in namespace {namespace}")).unwrap_or_default();
         bail!(

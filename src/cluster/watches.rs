@@ -11,19 +11,21 @@ use kube::Client;
 use kube::api::ListParams;
 use kube::runtime::watcher::{self, Event};
 use tokio::sync::watch;
-use tokio::task::JoinHandle;
+use tokio::task::AbortHandle;
 use tokio::time::{sleep, timeout};
 
-use super::Cache;
-use super::objects::Scope;
+use super::cache::Cache;
+use super::objects::{Collection, is_unavailable};
+use crate::dns::DnsPath;
 use crate::objects::Kind;
 use crate::policy::Policy;
-use crate::rules::{Scene, Source};
+use crate::tasks;
 
 /// A watch is renewed this often, which is also how a connection that died in silence is noticed.
 const WATCH_SECONDS: u32 = 120;
 const FIRST_PAUSE: Duration = Duration::from_millis(250);
 const MAX_PAUSE: Duration = Duration::from_secs(4);
+const UNAVAILABLE_PAUSE: Duration = Duration::from_secs(60);
 const PROBE_DEADLINE: Duration = Duration::from_secs(5);
 const TEXT_CHECK: Duration = Duration::from_secs(1);
 
@@ -40,15 +42,15 @@ pub fn spawn(client: Client, cache: Arc<Cache>, policy: watch::Receiver<Arc<Poli
     let mut running = HashMap::new();
     // Before returning, or the cache would count as synced with nothing in it.
     watches.start_missing(&mut running);
-    tokio::spawn(async move {
+    tasks::spawn("watches", async move {
         loop {
             sleep(TEXT_CHECK).await;
             if watches.policy.has_changed().unwrap_or(false) {
-                let wanted = Scope::all(&watches.policy.borrow_and_update());
-                for (scope, task) in
-                    running.extract_if(|scope, _| !wanted.contains(scope)).collect::<Vec<_>>()
+                let wanted = Collection::all(&watches.policy.borrow_and_update());
+                for (collection, task) in
+                    running.extract_if(|collection, _| !wanted.contains(collection)).collect::<Vec<_>>()
                 {
-                    watches.stop(&scope, task).await;
+                    watches.stop(&collection, task).await;
                 }
                 watches.start_missing(&mut running);
             }
@@ -58,33 +60,37 @@ pub fn spawn(client: Client, cache: Arc<Cache>, policy: watch::Receiver<Arc<Poli
 }
 
 impl Watches {
-    fn start_missing(&self, running: &mut HashMap<Scope, JoinHandle<()>>) {
-        for scope in Scope::all(&self.policy.borrow()) {
-            running.entry(scope).or_insert_with_key(|scope| {
-                self.cache.begin(scope);
-                tokio::spawn(self.clone().follow(scope.clone()))
+    fn start_missing(&self, running: &mut HashMap<Collection, AbortHandle>) {
+        for collection in Collection::all(&self.policy.borrow()) {
+            running.entry(collection).or_insert_with_key(|collection| {
+                self.cache.begin(collection);
+                tasks::spawn("watch", self.clone().follow(collection.clone()))
             });
         }
     }
 
-    async fn stop(&self, scope: &Scope, task: JoinHandle<()>) {
+    async fn stop(&self, collection: &Collection, task: AbortHandle) {
         task.abort();
-        task.await.ok();
-        self.cache.end(scope);
+        while !task.is_finished() {
+            sleep(FIRST_PAUSE).await;
+        }
+        self.cache.end(collection);
     }
 
     /// A provider has come to read a ConfigMap whose text was dropped. Listing again brings it back,
     /// and unlike a single read cannot overtake the watch.
-    async fn recover_text(&self, running: &mut HashMap<Scope, JoinHandle<()>>) {
+    async fn recover_text(&self, running: &mut HashMap<Collection, AbortHandle>) {
         let unread = {
             let (store, policy) = (self.cache.read(), self.policy.borrow());
-            Scene::new(store.view(), &policy, Source::Cluster, &[]).unread_config_maps().next()
+            DnsPath::new(&store, &policy).unread_config_maps().next()
         };
-        let Some(scope) = unread.map(|key| Scope::of(Kind::ConfigMap, &key.namespace)) else { return };
-        let Some(task) = running.get_mut(&scope).filter(|_| self.cache.is_synced()) else { return };
+        let Some(collection) = unread.map(|key| Collection::of(Kind::ConfigMap, &key.namespace)) else {
+            return;
+        };
+        let Some(task) = running.get_mut(&collection).filter(|_| self.cache.is_synced()) else { return };
         let lists = self.cache.lists(Kind::ConfigMap);
         task.abort();
-        *task = tokio::spawn(self.clone().follow(scope));
+        *task = tasks::spawn("watch", self.clone().follow(collection));
         // A long list must not be started over at the next check.
         for _ in 0..WATCH_SECONDS {
             if self.cache.lists(Kind::ConfigMap) > lists {
@@ -94,17 +100,23 @@ impl Watches {
         }
     }
 
-    async fn follow(self, scope: Scope) {
-        let config = watcher::Config::default().timeout(WATCH_SECONDS).page_size(scope.page_size());
-        let mut events = std::pin::pin!(watcher::watcher(scope.api(&self.client), config));
+    async fn follow(self, collection: Collection) {
+        let config = watcher::Config::default().timeout(WATCH_SECONDS).page_size(collection.page_size());
+        let mut events = std::pin::pin!(watcher::watcher(collection.api(&self.client), config));
         // A list is applied in place, so that there is never a second copy. Only hashes are kept of what it had.
         let (hasher, mut listed) = (foldhash::quality::RandomState::default(), HashSet::default());
         let mut pause = FIRST_PAUSE;
         while let Some(event) = events.next().await {
             let event = match event {
                 Ok(event) => event,
+                Err(watcher::Error::InitialListFailed(error)) if is_unavailable(collection.kind, &error) => {
+                    tracing::warn!(kind = collection.kind.name(), %error, "cannot read a kind; the checks that need it are skipped");
+                    self.cache.mark_unavailable(&collection);
+                    sleep(UNAVAILABLE_PAUSE).await;
+                    continue;
+                }
                 Err(error) => {
-                    self.wait_out(&scope, &error, &mut pause).await;
+                    self.wait_out(&collection, &error, &mut pause).await;
                     continue;
                 }
             };
@@ -112,16 +124,18 @@ impl Watches {
             match event {
                 Event::Init => listed.clear(),
                 Event::InitApply(item) | Event::Apply(item) => {
-                    let Some(object) = item.decode(scope.kind) else { continue };
+                    let Some(object) = item.decode(collection.kind) else { continue };
                     listed.extend(is_listed.then(|| hasher.hash_one(&object.key)));
                     let policy = Arc::clone(&self.policy.borrow());
                     self.cache.store(object, &policy);
                 }
-                Event::Delete(item) => self.cache.remove(item.decode(scope.kind).as_ref().map(|it| &it.key)),
+                Event::Delete(item) => {
+                    self.cache.remove(item.decode(collection.kind).as_ref().map(|it| &it.key))
+                }
                 Event::InitDone => {
-                    let (keys, listed) = (scope.keys(&self.cache.read()), std::mem::take(&mut listed));
+                    let (keys, listed) = (collection.keys(&self.cache.read()), std::mem::take(&mut listed));
                     self.cache.remove(keys.iter().filter(|key| !listed.contains(&hasher.hash_one(key))));
-                    self.cache.mark_listed(&scope);
+                    self.cache.mark_listed(&collection);
                     pause = FIRST_PAUSE;
                 }
             }
@@ -130,12 +144,12 @@ impl Watches {
 
     /// A watch that resumes says nothing until an object changes, so a small list tells when the
     /// API server is back.
-    async fn wait_out(&self, scope: &Scope, error: &watcher::Error, pause: &mut Duration) {
-        let (kind, namespace) = (scope.kind.name(), scope.namespace.as_deref());
-        if self.cache.mark_failing(scope, true) {
+    async fn wait_out(&self, collection: &Collection, error: &watcher::Error, pause: &mut Duration) {
+        let (kind, namespace) = (collection.kind.name(), collection.namespace.as_deref());
+        if self.cache.mark_failing(collection, true) {
             tracing::warn!(kind, namespace, %error, "a watch has failed; judging from memory until it resumes");
         }
-        let (api, one) = (scope.api(&self.client), ListParams::default().limit(1));
+        let (api, one) = (collection.api(&self.client), ListParams::default().limit(1));
         loop {
             sleep(pause.mul_f32(0.5 + fastrand::f32() / 2.0)).await;
             *pause = MAX_PAUSE.min(*pause * 2);
@@ -143,7 +157,7 @@ impl Watches {
                 break;
             }
         }
-        self.cache.mark_failing(scope, false);
+        self.cache.mark_failing(collection, false);
         tracing::info!(kind, namespace, "a watch is resuming");
     }
 }

@@ -8,8 +8,7 @@ use serde_path_to_error::{Deserializer, Segment, Track};
 
 use super::file::{File, Location};
 use super::tree::Node;
-use crate::objects::{Kind, Object};
-use crate::rules::FieldPath;
+use crate::objects::{FieldPath, Kind, Object};
 use crate::text::shorten;
 
 pub struct Manifest {

@@ -23,7 +23,7 @@ use indexmap::IndexMap;
 pub use manifest::Manifest;
 use tree::Node;
 
-use crate::objects::{Key, Kind, Object};
+use crate::objects::{Key, Kind, Object, Scope};
 use crate::policy::{NamespaceName, Policy};
 
 /// Where kubectl puts an object that names no namespace, unless it is told otherwise.
@@ -87,7 +87,7 @@ impl<'p> Definitions<'p> {
         let is_other = |name: &str| {
             NamespaceName::try_from(name.to_owned()).is_ok() && self.policy.is_some_and(|it| !it.guards(name))
         };
-        kind.is_namespaced() && kind != Kind::NetworkPolicy && namespace.is_some_and(is_other)
+        kind.scope() == Scope::GuardedNamespaces && namespace.is_some_and(is_other)
     }
 
     /// `implied` is the apiVersion and kind that a typed list, such as a ServiceList, gives its items.

@@ -1,93 +1,12 @@
-//! How objects are named.
+//! How objects, and places in them, are named.
 
+use std::borrow::Cow;
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use super::Text;
+use super::{Kind, Text};
 use crate::text::shell_word;
-
-/// The kinds that some rule reads.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-pub enum Kind {
-    Service,
-    Deployment,
-    DaemonSet,
-    StatefulSet,
-    ReplicaSet,
-    Pod,
-    ConfigMap,
-    ServiceAccount,
-    NetworkPolicy,
-    ClusterRole,
-    ClusterRoleBinding,
-    Namespace,
-    Node,
-}
-
-impl Kind {
-    pub const ALL: [Self; 13] = [
-        Self::Service,
-        Self::Deployment,
-        Self::DaemonSet,
-        Self::StatefulSet,
-        Self::ReplicaSet,
-        Self::Pod,
-        Self::ConfigMap,
-        Self::ServiceAccount,
-        Self::NetworkPolicy,
-        Self::ClusterRole,
-        Self::ClusterRoleBinding,
-        Self::Namespace,
-        Self::Node,
-    ];
-    pub const CONTROLLERS: [Self; 4] =
-        [Self::Deployment, Self::DaemonSet, Self::StatefulSet, Self::ReplicaSet];
-
-    pub fn find(group: &str, name: &str) -> Option<Self> {
-        // By bytes, since `memcmp` is slow on the dangling pointer of the core group's empty name.
-        Self::ALL.into_iter().find(|kind| kind.name() == name && kind.group().bytes().eq(group.bytes()))
-    }
-
-    const fn names(self) -> (&'static str, &'static str, &'static str) {
-        const RBAC: &str = "rbac.authorization.k8s.io";
-        match self {
-            Self::Service => ("", "Service", "services"),
-            Self::Deployment => ("apps", "Deployment", "deployments"),
-            Self::DaemonSet => ("apps", "DaemonSet", "daemonsets"),
-            Self::StatefulSet => ("apps", "StatefulSet", "statefulsets"),
-            Self::ReplicaSet => ("apps", "ReplicaSet", "replicasets"),
-            Self::Pod => ("", "Pod", "pods"),
-            Self::ConfigMap => ("", "ConfigMap", "configmaps"),
-            Self::ServiceAccount => ("", "ServiceAccount", "serviceaccounts"),
-            Self::NetworkPolicy => ("networking.k8s.io", "NetworkPolicy", "networkpolicies"),
-            Self::ClusterRole => (RBAC, "ClusterRole", "clusterroles"),
-            Self::ClusterRoleBinding => (RBAC, "ClusterRoleBinding", "clusterrolebindings"),
-            Self::Namespace => ("", "Namespace", "namespaces"),
-            Self::Node => ("", "Node", "nodes"),
-        }
-    }
-
-    pub const fn group(self) -> &'static str {
-        self.names().0
-    }
-
-    pub const fn name(self) -> &'static str {
-        self.names().1
-    }
-
-    pub const fn plural(self) -> &'static str {
-        self.names().2
-    }
-
-    pub fn is_namespaced(self) -> bool {
-        !matches!(self, Self::ClusterRole | Self::ClusterRoleBinding | Self::Namespace | Self::Node)
-    }
-
-    pub fn is_workload(self) -> bool {
-        self == Self::Pod || Self::CONTROLLERS.contains(&self)
-    }
-}
 
 /// An object's kind and name. The namespace of a cluster-wide object is empty.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -129,4 +48,18 @@ impl fmt::Display for Key {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.described())
     }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum FieldPath {
+    Whole,
+    /// A dotted path, such as `spec.selector`.
+    Field(Cow<'static, str>),
+    /// In a ConfigMap's value. Lines and columns start at 1, and columns count characters.
+    Text {
+        key: Text,
+        line: usize,
+        column: usize,
+        length: usize,
+    },
 }

@@ -1,6 +1,6 @@
 //! Lists as Go writes them.
 
-use std::ops::Deref;
+use std::ops::{Deref, DerefMut};
 
 use serde::{Deserialize, Deserializer};
 
@@ -19,6 +19,18 @@ impl<T> Deref for List<T> {
 
     fn deref(&self) -> &[T] {
         &self.0
+    }
+}
+
+impl<T> DerefMut for List<T> {
+    fn deref_mut(&mut self) -> &mut [T] {
+        &mut self.0
+    }
+}
+
+impl<T> List<T> {
+    pub fn retain(&mut self, keep: impl Fn(&T) -> bool) {
+        *self = std::mem::take(&mut self.0).into_iter().filter(keep).collect();
     }
 }
 

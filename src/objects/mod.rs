@@ -1,32 +1,39 @@
 //! The few facts about a cluster that rules need.
 //!
-//! An [`Object`] is distilled once, as it is decoded: fields that no rule reads are skipped. A
-//! [`Store`] holds objects by [`Key`], indexed so that no question costs more in a large cluster
-//! than in a small one. A [`View`] is a store with some objects laid over it, which is how a
-//! write is judged without copying anything.
+//! An [`Object`] is distilled once, as it is decoded: fields that no rule reads are skipped. Each kind has a
+//! file here, and a row in the table in `kinds.rs`. A [`Store`] holds objects by [`Key`]. It is immutable
+//! and shares its structure, so a write is judged on a copy that costs almost nothing.
 
-mod decode;
-#[cfg(test)]
-pub mod fixtures;
-mod index;
+pub mod affinity;
+pub mod config_map;
 mod key;
+mod kinds;
 mod labels;
 mod list;
-pub mod network;
+mod metadata;
+pub mod namespace;
+pub mod network_policy;
+pub mod node;
 mod object;
+pub mod pod;
 pub mod pod_spec;
-mod quantity;
+pub mod port;
+pub mod quantity;
 pub mod rbac;
-pub mod scheduling;
+pub mod service;
+pub mod service_account;
 mod store;
-mod view;
+pub mod workload;
+mod write;
 
-pub use key::{Key, Kind};
+pub use key::{FieldPath, Key};
+pub use kinds::{Facts, Kind, Operation, Scope};
 pub use labels::{Labels, Operator, Requirement, Selector};
 pub use list::List;
-pub use object::{ALLOW_ANNOTATION, Body, ConfigMap, Object, Pod, Workload};
+pub use metadata::{ALLOW_ANNOTATION, Controller, UNTIL_ANNOTATION};
+pub use object::{Object, Template};
 pub use store::Store;
-pub use view::{Layer, View};
+pub use write::Write;
 
 /// Most names are short enough to need no allocation.
 pub type Text = compact_str::CompactString;

@@ -1,101 +1,98 @@
 //! An object, distilled.
 
-use std::collections::BTreeMap;
-use std::net::IpAddr;
+use std::any::Any;
+use std::sync::Arc;
 
-use serde::Deserialize;
+use serde::Deserializer;
 
-use super::network::{NetworkPolicy, Service};
+use super::config_map::ConfigMap;
+use super::metadata::{Annotations, Metadata};
+use super::pod::Pod;
 use super::pod_spec::PodSpec;
-use super::rbac::{Binding, Role};
-use super::scheduling::Node;
-use super::{Key, Kind, Labels, Selector, Text};
+use super::service::Service;
+use super::workload::Workload;
+use super::{Controller, Facts, Key, Kind, Labels, Text};
 
-pub const ALLOW_ANNOTATION: &str = "dnsguard.dev/allow";
-
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug)]
 pub struct Object {
     pub key: Key,
     pub uid: Text,
+    /// Its resourceVersion, or 0.
+    pub version: u64,
     pub labels: Labels,
-    /// The value of [`ALLOW_ANNOTATION`].
+    /// The values of the annotations `dnsguard.dev/allow` and `dnsguard.dev/allow-until`.
     pub allow: Text,
-    pub controller: Option<Controller>,
+    pub allow_until: Option<Box<str>>,
+    pub controller: Option<Box<Controller>>,
     pub terminating: bool,
-    pub body: Body,
+    facts: Arc<dyn Facts>,
 }
 
-#[derive(Clone, Debug, PartialEq, Deserialize)]
-pub struct Controller {
-    pub kind: Text,
-    pub name: Text,
-}
-
-#[derive(Clone, Debug, PartialEq)]
-pub enum Body {
-    Service(Box<Service>),
-    /// A Deployment, DaemonSet, StatefulSet or ReplicaSet.
-    Workload(Box<Workload>),
-    Pod(Pod),
-    ConfigMap(ConfigMap),
-    NetworkPolicy(Box<NetworkPolicy>),
-    Role(Role),
-    Binding(Binding),
-    Node(Node),
-    /// A ServiceAccount or a Namespace, of which only the metadata matters.
-    Empty,
-}
-
-/// Something that runs pods. A pod is a workload of one replica.
-#[derive(Clone, Debug, Default, PartialEq)]
-pub struct Workload {
-    /// One for a DaemonSet, which has no such field.
+/// What a workload's pods are made from. A pod is its own template.
+#[derive(Clone, Copy)]
+pub struct Template<'a> {
     pub replicas: u32,
-    pub ready: u32,
-    pub selector: Selector,
-    pub pod_labels: Labels,
-    pub spec: PodSpec,
-}
-
-#[derive(Clone, Debug, PartialEq)]
-pub struct Pod {
-    /// Empty until the pod is scheduled.
-    pub node: Text,
-    pub address: Option<IpAddr>,
-    pub ready: bool,
-    pub finished: bool,
-    /// The scheduler tried, and found no node.
-    pub unschedulable: bool,
-    /// A DaemonSet's pod or a mirror pod, which belongs on one particular node.
-    pub pinned: bool,
-    pub tolerates_control_plane: bool,
-    pub barred_from_control_plane: bool,
-    /// Dropped from the store for a pod that has a controller.
-    pub workload: Option<Box<Workload>>,
-}
-
-#[derive(Clone, Debug, Default, PartialEq)]
-pub struct ConfigMap {
-    /// A value is `None` where it is not known: binary, or left out to save memory.
-    pub data: BTreeMap<Text, Option<String>>,
-    pub text_dropped: bool,
-}
-
-impl ConfigMap {
-    pub fn size(&self) -> usize {
-        self.data.values().flatten().map(String::len).sum()
-    }
-
-    pub fn drop_text(&mut self) {
-        self.data.values_mut().for_each(|value| *value = None);
-        self.text_dropped = true;
-    }
+    pub labels: &'a Labels,
+    pub spec: &'a Arc<PodSpec>,
 }
 
 impl Object {
-    pub fn bare(key: Key, body: Body) -> Self {
-        let (uid, labels, allow) = Default::default();
-        Self { key, uid, labels, allow, controller: None, terminating: false, body }
+    /// Decodes an object of a known kind. Go writes `null` only for lists and maps, so that is where it is
+    /// accepted; a manifest's other nulls must be taken out first.
+    pub fn decode<'de, D: Deserializer<'de>>(kind: Kind, source: D) -> Result<Self, D::Error> {
+        let (metadata, facts) = kind.decode(source)?;
+        let controller = metadata.controller().cloned().map(Box::new);
+        let Metadata { name, generate_name, namespace, uid, labels, .. } = metadata;
+        let Annotations { allow, allow_until, .. } = metadata.annotations.unwrap_or_default();
+        Ok(Self {
+            // While it is being mutated, a controller's pod has only the start of a name.
+            key: Key::new(kind, &namespace, if name.is_empty() { &generate_name } else { &name }),
+            uid,
+            version: metadata.resource_version.parse().unwrap_or(0),
+            labels,
+            allow: allow.unwrap_or_default(),
+            allow_until: allow_until.map(Into::into),
+            controller,
+            terminating: metadata.deletion_timestamp.is_some(),
+            facts,
+        })
+    }
+
+    pub fn bare(key: Key, facts: impl Facts) -> Self {
+        let (uid, version, labels, allow, allow_until, controller, terminating) = Default::default();
+        Self {
+            key,
+            uid,
+            version,
+            labels,
+            allow,
+            allow_until,
+            controller,
+            terminating,
+            facts: Arc::new(facts),
+        }
+    }
+
+    /// Its facts, if it is of a kind that has such.
+    pub fn facts<T: Facts>(&self) -> Option<&T> {
+        (&*self.facts as &dyn Any).downcast_ref()
+    }
+
+    pub fn with_facts(self, facts: impl Facts) -> Self {
+        Self { facts: Arc::new(facts), ..self }
+    }
+
+    /// With its facts changed, if it is of a kind that has such.
+    pub fn edited<T: Facts + Clone>(self, edit: impl FnOnce(&mut T)) -> Self {
+        let Some(mut facts) = self.facts::<T>().cloned() else { return self };
+        edit(&mut facts);
+        self.with_facts(facts)
+    }
+
+    /// Whether the two differ in nothing that can cause a fault. Owners are left out, since controllers and the
+    /// garbage collector must be able to adopt and release.
+    pub fn is_equivalent(&self, other: &Self) -> bool {
+        self.labels == other.labels && self.facts.equals(&*other.facts)
     }
 
     /// The rule ids that the annotation lists.
@@ -103,59 +100,65 @@ impl Object {
         self.allow.split(',').map(str::trim).filter(|rule| !rule.is_empty())
     }
 
-    /// A ReplicaSet or a Pod that is merely part of a larger workload. A Deployment that an
-    /// operator controls is still a workload of its own.
-    pub fn is_controlled(&self) -> bool {
-        self.controller.is_some() && matches!(self.key.kind, Kind::ReplicaSet | Kind::Pod)
+    /// The workload of which it is merely a part, as a ReplicaSet is of a Deployment.
+    pub fn owner(&self) -> Option<Key> {
+        let kind = self.owner_kind()?;
+        Some(Key::new(kind, &self.key.namespace, &self.controller.as_ref()?.name))
     }
 
-    /// The workload, if a Service that selected its pods would have it for a provider.
-    pub fn as_provider(&self) -> Option<&Workload> {
-        let finished = self.pod().is_some_and(|pod| pod.finished);
-        self.workload().filter(|_| !self.is_controlled() && !self.terminating && !finished)
+    fn owner_kind(&self) -> Option<Kind> {
+        let controller = self.controller.as_ref()?;
+        let mut kinds = self.key.kind.owners().iter().copied();
+        kinds.find(|kind| kind.name() == controller.kind && kind.group() == controller.group())
+    }
+
+    pub fn is_owned(&self) -> bool {
+        self.owner_kind().is_some()
+    }
+
+    /// Another project's controller, for which this ReplicaSet, Job or pod is one part among others. A
+    /// Deployment that an operator controls is still a workload of its own.
+    pub fn foreign_controller(&self) -> Option<&Controller> {
+        self.controller.as_deref().filter(|_| !self.key.kind.owners().is_empty() && !self.is_owned())
+    }
+
+    pub fn template(&self) -> Option<Template<'_>> {
+        if let Some(workload) = self.workload().filter(|workload| !workload.status.finished) {
+            return Some(Template {
+                replicas: workload.replicas,
+                labels: &workload.pod_labels,
+                spec: &workload.spec,
+            });
+        }
+        let pod = self.pod().filter(|pod| !pod.finished)?;
+        Some(Template { replicas: 1, labels: &self.labels, spec: &pod.spec })
+    }
+
+    /// The template, if a Service that selected its pods would have this object for a provider.
+    pub fn as_provider(&self) -> Option<Template<'_>> {
+        // Its controller replaces a pod that is going.
+        let is_going = self.terminating && !(self.key.kind == Kind::Pod && self.controller.is_some());
+        self.template().filter(|_| !is_going && !self.is_owned())
     }
 
     pub fn workload(&self) -> Option<&Workload> {
-        match &self.body {
-            Body::Workload(workload) => Some(workload),
-            Body::Pod(pod) => pod.workload.as_deref(),
-            _ => None,
-        }
-    }
-
-    pub fn workload_mut(&mut self) -> Option<&mut Workload> {
-        match &mut self.body {
-            Body::Workload(workload) => Some(workload),
-            Body::Pod(pod) => pod.workload.as_deref_mut(),
-            _ => None,
-        }
+        self.facts()
     }
 
     pub fn service(&self) -> Option<&Service> {
-        if let Body::Service(service) = &self.body { Some(service) } else { None }
+        self.facts()
     }
 
     pub fn pod(&self) -> Option<&Pod> {
-        if let Body::Pod(pod) = &self.body { Some(pod) } else { None }
+        self.facts()
+    }
+
+    /// The pod, unless it is finished or terminating.
+    pub fn live_pod(&self) -> Option<&Pod> {
+        self.pod().filter(|pod| !pod.finished && !self.terminating)
     }
 
     pub fn config_map(&self) -> Option<&ConfigMap> {
-        if let Body::ConfigMap(config_map) = &self.body { Some(config_map) } else { None }
-    }
-
-    pub fn network_policy(&self) -> Option<&NetworkPolicy> {
-        if let Body::NetworkPolicy(policy) = &self.body { Some(policy) } else { None }
-    }
-
-    pub fn role(&self) -> Option<&Role> {
-        if let Body::Role(role) = &self.body { Some(role) } else { None }
-    }
-
-    pub fn binding(&self) -> Option<&Binding> {
-        if let Body::Binding(binding) = &self.body { Some(binding) } else { None }
-    }
-
-    pub fn node(&self) -> Option<&Node> {
-        if let Body::Node(node) = &self.body { Some(node) } else { None }
+        self.facts()
     }
 }

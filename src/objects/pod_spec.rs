@@ -4,9 +4,10 @@ use std::path::Path;
 
 use serde::Deserialize;
 
-use super::network::{Port, Protocol};
+use super::affinity::{Affinity, NodeAffinity, NodeTerm, PodTerm, Preference, Toleration};
+use super::node::Taint;
+use super::port::{Port, Protocol};
 use super::quantity::Amounts;
-use super::scheduling::{Affinity, Toleration};
 use super::{Labels, List, Text};
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
@@ -34,12 +35,24 @@ impl PodSpec {
         names.into_iter().find(|name| !name.is_empty()).map_or("default", Text::as_str)
     }
 
-    /// Whether the spec turns its account's token off, and mounts nothing that could stand in for it.
-    pub fn lacks_token(&self) -> bool {
+    /// Whether the account's token is turned off, here or else by the account, and nothing is mounted that could
+    /// stand in for it.
+    pub fn lacks_token(&self, account_mounts_it: bool) -> bool {
         let token = Path::new("/var/run/secrets/kubernetes.io/serviceaccount/token");
         let mut mounts = self.containers.iter().flat_map(|container| &container.volume_mounts);
-        self.automount_service_account_token == Some(false)
+        !self.automount_service_account_token.unwrap_or(account_mounts_it)
             && !mounts.any(|mount| token.starts_with(&mount.mount_path))
+    }
+
+    /// Takes out what differs between the pods of one revision: the node, and the token's volume, which admission
+    /// adds under a random name.
+    pub(super) fn generalize(&mut self) {
+        let is_token = |name: &Text| name.starts_with("kube-api-access-");
+        self.node_name = Text::default();
+        self.volumes.retain(|volume| !is_token(&volume.name));
+        for container in self.containers.iter_mut().chain(self.init_containers.iter_mut()) {
+            container.volume_mounts.retain(|mount| !is_token(&mount.name));
+        }
     }
 
     pub fn ports(&self) -> impl Iterator<Item = &ContainerPort> {
@@ -75,6 +88,43 @@ impl PodSpec {
         });
         self.mounted_config_maps().chain(variables)
     }
+
+    pub fn tolerations(&self) -> &[Toleration] {
+        self.tolerations.as_deref().unwrap_or_default()
+    }
+
+    pub fn node_affinity(&self) -> Option<&NodeAffinity> {
+        self.affinity.as_ref()?.node_affinity.as_ref()
+    }
+
+    pub fn required_terms(&self) -> &[NodeTerm] {
+        let required = self.node_affinity().and_then(|affinity| affinity.required.as_ref());
+        required.map_or(&[], |required| &required.node_selector_terms)
+    }
+
+    pub fn preferences(&self) -> &[Preference] {
+        self.node_affinity().and_then(|affinity| affinity.preferred.as_deref()).unwrap_or_default()
+    }
+
+    pub fn anti_affinity(&self) -> &[PodTerm] {
+        let rules = self.affinity.as_ref().and_then(|affinity| affinity.pod_anti_affinity.as_ref());
+        rules.map_or(&[], |rules| &rules.required)
+    }
+
+    /// Whether the pod tolerates the taint that installers put on nodes with this role.
+    pub fn tolerates_role(&self, role: &'static str) -> bool {
+        let taint = Taint { key: Text::const_new(role), value: Text::default(), effect: "NoSchedule".into() };
+        self.tolerates(&taint)
+    }
+
+    pub fn tolerates(&self, taint: &Taint) -> bool {
+        taint.effect == "PreferNoSchedule" || self.tolerations().iter().any(|it| it.tolerates(taint))
+    }
+
+    pub fn is_barred_from_control_plane(&self) -> bool {
+        let terms = self.required_terms();
+        !terms.is_empty() && terms.iter().all(|term| term.is_empty() || term.rules_out_control_plane())
+    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
@@ -97,6 +147,16 @@ pub struct Container {
 }
 
 impl Container {
+    /// Each probe that it has, after the word that a message calls it by.
+    pub fn probes(&self) -> impl Iterator<Item = (&'static str, &Probe)> {
+        let probes = [
+            ("liveness", &self.liveness_probe),
+            ("readiness", &self.readiness_probe),
+            ("startup", &self.startup_probe),
+        ];
+        probes.into_iter().filter_map(|(kind, probe)| Some((kind, probe.as_deref()?)))
+    }
+
     /// The last part of the image's path, and its tag, which may be empty.
     pub fn image_name_and_tag(&self) -> (&str, &str) {
         let reference = self.image.split('@').next().unwrap_or_default();
@@ -219,6 +279,19 @@ pub struct ProbeTarget {
 pub struct SecurityContext {
     pub capabilities: Capabilities,
     pub privileged: bool,
+}
+
+impl SecurityContext {
+    /// Whether the container has a capability that runtimes give by default.
+    pub fn keeps(&self, capability: &str) -> bool {
+        let is_it = |name: &Text| {
+            let name = name.to_ascii_uppercase();
+            name == "ALL" || name.trim_start_matches("CAP_") == capability
+        };
+        self.privileged
+            || self.capabilities.add.iter().any(is_it)
+            || !self.capabilities.drop.iter().any(is_it)
+    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]

@@ -4,9 +4,46 @@
 use std::fmt;
 use std::ops::BitOr;
 
-use serde::Deserialize;
+use serde::{Deserialize, Deserializer};
 
+use super::metadata::Metadata;
 use super::{List, Selector, Text};
+
+pub(super) fn decode_role<'de, D: Deserializer<'de>>(source: D) -> Result<(Metadata, Role), D::Error> {
+    let Parts { metadata, rules, aggregation_rule, .. } = Parts::deserialize(source)?;
+    Ok((
+        metadata,
+        Role { rights: Rights::granted_by(&rules), aggregates: aggregation_rule.cluster_role_selectors },
+    ))
+}
+
+pub(super) fn decode_binding<'de, D: Deserializer<'de>>(source: D) -> Result<(Metadata, Binding), D::Error> {
+    let Parts { metadata, role_ref, subjects, .. } = Parts::deserialize(source)?;
+    let subjects = subjects.iter().filter_map(Subject::account_name).collect();
+    Ok((metadata, Binding { role: role_ref.name, subjects }))
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Parts {
+    metadata: Metadata,
+    rules: List<PolicyRule>,
+    aggregation_rule: AggregationRule,
+    role_ref: RoleRef,
+    subjects: List<Subject>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct AggregationRule {
+    cluster_role_selectors: List<Selector>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct RoleRef {
+    name: Text,
+}
 
 const RESOURCES: [(&str, &str); 5] = [
     ("", "services"),
@@ -48,7 +85,7 @@ impl Rights {
         Self::each().map(|(right, ..)| right).filter(move |right| self.includes(*right))
     }
 
-    pub(super) fn granted_by(rules: &[PolicyRule]) -> Self {
+    fn granted_by(rules: &[PolicyRule]) -> Self {
         let covers = |listed: &[Text], wanted: &str| listed.iter().any(|item| item == wanted || item == "*");
         let granted = Self::each().filter(|(_, group, resource, verb)| {
             rules.iter().any(|rule| {
@@ -83,7 +120,7 @@ impl fmt::Display for Rights {
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
-pub(super) struct PolicyRule {
+struct PolicyRule {
     api_groups: List<Text>,
     resources: List<Text>,
     verbs: List<Text>,
@@ -97,6 +134,13 @@ pub struct Role {
     pub aggregates: List<Selector>,
 }
 
+impl Role {
+    /// Whether it can give a DNS server anything.
+    pub fn may_grant(&self) -> bool {
+        self.rights != Rights::NONE || !self.aggregates.is_empty()
+    }
+}
+
 #[derive(Clone, Debug, PartialEq)]
 pub struct Binding {
     pub role: Text,
@@ -106,14 +150,14 @@ pub struct Binding {
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
-pub(super) struct Subject {
+struct Subject {
     kind: Text,
     namespace: Text,
     name: Text,
 }
 
 impl Subject {
-    pub(super) fn account_name(&self) -> Option<Text> {
+    fn account_name(&self) -> Option<Text> {
         let name = &self.name;
         match self.kind.as_str() {
             "ServiceAccount" => Some(user_name(&self.namespace, name)),

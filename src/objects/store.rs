@@ -1,93 +1,276 @@
-//! Holds the objects.
+//! Holds the objects, indexed so that no question costs more in a large cluster than in a small one.
 
 use std::borrow::Borrow;
 use std::cmp::Ordering;
-use std::collections::BTreeSet;
-use std::sync::Arc;
+use std::hash::BuildHasher;
+use std::sync::{Arc, LazyLock};
 
+use foldhash::quality::RandomState;
+use imbl::OrdSet;
 use parking_lot::Mutex;
 
-use super::index::Index;
-use super::{Body, Key, Kind, Object, Text, View};
+use super::node::{Node, Taint};
+use super::pod::Pod;
+use super::pod_spec::PodSpec;
+use super::port::Protocol;
+use super::rbac::{Binding, Role};
+use super::workload::Workload;
+use super::{Key, Kind, Labels, Object, Operator, Selector, Text};
 
-#[derive(Default)]
+/// Cloning it copies nothing, and a change to the clone copies only a path through its trees.
+#[derive(Clone, Default)]
 pub struct Store {
-    objects: [BTreeSet<ByKey>; Kind::ALL.len()],
-    pub(super) index: Index,
-    /// Where the last search for a node ended, and so where the next one starts.
-    pub(super) last_node: Mutex<Text>,
+    objects: OrdSet<ByKey>,
+    /// Terms are kept only as hashes, so what a look-up finds are candidates, to be checked. `None` sorts first,
+    /// and is where a look-up starts.
+    index: OrdSet<(u64, Option<ByKey>)>,
     unknown: [bool; Kind::ALL.len()],
+    /// Where the last search for a node ended, and so where the next one starts.
+    last_node: Arc<Mutex<Text>>,
 }
 
-impl Store {
-    pub fn view(&self) -> View<'_> {
-        View::of(self)
-    }
+#[derive(Clone, Copy, Hash)]
+enum Term<'a> {
+    /// A Service with port 53/UDP, in any namespace.
+    DnsPort,
+    /// A possible provider, by namespace and one label of its pods.
+    Provider(&'a str, &'a str),
+    /// A pod, or a ClusterRole that may grant something, by its kind, its namespace and one of its labels.
+    Label(Kind, &'a str, &'a str),
+    /// A workload, by its kind, its namespace and the label of its selector that is likeliest to be its own.
+    Adopts(Kind, &'a str, &'a str),
+    /// A ClusterRoleBinding, by one subject.
+    Subject(&'a str),
+    /// A Node whose control-plane taint has a value, which few have.
+    ValuedTaint,
+    /// A controlled pod, by the hash of what its revision is told by.
+    Revision(u64),
+}
 
-    /// Returns whether anything that a rule reads has changed.
-    pub fn insert(&mut self, mut object: Object) -> bool {
-        if object.is_controlled() {
-            slim(&mut object);
-        }
-        if self.get(&object.key) == Some(&object) {
-            return false;
-        }
+static HASHER: LazyLock<RandomState> = LazyLock::new(RandomState::default);
+
+impl Store {
+    pub fn insert(&mut self, object: impl Into<Arc<Object>>) {
+        let object = self.compacted(object.into());
         self.remove(&object.key);
-        let object = Arc::new(object);
-        self.index.insert(&object);
-        self.objects[object.key.kind as usize].insert(ByKey(object));
-        true
+        for hash in hashes(&object) {
+            self.index.insert((hash, Some(ByKey(Arc::clone(&object)))));
+        }
+        self.objects.insert(ByKey(object));
     }
 
     pub fn remove(&mut self, key: &Key) {
-        if let Some(ByKey(object)) = self.objects[key.kind as usize].take(key) {
-            self.index.remove(&object);
+        let Some(removed) = self.objects.remove(key) else { return };
+        for hash in hashes(&removed.0) {
+            self.index.remove(&(hash, Some(removed.clone())));
         }
     }
 
-    /// Records that objects of this kind could not be read, so that their absence proves nothing.
-    pub fn mark_unknown(&mut self, kind: Kind) {
-        self.unknown[kind as usize] = true;
+    /// Inserts the object, or with `None` removes it.
+    pub fn set(&mut self, key: &Key, object: Option<Arc<Object>>) {
+        match object {
+            Some(object) => self.insert(object),
+            None => self.remove(key),
+        }
     }
 
-    pub(super) fn knows(&self, kind: Kind) -> bool {
+    /// Most of a cluster's objects are pods and old ReplicaSets. One spec is kept for each revision that runs.
+    fn compacted(&self, object: Arc<Object>) -> Arc<Object> {
+        static NO_SPEC: LazyLock<Arc<PodSpec>> = LazyLock::new(Arc::default);
+        if object.workload().is_some() && object.is_owned() {
+            return Arc::unwrap_or_clone(object)
+                .edited(|it: &mut Workload| it.spec = Arc::clone(&NO_SPEC))
+                .into();
+        }
+        let Some(revision) = revision(&object) else { return object };
+        let shared =
+            self.find(Term::Revision(revision)).find_map(Object::pod).map(|pod| Arc::clone(&pod.spec));
+        let share = |pod: &mut Pod| match shared {
+            Some(shared) => pod.spec = shared,
+            None => Arc::make_mut(&mut pod.spec).generalize(),
+        };
+        Arc::unwrap_or_clone(object).edited(share).into()
+    }
+
+    /// Records whether objects of this kind could be read. If not, their absence proves nothing.
+    pub fn set_known(&mut self, kind: Kind, is_known: bool) {
+        self.unknown[kind as usize] = !is_known;
+    }
+
+    pub fn knows(&self, kind: Kind) -> bool {
         !self.unknown[kind as usize]
     }
 
-    pub(super) fn get(&self, key: &Key) -> Option<&Object> {
-        self.objects[key.kind as usize].get(key).map(|entry| &*entry.0)
+    pub fn get(&self, key: &Key) -> Option<&Object> {
+        self.objects.get(key).map(|entry| &*entry.0)
+    }
+
+    pub fn named(&self, kind: Kind, namespace: &str, name: &str) -> Option<&Object> {
+        self.get(&Key::new(kind, namespace, name))
+    }
+
+    pub fn all(&self, kind: Kind) -> impl Iterator<Item = &Object> {
+        self.starting_at(Key::new(kind, "", ""))
+    }
+
+    pub fn in_namespace<'s>(&'s self, kind: Kind, namespace: &str) -> impl Iterator<Item = &'s Object> {
+        self.starting_at(Key::new(kind, namespace, "")).take_while(move |it| it.key.namespace == namespace)
+    }
+
+    /// At least every Service that has port 53/UDP.
+    pub fn dns_candidates(&self) -> impl Iterator<Item = &Object> {
+        self.find(Term::DnsPort)
+    }
+
+    /// The workloads whose templates a Service with this selector selects.
+    pub fn providers<'s>(&'s self, namespace: &str, selector: &Labels) -> impl Iterator<Item = &'s Object> {
+        self.narrowest(selector, &|pair| Term::Provider(namespace, pair)).filter(move |object| {
+            object.key.namespace == namespace
+                && object.as_provider().is_some_and(|it| it.labels.includes(selector))
+        })
+    }
+
+    /// The pods that have these labels, finished and terminating ones too. None, if there is no label.
+    pub fn pods<'s>(&'s self, namespace: &str, labels: &Labels) -> impl Iterator<Item = &'s Object> {
+        self.labelled(Kind::Pod, namespace, labels)
+    }
+
+    /// The pods, or the ClusterRoles that may grant something, that a selector matches.
+    pub fn selected<'s>(&'s self, kind: Kind, namespace: &str, selector: &Selector) -> Vec<&'s Object> {
+        let matches = |object: &&Object| selector.matches(&object.labels);
+        let listed = selector.match_expressions.iter().find(|it| it.operator == Operator::In);
+        if !selector.match_labels.is_empty() {
+            self.labelled(kind, namespace, &selector.match_labels).filter(matches).collect()
+        } else if let Some(listed) = listed {
+            let labels: Vec<_> = listed.values.iter().map(|value| Labels::one(&listed.key, value)).collect();
+            labels.iter().flat_map(|label| self.labelled(kind, namespace, label)).filter(matches).collect()
+        } else {
+            self.in_namespace(kind, namespace).filter(matches).collect()
+        }
+    }
+
+    /// At least the workloads of this kind whose selectors match `orphan`.
+    pub fn adopters<'s>(&'s self, kind: Kind, orphan: &'s Object) -> impl Iterator<Item = &'s Object> {
+        let pairs = orphan.labels.pairs().chain([""]);
+        pairs.flat_map(move |pair| self.find(Term::Adopts(kind, &orphan.key.namespace, pair)))
+    }
+
+    /// The ClusterRoleBindings that name this user or group.
+    pub fn bindings<'s>(&'s self, subject: &str) -> impl Iterator<Item = (&'s Object, &'s Binding)> {
+        let bindings = self.find(Term::Subject(subject)).filter_map(|it| Some((it, it.facts::<Binding>()?)));
+        bindings.filter(move |(_, binding)| binding.subjects.iter().any(|named| named == subject))
+    }
+
+    /// The control-plane taints that have a value.
+    pub fn valued_taints(&self) -> impl Iterator<Item = &Taint> {
+        self.find(Term::ValuedTaint).filter_map(Object::facts).flat_map(Node::valued_taints)
+    }
+
+    /// Whether any node passes `test`. The search starts at the node that passed last time, so it is as quick for
+    /// the few control-plane nodes among thousands as for any worker.
+    pub fn any_node<'s>(&'s self, mut test: impl FnMut(&'s Object) -> bool) -> bool {
+        let start = Key::new(Kind::Node, "", &self.last_node.lock());
+        let earlier =
+            std::iter::once_with(|| self.all(Kind::Node)).flatten().take_while(|node| node.key < start);
+        let Some(found) = self.starting_at(start.clone()).chain(earlier).find(|node| test(node)) else {
+            return false;
+        };
+        self.last_node.lock().clone_from(&found.key.name);
+        true
     }
 
     /// The objects of `start`'s kind, in order, from `start` on.
-    pub(super) fn starting_at(&self, start: Key) -> impl Iterator<Item = &Object> + use<'_> {
-        self.objects[start.kind as usize].range(start..).map(|entry| &*entry.0)
+    fn starting_at(&self, start: Key) -> impl Iterator<Item = &Object> + use<'_> {
+        let kind = start.kind;
+        self.objects.range(start..).map(|entry| &*entry.0).take_while(move |object| object.key.kind == kind)
+    }
+
+    fn labelled<'s>(
+        &'s self,
+        kind: Kind,
+        namespace: &str,
+        labels: &Labels,
+    ) -> impl Iterator<Item = &'s Object> {
+        self.narrowest(labels, &|pair| Term::Label(kind, namespace, pair)).filter(move |it| {
+            it.key.kind == kind && it.key.namespace == namespace && it.labels.includes(labels)
+        })
+    }
+
+    fn find<'s>(&'s self, term: Term<'_>) -> impl Iterator<Item = &'s Object> + use<'s> {
+        let hash = HASHER.hash_one(term);
+        let entries = self.index.range((hash, None)..).take_while(move |(other, _)| *other == hash);
+        entries.filter_map(|(_, object)| Some(&*object.as_ref()?.0))
+    }
+
+    /// The candidates under the rarest of `labels`, which is the one whose candidates run out first.
+    fn narrowest<'s, 't>(
+        &'s self,
+        labels: &'t Labels,
+        term: &dyn Fn(&'t str) -> Term<'t>,
+    ) -> impl Iterator<Item = &'s Object> + use<'s> {
+        let rarest = if labels.pairs().nth(1).is_none() {
+            labels.pairs().next()
+        } else {
+            let mut rivals: Vec<_> = labels.pairs().map(|pair| (pair, self.find(term(pair)))).collect();
+            std::iter::repeat_with(|| {
+                rivals.iter_mut().find_map(|(pair, rest)| rest.next().is_none().then_some(*pair))
+            })
+            .find_map(|exhausted| exhausted)
+        };
+        rarest.map(|pair| self.find(term(pair))).into_iter().flatten()
     }
 }
 
-/// Most of a cluster's objects are controlled pods and old ReplicaSets, whose specs no rule reads.
-fn slim(object: &mut Object) {
-    match &mut object.body {
-        Body::Pod(pod) => {
-            pod.workload = None;
-            object.uid = Text::default();
-        }
-        Body::Workload(workload) => workload.spec = Default::default(),
-        _ => {}
-    }
+fn hashes(object: &Object) -> impl Iterator<Item = u64> {
+    let (kind, namespace) = (object.key.kind, object.key.namespace.as_str());
+    let service =
+        object.service().and_then(|service| service.dns_target(Protocol::Udp)).map(|_| Term::DnsPort);
+    let provider = object.as_provider().into_iter().flat_map(|template| template.labels.pairs());
+    let is_selectable = kind == Kind::Pod || object.facts().is_some_and(Role::may_grant);
+    let subjects = object.facts::<Binding>().into_iter().flat_map(|binding| &binding.subjects);
+    service
+        .into_iter()
+        .chain(provider.map(move |pair| Term::Provider(namespace, pair)))
+        .chain(
+            object
+                .labels
+                .pairs()
+                .take_while(move |_| is_selectable)
+                .map(move |pair| Term::Label(kind, namespace, pair)),
+        )
+        .chain(object.workload().map(|it| Term::Adopts(kind, namespace, telling_label(&it.selector))))
+        .chain(subjects.map(|subject| Term::Subject(subject)))
+        .chain(object.facts().and_then(|node: &Node| node.valued_taints().next()).map(|_| Term::ValuedTaint))
+        .chain(revision(object).map(Term::Revision))
+        .map(|term| HASHER.hash_one(term))
+}
+
+/// Labels are in key order, and `pod-template-hash` comes after the usual ones. Empty if there is none.
+fn telling_label(selector: &Selector) -> &str {
+    selector.match_labels.pairs().last().unwrap_or_default()
+}
+
+/// Built-in controllers label each revision. For the others, the images and ConfigMaps have to tell.
+fn revision(object: &Object) -> Option<u64> {
+    let (spec, controller) = (&object.pod()?.spec, object.controller.as_ref()?);
+    let labels = ["pod-template-hash", "controller-revision-hash"].map(|label| object.labels.get(label));
+    let config_maps = spec.volumes.iter().filter_map(|volume| Some(&volume.config_map.as_ref()?.name));
+    let contents: Vec<_> =
+        spec.containers.iter().map(|container| &container.image).chain(config_maps).collect();
+    Some(HASHER.hash_one((&object.key.namespace, &controller.kind, &controller.name, labels, contents)))
 }
 
 /// Of two objects with one key, the later is kept.
 impl FromIterator<Object> for Store {
     fn from_iter<I: IntoIterator<Item = Object>>(objects: I) -> Self {
         let mut store = Self::default();
-        for object in objects {
-            store.insert(object);
-        }
+        objects.into_iter().for_each(|object| store.insert(object));
         store
     }
 }
 
 /// Lets a set be searched by the key inside the object, which saves a copy of every key.
+#[derive(Clone)]
 struct ByKey(Arc<Object>);
 
 impl Borrow<Key> for ByKey {

@@ -4,8 +4,9 @@ use json_patch::jsonptr::PointerBuf;
 use json_patch::{AddOperation, PatchOperation, RemoveOperation};
 use serde_json::{Value, json};
 
+use crate::objects::affinity::NodeTerm;
+use crate::objects::node::{CONTROL_PLANE, Taint};
 use crate::objects::pod_spec::PodSpec;
-use crate::objects::scheduling::{CONTROL_PLANE, NodeTerm};
 use crate::objects::{Operator, Requirement};
 
 const TOLERATIONS: &str = "/spec/tolerations";
@@ -19,8 +20,12 @@ const FULL_WEIGHT: u32 = 100;
 const MARGIN: u32 = 3;
 const MAX_PREFERENCES: u32 = 32;
 
-pub fn tolerate(spec: &PodSpec) -> Vec<PatchOperation> {
-    let missing = CONTROL_PLANE.into_iter().filter(|role| !spec.tolerates_role(role));
+/// `valued` are the nodes' taints that have a value, which a toleration of the usual empty one does not match.
+pub fn tolerate<'a>(spec: &PodSpec, valued: impl Iterator<Item = &'a Taint>) -> Vec<PatchOperation> {
+    let unmatched: Vec<_> =
+        valued.filter(|taint| !spec.tolerates(taint)).map(|taint| taint.key.as_str()).collect();
+    let missing =
+        CONTROL_PLANE.into_iter().filter(|role| !spec.tolerates_role(role) || unmatched.contains(role));
     let tolerations = missing.map(|role| json!({"key": role, "operator": "Exists", "effect": "NoSchedule"}));
     append(TOLERATIONS, spec.tolerations.is_some(), tolerations.collect())
 }

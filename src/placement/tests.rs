@@ -4,8 +4,8 @@ use proptest::test_runner::{Config, RngSeed};
 use serde_json::{Value, json};
 
 use super::*;
-use crate::objects::fixtures::{Cluster, decode, merged, owned_by, workload};
-use crate::rules::Severity;
+use crate::fixtures::{Cluster, decode, merged, owned_by, workload};
+use crate::objects::node::CONTROL_PLANE;
 
 const REQUIRED: &str = "requiredDuringSchedulingIgnoredDuringExecution";
 const PREFERRED: &str = "preferredDuringSchedulingIgnoredDuringExecution";
@@ -19,7 +19,7 @@ fn pod(spec: Value) -> Value {
 }
 
 fn placing(cluster: &Cluster, pod: &Value) -> Option<Move> {
-    place(cluster.store().view(), &cluster.policy, &decode(pod))
+    place(&cluster.store(), &cluster.policy, &decode(pod))
 }
 
 fn placed(cluster: &Cluster, pod: &Value) -> Value {
@@ -31,7 +31,7 @@ fn placed(cluster: &Cluster, pod: &Value) -> Value {
 #[track_caller]
 fn assert_left_alone_with_a_warning(cluster: &Cluster, pod: &Value) {
     let Move { finding, patch } = placing(cluster, pod).unwrap();
-    assert_eq!((finding.rule, finding.severity, patch), (ID, Severity::Warning, vec![]));
+    assert_eq!((finding.rule, finding.severity, patch), (ID, Severity::Advice, vec![]));
 }
 
 #[test]
@@ -43,6 +43,15 @@ fn allow_adds_only_the_toleration_that_is_missing() {
         pod(json!({"tolerations": [own, added]}))
     );
     assert!(placing(&under("Allow"), &pod(json!({"tolerations": [{"operator": "Exists"}]}))).is_none());
+}
+
+#[test]
+fn allow_adds_a_toleration_where_the_taint_has_a_value() {
+    let taint = json!({"key": CONTROL_PLANE[0], "value": "true", "effect": "NoSchedule"});
+    let cluster = under("Allow").patched("Node", "control-plane-1", json!({"spec": {"taints": [taint]}}));
+    let placed =
+        placed(&cluster, &pod(json!({"tolerations": [{"key": CONTROL_PLANE[0], "effect": "NoSchedule"}]})));
+    assert!(decode(&placed).pod().unwrap().spec.tolerates(&serde_json::from_value(taint).unwrap()));
 }
 
 #[test]
@@ -99,7 +108,7 @@ fn fallback_outweighs_a_preference_for_the_control_plane() {
     let own = json!({"weight": 100, "preference": {"matchExpressions": [{"key": CONTROL_PLANE[0], "operator": "In", "values": [""]}]}});
     let placed =
         decode(&placed(&under("Fallback"), &pod(json!({"affinity": {"nodeAffinity": {PREFERRED: [own]}}}))));
-    let preferences = placed.workload().unwrap().spec.preferences();
+    let preferences = placed.pod().unwrap().spec.preferences();
     let weights: Vec<_> =
         preferences.iter().map(|it| (it.preference.rules_out_control_plane(), it.weight)).collect();
     assert_eq!(weights, [(false, 100), (true, 100), (true, 100), (true, 100), (true, 100)]);
@@ -153,7 +162,7 @@ proptest! {
         prop_assert_eq!(rest(&pod), rest(&once));
         prop_assert!(is_kept(&pod["spec"]["affinity"], &once["spec"]["affinity"]));
         let others = |pod: &Value| {
-            let all = decode(pod).workload().unwrap().spec.tolerations().to_vec();
+            let all = decode(pod).pod().unwrap().spec.tolerations().to_vec();
             all.into_iter().filter(|it| !CONTROL_PLANE.contains(&it.key.as_str())).collect::<Vec<_>>()
         };
         prop_assert_eq!(others(&pod), others(&once));

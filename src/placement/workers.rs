@@ -2,20 +2,22 @@
 
 use foldhash::HashSet;
 
+use crate::dns::scheduling;
+use crate::objects::affinity::PodTerm;
+use crate::objects::node::{CONTROL_PLANE, Taint, is_control_plane};
 use crate::objects::pod_spec::PodSpec;
-use crate::objects::scheduling::{CONTROL_PLANE, PodTerm, Taint, is_control_plane};
-use crate::objects::{Kind, Object, View};
+use crate::objects::{Kind, Object, Store};
 
-pub fn can_take(view: View<'_>, pod: &Object, spec: &PodSpec) -> bool {
-    let rivals: Vec<_> = spec.anti_affinity().iter().map(|term| Rivals::find(view, pod, term)).collect();
+pub fn can_take(store: &Store, pod: &Object, spec: &PodSpec) -> bool {
+    let rivals: Vec<_> = spec.anti_affinity().iter().map(|term| Rivals::find(store, pod, term)).collect();
     // The patch takes these tolerations away.
     let tolerated = |taint: &Taint| !CONTROL_PLANE.contains(&taint.key.as_str()) && spec.tolerates(taint);
     // Rivals that are not yet scheduled will each take a place too.
     let tightest = rivals.iter().max_by_key(|rivals| rivals.waiting);
     let mut free_places = HashSet::default();
-    view.any_node(|node| {
+    store.any_node(|node| {
         if is_control_plane(&node.labels)
-            || !spec.fits(node, tolerated)
+            || !scheduling::fits(spec, node, tolerated)
             || rivals.iter().any(|it| it.hold(node))
         {
             return false;
@@ -35,15 +37,18 @@ struct Rivals<'a> {
 }
 
 impl<'a> Rivals<'a> {
-    fn find(view: View<'a>, pod: &Object, term: &'a PodTerm) -> Self {
+    fn find(store: &'a Store, pod: &Object, term: &'a PodTerm) -> Self {
         let mut rivals = Self { topology: &term.topology_key, places: HashSet::default(), waiting: 0 };
         let Some(selector) = &term.label_selector else { return rivals };
         let own = term.namespaces.is_empty().then_some(&pod.key.namespace);
-        let pods =
-            term.namespaces.iter().chain(own).flat_map(|namespace| view.selected_pods(namespace, selector));
-        for rival in pods.filter_map(Object::pod) {
+        let pods = term
+            .namespaces
+            .iter()
+            .chain(own)
+            .flat_map(|namespace| store.selected(Kind::Pod, namespace, selector));
+        for rival in pods.filter_map(Object::live_pod) {
             rivals.waiting += usize::from(rival.node.is_empty() && rival.barred_from_control_plane);
-            let node = view.named(Kind::Node, "", &rival.node);
+            let node = store.named(Kind::Node, "", &rival.node);
             rivals.places.extend(node.and_then(|node| node.labels.get(&term.topology_key)));
         }
         rivals

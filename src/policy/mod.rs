@@ -1,7 +1,7 @@
 //! The policy file: what is guarded, how strictly, and who is let through.
 
+mod exemption;
 mod names;
-mod ruling;
 #[cfg(test)]
 mod tests;
 mod wording;
@@ -12,16 +12,21 @@ use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, de};
 
-pub use names::{NamespaceName, RuleId, ServiceName};
-pub use ruling::{Lift, Ruling, User};
+use exemption::Exemption;
+pub use exemption::User;
+pub use names::NamespaceName;
+use names::{ProviderName, RuleId, ServiceName};
 
 use crate::corefile::Release;
-use crate::objects::network::Protocol;
+use crate::objects::port::Protocol;
 use crate::objects::{Key, Kind, Labels, Object, Text};
 use crate::text::printable;
 
 /// A ConfigMap holds no more.
 pub const MAX_BYTES: usize = 1 << 20;
+
+/// The rule whose mode says whether `placement` is carried out.
+pub const PLACEMENT_RULE: &str = "misplaced-pod";
 
 /// The DNS Service of nearly every cluster.
 static USUAL_SERVICE: Key =
@@ -39,11 +44,14 @@ pub struct Policy {
     #[serde(deserialize_with = "names::or_default")]
     rules: BTreeMap<RuleId, Mode>,
     /// Where DNS Services are discovered.
-    #[serde(deserialize_with = "names::namespaces")]
+    #[serde(deserialize_with = "namespaces")]
     namespaces: Vec<NamespaceName>,
     /// The DNS Services, as namespace/name. Empty means discover them.
     #[serde(deserialize_with = "names::or_default")]
-    pub services: Vec<ServiceName>,
+    services: Vec<ServiceName>,
+    /// Workloads that may serve DNS side by side, as namespace/name.
+    #[serde(deserialize_with = "names::or_default")]
+    providers: Vec<ProviderName>,
     #[serde(deserialize_with = "names::or_default")]
     pub placement: Placement,
     #[serde(deserialize_with = "names::or_default")]
@@ -67,6 +75,8 @@ enum PolicyKind {
 
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize, JsonSchema)]
 enum DefaultMode {
+    /// As Enforce, and deny what would only be warned of.
+    Strict,
     /// Deny and patch.
     Enforce,
     /// Report, and neither deny nor patch.
@@ -75,6 +85,8 @@ enum DefaultMode {
 
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize, JsonSchema)]
 pub enum Mode {
+    /// As Enforce, and deny what would only be warned of.
+    Strict,
     /// Deny and patch.
     Enforce,
     /// Report, and neither deny nor patch.
@@ -83,13 +95,19 @@ pub enum Mode {
     Disabled,
 }
 
+impl Mode {
+    pub fn enforces(self) -> bool {
+        matches!(self, Self::Strict | Self::Enforce)
+    }
+}
+
 /// Where DNS pods run.
 #[derive(Clone, Debug, PartialEq, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields, rename_all = "camelCase")]
 pub struct Placement {
     pub control_plane: ControlPlane,
     /// The labels of other pods that are placed as DNS pods are.
-    #[serde(deserialize_with = "names::selectors")]
+    #[serde(deserialize_with = "companions")]
     #[schemars(with = "Vec<BTreeMap<String, String>>")]
     pub companions: Vec<Labels>,
 }
@@ -119,41 +137,6 @@ pub struct CoreDns {
     pub extra_plugins: Vec<String>,
 }
 
-/// Lets some users or groups past some rules.
-#[derive(Clone, Debug, PartialEq, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields, remote = "Self")]
-struct Exemption {
-    #[schemars(length(min = 1))]
-    rules: Vec<RuleId>,
-    #[serde(default, deserialize_with = "names::or_default")]
-    users: Vec<String>,
-    #[serde(default, deserialize_with = "names::or_default")]
-    groups: Vec<String>,
-    /// Shown whenever the exemption is used.
-    #[schemars(length(min = 1))]
-    reason: String,
-    /// An RFC 3339 time, from which it no longer holds.
-    #[serde(default, deserialize_with = "names::time")]
-    #[schemars(with = "Option<String>", extend("format" = "date-time"))]
-    expires: Option<Timestamp>,
-}
-
-impl<'de> Deserialize<'de> for Exemption {
-    fn deserialize<D: Deserializer<'de>>(source: D) -> Result<Self, D::Error> {
-        let exemption = Self::deserialize(source)?;
-        let lack = if exemption.rules.is_empty() {
-            "at least one rule"
-        } else if exemption.users.is_empty() && exemption.groups.is_empty() {
-            "at least one user or group"
-        } else if exemption.reason.trim().is_empty() {
-            "a reason"
-        } else {
-            return Ok(exemption);
-        };
-        Err(de::Error::custom(format_args!("an exemption needs {lack}")))
-    }
-}
-
 impl Default for Policy {
     fn default() -> Self {
         Self {
@@ -163,6 +146,7 @@ impl Default for Policy {
             rules: BTreeMap::new(),
             namespaces: ["kube-system", "openshift-dns"].map(|name| NamespaceName(name.into())).into(),
             services: Vec::new(),
+            providers: Vec::new(),
             placement: Placement::default(),
             coredns: CoreDns::default(),
             allow_annotation: true,
@@ -181,6 +165,20 @@ impl Default for Placement {
     }
 }
 
+fn namespaces<'de, D: Deserializer<'de>>(source: D) -> Result<Vec<NamespaceName>, D::Error> {
+    Ok(Option::deserialize(source)?.unwrap_or_else(|| Policy::default().namespaces))
+}
+
+fn companions<'de, D: Deserializer<'de>>(source: D) -> Result<Vec<Labels>, D::Error> {
+    let selectors = Option::deserialize(source)?.unwrap_or_else(|| Placement::default().companions);
+    if selectors.iter().any(Labels::is_empty) {
+        return Err(de::Error::custom(
+            "a companion with no labels would match every pod, expected at least one",
+        ));
+    }
+    Ok(selectors)
+}
+
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
     #[error("a policy may be at most {MAX_BYTES} bytes")]
@@ -189,10 +187,13 @@ pub enum Error {
     SeveralDocuments(usize),
     #[error("{}", printable(&.0.without_snippet().render_with_formatter(&wording::Plain)))]
     Invalid(Box<serde_saphyr::Error>),
+    #[error("unknown rule `{}`, expected one of {known} at line {line}", printable(.id))]
+    UnknownRule { id: String, known: String, line: u64 },
 }
 
 impl Policy {
-    pub fn parse(text: &str) -> Result<Self, Error> {
+    /// `known` are the ids of the rules.
+    pub fn parse(text: &str, known: &[&str]) -> Result<Self, Error> {
         if text.len() > MAX_BYTES {
             return Err(Error::TooLarge);
         }
@@ -201,11 +202,39 @@ impl Policy {
         if documents.len() > 1 {
             return Err(Error::SeveralDocuments(documents.len()));
         }
-        Ok(documents.pop().unwrap_or_default())
+        let policy = documents.pop().unwrap_or_default();
+        let exempted = policy.exemptions.iter().flat_map(Exemption::named_rules);
+        if let Some(rule) =
+            policy.rules.keys().chain(exempted).find(|rule| !known.contains(&rule.id.as_str()))
+        {
+            return Err(Error::UnknownRule { id: rule.id.clone(), known: known.join(", "), line: rule.line });
+        }
+        Ok(policy)
+    }
+
+    /// The reason of an exemption that lets this user past this rule.
+    pub fn exemption(&self, rule: &str, user: &User, now: Timestamp) -> Option<&str> {
+        self.exemptions.iter().find(|it| it.covers(rule, user, now)).map(|it| it.reason.as_str())
+    }
+
+    pub fn lists_provider(&self, namespace: &str, name: &str) -> bool {
+        self.providers.iter().any(|listed| listed.namespace == namespace && listed.name == name)
+    }
+
+    /// Whether new DNS pods are patched to tolerate the control plane.
+    pub fn adds_tolerations(&self) -> bool {
+        matches!(self.placement.control_plane, ControlPlane::Allow | ControlPlane::Fallback)
+            && self.mode(PLACEMENT_RULE).enforces()
+    }
+
+    /// Whether DNS Services are found by their shape, as none is named.
+    pub fn discovers_services(&self) -> bool {
+        self.services.is_empty()
     }
 
     pub fn mode(&self, rule: &str) -> Mode {
         self.rules.get(rule).copied().unwrap_or(match self.mode {
+            DefaultMode::Strict => Mode::Strict,
             DefaultMode::Enforce => Mode::Enforce,
             DefaultMode::Audit => Mode::Audit,
         })

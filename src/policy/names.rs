@@ -1,47 +1,65 @@
 //! The policy's values that are checked as they are read, so that an error has a line.
 
 use std::borrow::{Borrow, Cow};
+use std::cmp::Ordering;
 
 use jiff::Timestamp;
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::de::Error;
 use serde::{Deserialize, Deserializer};
 
-use super::{Placement, Policy};
 use crate::corefile::Release;
-use crate::objects::{Key, Kind, Labels, Text};
-use crate::rules::RULES;
+use crate::objects::{Key, Kind, Text};
+use serde_saphyr::Spanned;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
-#[serde(try_from = "String")]
-pub struct RuleId(#[serde(skip)] pub(super) &'static str);
-
-fn rule_ids() -> Vec<&'static str> {
-    RULES.iter().map(|rule| rule.id).collect()
+/// Rules lie above the policy, so an id is checked once the file is read. Its line is no part of its identity.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(from = "Spanned<String>")]
+pub struct RuleId {
+    pub id: String,
+    pub line: u64,
 }
 
-impl TryFrom<String> for RuleId {
-    type Error = String;
-
-    fn try_from(text: String) -> Result<Self, String> {
-        let known = RULES.iter().find(|rule| rule.id == text).map(|rule| Self(rule.id));
-        known.ok_or_else(|| format!("unknown rule `{text}`, expected one of {}", rule_ids().join(", ")))
+impl From<Spanned<String>> for RuleId {
+    fn from(spanned: Spanned<String>) -> Self {
+        Self { id: spanned.value, line: spanned.referenced.line() }
     }
 }
 
 impl Borrow<str> for RuleId {
     fn borrow(&self) -> &str {
-        self.0
+        &self.id
     }
 }
 
+impl Ord for RuleId {
+    fn cmp(&self, other: &Self) -> Ordering {
+        self.id.cmp(&other.id)
+    }
+}
+
+impl PartialOrd for RuleId {
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        Some(self.cmp(other))
+    }
+}
+
+impl PartialEq for RuleId {
+    fn eq(&self, other: &Self) -> bool {
+        self.id == other.id
+    }
+}
+
+impl Eq for RuleId {}
+
+/// Whoever knows the rules fills in the `enum`.
 impl JsonSchema for RuleId {
     fn schema_name() -> Cow<'static, str> {
         "RuleId".into()
     }
 
     fn json_schema(_: &mut SchemaGenerator) -> Schema {
-        json_schema!({"type": "string", "enum": rule_ids()})
+        json_schema!({"type": "string"})
     }
 }
 
@@ -85,23 +103,41 @@ impl TryFrom<String> for ServiceName {
     }
 }
 
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[serde(try_from = "String")]
+pub struct ProviderName {
+    pub(super) namespace: Text,
+    pub(super) name: Text,
+}
+
+impl TryFrom<String> for ProviderName {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        match text.split_once('/') {
+            Some((namespace, name)) if is_dns_label(namespace) && name.split('.').all(is_dns_label) => {
+                Ok(Self { namespace: namespace.into(), name: name.into() })
+            }
+            _ => Err(format!("`{text}` is no workload, expected namespace/name such as kube-system/coredns")),
+        }
+    }
+}
+
+impl JsonSchema for ProviderName {
+    fn schema_name() -> Cow<'static, str> {
+        "ProviderName".into()
+    }
+
+    fn json_schema(_: &mut SchemaGenerator) -> Schema {
+        json_schema!({"type": "string", "pattern": "^[a-z0-9]([-a-z0-9]*[a-z0-9])?/[a-z0-9]([-.a-z0-9]*[a-z0-9])?$"})
+    }
+}
+
 /// A key whose entries are all commented out says nothing.
 pub(super) fn or_default<'de, D: Deserializer<'de>, T: Deserialize<'de> + Default>(
     source: D,
 ) -> Result<T, D::Error> {
     Ok(Option::deserialize(source)?.unwrap_or_default())
-}
-
-pub(super) fn namespaces<'de, D: Deserializer<'de>>(source: D) -> Result<Vec<NamespaceName>, D::Error> {
-    Ok(Option::deserialize(source)?.unwrap_or_else(|| Policy::default().namespaces))
-}
-
-pub(super) fn selectors<'de, D: Deserializer<'de>>(source: D) -> Result<Vec<Labels>, D::Error> {
-    let selectors = Option::deserialize(source)?.unwrap_or_else(|| Placement::default().companions);
-    if selectors.iter().any(Labels::is_empty) {
-        return Err(Error::custom("a companion with no labels would match every pod, expected at least one"));
-    }
-    Ok(selectors)
 }
 
 pub(super) fn release<'de, D: Deserializer<'de>>(source: D) -> Result<Option<Release>, D::Error> {

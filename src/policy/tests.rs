@@ -1,6 +1,4 @@
 use super::*;
-use crate::objects::Body;
-use crate::rules::Finding;
 
 /// Every field of the format `dnsguard.dev/v1`. Users have stored files like it, so it must always open.
 const V1: &str = "\
@@ -22,16 +20,13 @@ exemptions:
 - {rules: [service-deletion], users: [installer], groups: [platform], reason: reinstall, expires: 2030-01-01T01:00:00+01:00}
 ";
 
-fn ruling(policy: &str, allow: &str, user: &str, groups: &[&str], now: &str) -> Ruling {
-    let object = Object { allow: allow.into(), ..Object::bare(USUAL_SERVICE.clone(), Body::Empty) };
-    let user = User { username: user.into(), groups: groups.iter().map(Text::new).collect() };
-    let finding = Finding::error("service-deletion", &object.key, "");
-    Policy::parse(policy).unwrap().rule_on(&finding, Some(&object), &user, now.parse().unwrap())
+fn parse(text: &str) -> Result<Policy, Error> {
+    Policy::parse(text, &["service-deletion", "blocked-traffic", "no-provider"])
 }
 
 #[test]
 fn a_stored_v1_file_opens_whole() {
-    let policy = Policy::parse(V1).unwrap();
+    let policy = parse(V1).unwrap();
     let modes = ["service-deletion", "blocked-traffic", "no-provider"].map(|rule| policy.mode(rule));
     assert_eq!(modes, [Mode::Enforce, Mode::Disabled, Mode::Audit]);
     assert_eq!(policy.guarded_namespaces(), ["dns", "edge"].into());
@@ -52,7 +47,7 @@ fn a_file_as_people_save_it_reads_like_a_clean_one() {
         format!("# ours\n---\n---\n{V1}---\n# end\n"),
         format!("{V1}...\n"),
     ] {
-        assert_eq!(Policy::parse(&saved).unwrap(), Policy::parse(V1).unwrap());
+        assert_eq!(parse(&saved).unwrap(), parse(V1).unwrap());
     }
 }
 
@@ -64,7 +59,7 @@ fn saying_nothing_means_the_defaults() {
         "{}",
         "rules:\nexemptions:\nservices:\nnamespaces:\nplacement: {companions: }\ncoredns: {version: null}\n",
     ] {
-        assert_eq!(Policy::parse(text).unwrap(), Policy::default(), "{text}");
+        assert_eq!(parse(text).unwrap(), Policy::default(), "{text}");
     }
 }
 
@@ -81,6 +76,8 @@ fn an_error_names_its_line_and_what_is_allowed() {
         ("rules: {no-provider: Off}", "Disabled"),
         ("placement: {controlPlane: Never}", "Fallback"),
         ("placement: {companions: [{}]}", "at least one"),
+        ("providers: [coredns]", "namespace/name"),
+        ("rules: {'*': Audit}", "unknown rule"),
         ("services: [kube-dns]", "namespace/name"),
         ("namespaces: [Kube System]", "lower-case"),
         ("coredns: {version: latest}", "such as 1.12.1"),
@@ -88,36 +85,41 @@ fn an_error_names_its_line_and_what_is_allowed() {
         ("exemptions: [{rules: [no-provider], users: [a]}]", "reason"),
         ("exemptions: [{rules: [no-provider], users: [a], reason: x, expires: tomorrow}]", "RFC 3339"),
     ] {
-        let error = Policy::parse(&format!("# ours\nkind: Policy\n{line}\nallowAnnotation: true\n"))
-            .unwrap_err()
-            .to_string();
+        let error =
+            parse(&format!("# ours\nkind: Policy\n{line}\nallowAnnotation: true\n")).unwrap_err().to_string();
         assert!(error.contains("line 3") && error.contains(allowed), "{line}: {error}");
     }
 }
 
 #[test]
 fn what_is_ambiguous_or_past_a_limit_is_refused() {
-    assert!(matches!(Policy::parse("mode: Audit\n---\nmode: Enforce\n"), Err(Error::SeveralDocuments(2))));
-    assert!(matches!(Policy::parse("mode: Audit\nmode: Enforce\n"), Err(Error::Invalid(_))));
-    assert!(matches!(Policy::parse(&"#".repeat(MAX_BYTES + 1)), Err(Error::TooLarge)));
-    assert!(matches!(Policy::parse(&format!("services: {}", "[".repeat(100_000))), Err(Error::Invalid(_))));
+    assert!(matches!(parse("mode: Audit\n---\nmode: Enforce\n"), Err(Error::SeveralDocuments(2))));
+    assert!(matches!(parse("mode: Audit\nmode: Enforce\n"), Err(Error::Invalid(_))));
+    assert!(matches!(parse(&"#".repeat(MAX_BYTES + 1)), Err(Error::TooLarge)));
+    assert!(matches!(parse(&format!("services: {}", "[".repeat(100_000))), Err(Error::Invalid(_))));
 }
 
 #[test]
 fn an_exemption_holds_for_its_users_and_groups_until_its_time() {
-    let (before, at) = ("2029-12-31T23:59:59Z", "2030-01-01T00:00:00Z");
-    let exempt = Ruling::Lifted(Lift::Exemption { reason: "reinstall".into() });
-    assert_eq!(ruling(V1, "", "installer", &[], before), exempt);
-    assert_eq!(ruling(V1, "", "someone", &["platform"], before), exempt);
-    assert_eq!(ruling(V1, "", "platform", &["installer", "system:masters"], before), Ruling::Enforced);
-    assert_eq!(ruling(V1, "", "installer", &[], at), Ruling::Enforced);
+    let (policy, before, at) = (parse(V1).unwrap(), "2029-12-31T23:59:59Z", "2030-01-01T00:00:00Z");
+    let reason = |user: &str, groups: &[&str], now: &str| {
+        let user = User { username: user.into(), groups: groups.iter().map(Text::new).collect() };
+        policy.exemption("service-deletion", &user, now.parse().unwrap())
+    };
+    assert_eq!(reason("installer", &[], before), Some("reinstall"));
+    assert_eq!(reason("someone", &["platform"], before), Some("reinstall"));
+    assert_eq!(reason("platform", &["installer", "system:masters"], before), None);
+    assert_eq!(reason("installer", &[], at), None);
 }
 
 #[test]
-fn the_annotation_lifts_the_rules_that_it_lists_if_the_policy_lets_it() {
-    let with = |policy, allow| ruling(policy, allow, "someone", &[], "2030-01-01T00:00:00Z");
-    assert_eq!(with("", "no-provider, service-deletion"), Ruling::Lifted(Lift::Annotation));
-    assert_eq!(with("", "service-deletions,*"), Ruling::Enforced);
-    assert_eq!(with("allowAnnotation: false", "service-deletion"), Ruling::Enforced);
-    assert_eq!(with("mode: Audit", ""), Ruling::Lifted(Lift::AuditMode));
+fn a_star_or_all_seven_first_rules_exempt_from_every_rule() {
+    let seven = "service-deletion second-provider malformed-address broken-service no-provider broken-config missing-dependency";
+    let seven: Vec<_> = seven.split(' ').collect();
+    for (rules, is_exempt) in [(&["*"][..], true), (&seven, true), (&seven[1..], false)] {
+        let text = format!("exemptions: [{{rules: {rules:?}, users: [a], reason: b}}]");
+        let user = User { username: "a".into(), ..User::default() };
+        let policy = Policy::parse(&text, &seven).unwrap();
+        assert_eq!(policy.exemption("a-later-rule", &user, Timestamp::UNIX_EPOCH).is_some(), is_exempt);
+    }
 }

@@ -5,12 +5,24 @@ mod tests;
 use std::collections::BTreeSet;
 
 use self::isolation::{Destination, Isolation};
-use super::{DnsService, Finding, Provider, Rule, Scene, Write, service_or_workload};
-use crate::objects::network::{DNS_PORT, Direction, IpBlock, Peer, Port, Protocol};
-use crate::objects::{Key, Kind, Labels, Object, Selector, Workload};
+use super::example::{Example, Step};
+use super::{Context, Finding, Rule};
+use crate::dns::{DnsService, Provider};
+use crate::objects::network_policy::{Direction, IpBlock, Peer};
+use crate::objects::port::{DNS_PORT, Port, Protocol};
+use crate::objects::{Key, Kind, Labels, Object, Selector, Template, Write};
 
 const ID: &str = "blocked-traffic";
 const NAME_LABEL: &str = "kubernetes.io/metadata.name";
+
+const EXAMPLE: Example = Example::new(
+    Step::Create(
+        "apiVersion: networking.k8s.io/v1\nkind: NetworkPolicy\nmetadata: {name: deny, namespace: shop}\nspec:\n  policyTypes: [Egress]",
+    ),
+    Step::Create(
+        "apiVersion: networking.k8s.io/v1\nkind: NetworkPolicy\nmetadata: {name: deny, namespace: shop}\nspec:\n  policyTypes: [Egress]\n  egress: [{ports: [{port: 53, protocol: UDP}, {port: 53, protocol: TCP}]}]",
+    ),
+);
 
 pub static RULE: Rule = Rule {
     id: ID,
@@ -26,43 +38,44 @@ every look-up. The policies of a namespace are taken together, for UDP and for T
 
 This is always a warning, since a network plugin's own policies may let the traffic through. Create the policy that allows DNS
 first, then the one that denies the rest.",
-    reads: |kind| kind == Kind::NetworkPolicy || service_or_workload(kind),
+    example: EXAMPLE,
     check,
 };
 
-fn check(scene: &Scene<'_>, findings: &mut Vec<Finding>) {
-    for namespace in namespaces_concerned(scene) {
-        for service in &scene.services {
+fn check(context: &Context<'_>, findings: &mut Vec<Finding>) {
+    for namespace in namespaces_concerned(context) {
+        for service in &context.services {
             if service.key.namespace == namespace {
-                service.running().for_each(|provider| check_dns_pods(scene, service, provider, findings));
+                service.running().for_each(|provider| check_dns_pods(context, service, provider, findings));
             }
         }
-        check_clients(scene, namespace, findings);
+        check_clients(context, namespace, findings);
     }
 }
 
 /// A large cluster has policies in thousands of namespaces, and few writes bear on more than one.
-fn namespaces_concerned<'a>(scene: &Scene<'a>) -> BTreeSet<&'a str> {
+fn namespaces_concerned<'a>(context: &Context<'a>) -> BTreeSet<&'a str> {
     let moves_dns = |write: &Write| {
         let sides = [&write.old, &write.new].map(|side| side.as_deref().and_then(Object::as_provider));
-        let is_dns = |labels: &Labels| scene.services.iter().any(|service| labels.includes(service.selector));
-        let is_same = |old: &Workload, new: &Workload| {
-            old.pod_labels == new.pod_labels
+        let is_dns =
+            |labels: &Labels| context.services.iter().any(|service| labels.includes(service.selector));
+        let is_same = |old: Template<'_>, new: Template<'_>| {
+            old.labels == new.labels
                 && old.spec.host_network == new.spec.host_network
                 && old.spec.ports().eq(new.spec.ports())
         };
         match sides {
             [Some(old), Some(new)] if is_same(old, new) => false,
             sides => {
-                sides.into_iter().flatten().any(|workload| is_dns(&workload.pod_labels))
-                    || scene.services.iter().any(|service| *service.key == write.key)
+                sides.into_iter().flatten().any(|workload| is_dns(workload.labels))
+                    || context.services.iter().any(|service| *service.key == write.key)
             }
         }
     };
-    if scene.writes.is_empty() || scene.writes.iter().any(moves_dns) {
-        return scene.view.all(Kind::NetworkPolicy).map(|policy| policy.key.namespace.as_str()).collect();
+    if context.writes.is_empty() || context.writes.iter().any(moves_dns) {
+        return context.store.all(Kind::NetworkPolicy).map(|policy| policy.key.namespace.as_str()).collect();
     }
-    let policies = scene.writes.iter().filter(|write| write.key.kind == Kind::NetworkPolicy);
+    let policies = context.writes.iter().filter(|write| write.key.kind == Kind::NetworkPolicy);
     policies.map(|write| write.key.namespace.as_str()).collect()
 }
 
@@ -71,11 +84,13 @@ fn protocols_where(is_blocked: impl Fn(Protocol) -> bool) -> Vec<Protocol> {
 }
 
 /// Whether `peer`, in a policy of the namespace `home`, takes in pods with these labels in `namespace`.
-fn takes_in(scene: &Scene<'_>, peer: &Peer, home: &str, namespace: &str, labels: &Labels) -> bool {
+fn takes_in(context: &Context<'_>, peer: &Peer, home: &str, namespace: &str, labels: &Labels) -> bool {
     let in_namespace = peer.namespace_selector.as_ref().map_or(home == namespace, |selector| {
         // The API server sets this label, so a manifest may lack it.
-        let stored =
-            scene.view.named(Kind::Namespace, "", namespace).filter(|it| it.labels.get(NAME_LABEL).is_some());
+        let stored = context
+            .store
+            .named(Kind::Namespace, "", namespace)
+            .filter(|it| it.labels.get(NAME_LABEL).is_some());
         stored.map_or_else(
             || selector.matches(&Labels::one(NAME_LABEL, namespace)),
             |it| selector.matches(&it.labels),
@@ -87,31 +102,31 @@ fn takes_in(scene: &Scene<'_>, peer: &Peer, home: &str, namespace: &str, labels:
 }
 
 /// Whether the block holds the cluster's pods, going by the addresses that are known.
-fn holds_pods(scene: &Scene<'_>, service: &DnsService<'_>, block: &IpBlock) -> bool {
-    let mut addresses = service.pods(scene.view).filter_map(|pod| pod.pod()?.address);
+fn holds_pods(context: &Context<'_>, service: &DnsService<'_>, block: &IpBlock) -> bool {
+    let mut addresses = service.pods(context.store).filter_map(|pod| pod.pod()?.address);
     block.is_everything() || addresses.any(|address| block.contains(address))
 }
 
 fn check_dns_pods(
-    scene: &Scene<'_>,
+    context: &Context<'_>,
     service: &DnsService<'_>,
     provider: &Provider<'_>,
     findings: &mut Vec<Finding>,
 ) {
-    if provider.workload.spec.host_network {
+    if provider.next.spec.host_network {
         return;
     }
-    let (name, home) = (&provider.identity, service.key.namespace.as_str());
+    let (name, home) = (provider, service.key.namespace.as_str());
     let isolation =
-        |direction| Isolation::around(scene, home, direction, |it| it.matches(&provider.workload.pod_labels));
+        |direction| Isolation::around(context, home, direction, |it| it.matches(provider.next.labels));
 
     if let Some(isolation) = isolation(Direction::Ingress) {
-        let known = scene.view.all(Kind::Namespace).map(|namespace| namespace.key.name.as_str());
+        let known = context.store.all(Kind::Namespace).map(|namespace| namespace.key.name.as_str());
         let namespaces: BTreeSet<_> = known.chain(["default", home]).collect();
         for (cause, from) in namespaces.iter().map(|from| (format!("ingress from {from}"), *from)) {
             let admits = |peer: &Peer| {
-                takes_in(scene, peer, home, from, &Labels::NONE)
-                    || peer.ip_block.as_ref().is_some_and(|block| holds_pods(scene, service, block))
+                takes_in(context, peer, home, from, &Labels::NONE)
+                    || peer.ip_block.as_ref().is_some_and(|block| holds_pods(context, service, block))
             };
             let port = |protocol| Destination::of(service, Some(provider), protocol);
             let blocked = protocols_where(|protocol| {
@@ -153,31 +168,31 @@ fn check_dns_pods(
     }
 }
 
-fn check_clients(scene: &Scene<'_>, namespace: &str, findings: &mut Vec<Finding>) {
-    let Some(isolation) = Isolation::around(scene, namespace, Direction::Egress, Selector::is_empty) else {
+fn check_clients(context: &Context<'_>, namespace: &str, findings: &mut Vec<Finding>) {
+    let Some(isolation) = Isolation::around(context, namespace, Direction::Egress, Selector::is_empty) else {
         return;
     };
     let reaches = |service: &DnsService<'_>, provider: Option<&Provider<'_>>, protocol| {
         let Some(port) = Destination::of(service, provider, protocol) else { return true };
-        let labels = provider.map_or(service.selector, |provider| &provider.workload.pod_labels);
+        let labels = provider.map_or(service.selector, |provider| provider.next.labels);
         isolation.lets_through(&port, |peer| match &peer.ip_block {
-            None => takes_in(scene, peer, namespace, &service.key.namespace, labels),
+            None => takes_in(context, peer, namespace, &service.key.namespace, labels),
             Some(block) => {
                 let holds_service =
                     service.spec.is_some_and(|spec| spec.addresses().any(|address| block.contains(address)));
-                block.is_link_local() || holds_service || holds_pods(scene, service, block)
+                block.is_link_local() || holds_service || holds_pods(context, service, block)
             }
         })
     };
     // A pod falls back on the next name server, so one Service that it reaches is enough.
     let blocked = protocols_where(|protocol| {
-        !scene.services.is_empty()
-            && scene.services.iter().all(|service| match service.running().next() {
+        !context.services.is_empty()
+            && context.services.iter().all(|service| match service.running().next() {
                 None => !reaches(service, None, protocol),
                 Some(_) => !service.running().any(|provider| reaches(service, Some(provider), protocol)),
             })
     });
-    let Some(service) = scene.services.first() else { return };
+    let Some(service) = context.services.first() else { return };
     let number = Destination::of(service, service.running().next(), Protocol::Udp)
         .map_or(DNS_PORT, |port| port.number);
     findings.extend(isolation.breaches(&Key::new(Kind::Namespace, "", namespace), "egress", &blocked, |protocols| {

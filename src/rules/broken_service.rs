@@ -1,9 +1,20 @@
-use super::{DnsService, Finding, Provider, Rule, Scene, no_provider, service_or_workload};
+use super::common::unserved;
+use super::example::{Example, Step};
+use super::{Context, Finding, Rule};
+use crate::dns::{DnsService, Revision};
 use crate::objects::Kind;
-use crate::objects::network::{Port, Protocol, Service};
-use crate::objects::pod_spec::PodSpec;
+use crate::objects::port::{Port, Protocol};
+use crate::objects::service::Service;
 
 const ID: &str = "broken-service";
+
+/// kube-proxy leaves alone a Service that has one of these.
+const NOT_PROXIED: [&str; 2] = ["service.kubernetes.io/service-proxy-name", "service.kubernetes.io/headless"];
+
+const EXAMPLE: Example = Example::new(
+    Step::Set(Kind::Service, "kube-dns", "/spec/ports/0/targetPort", r#""domain""#),
+    Step::Set(Kind::Service, "kube-dns", "/spec/ports/0/targetPort", r#""dns""#),
+);
 
 pub static RULE: Rule = Rule {
     id: ID,
@@ -11,38 +22,48 @@ pub static RULE: Rule = Rule {
     explanation: "\
 The Service still exists, but queries sent to it no longer arrive.
 
-A write is denied when it leaves the Service with a selector that matches no provider (or none with Ready pods), without port
+A write is denied when it leaves the Service with a selector that matches no provider (or no Ready pod, as in a paused rollout), without port
 53/UDP, with a target port that the pods do not have, or with no cluster IP (`type: ExternalName`). Losing 53/TCP is a warning: only
-large answers need it. So is `internalTrafficPolicy: Local` in front of anything but a DaemonSet. Whether a Corefile listens on the
+large answers need it. So are `internalTrafficPolicy: Local` in front of anything but a DaemonSet, and the labels that take a
+Service from kube-proxy. Whether a Corefile listens on the
 target port is a matter for `broken-config`. Creating a Service is never denied, since it may be the repair.
 
 To change the selector, add the new labels to the provider's pods first. To move to another port, make the pods listen on both,
 point the Service at the new one, then drop the old one.",
-    reads: service_or_workload,
+    example: EXAMPLE,
     check,
 };
 
-fn check(scene: &Scene<'_>, findings: &mut Vec<Finding>) {
-    for service in &scene.services {
+fn check(context: &Context<'_>, findings: &mut Vec<Finding>) {
+    for service in &context.services {
         let Some(spec) = service.spec else { continue };
         let key = service.key;
         if !spec.has_cluster_ip() {
-            findings.push(Finding::error(ID, key, "type").at_field("spec.type").says(
+            findings.push(Finding::error(ID, key, "no-cluster-ip").at_field("spec.type").says(
                 format!("{key} has no cluster IP, which is the address that every pod sends its DNS queries to."),
                 "Keep `type: ClusterIP` and its address. To send queries elsewhere, use `forward` in the Corefile.",
             ));
         }
-        if scene.write_to(key).is_some() {
+        if context.write_to(key).is_some() {
             let fix = "Keep a selector that matches the provider's pods. To change it, first add the new labels to the \
                        provider's pod template and wait for the rollout.";
-            findings.extend(no_provider::unserved(scene, service, ID, fix));
+            findings.extend(unserved::findings(ID, context, service, fix));
         }
         for protocol in [Protocol::Udp, Protocol::Tcp] {
             check_port(service, spec, protocol, findings);
         }
+        for label in NOT_PROXIED
+            .into_iter()
+            .filter(|label| service.object.is_some_and(|it| it.labels.get(label).is_some()))
+        {
+            findings.push(Finding::error(ID, key, "not-proxied").detail(label).warning().at_field("metadata.labels").says(
+                format!("{key} has the label {label}, so kube-proxy ignores it and its address leads nowhere."),
+                "Take the label off, unless another proxy serves it.",
+            ));
+        }
         let on_every_node = service.running().any(|provider| provider.identity.kind == Kind::DaemonSet);
         if spec.internal_traffic_policy == "Local" && !on_every_node {
-            findings.push(Finding::error(ID, key, "local").warning().at_field("spec.internalTrafficPolicy").says(
+            findings.push(Finding::error(ID, key, "local-traffic").warning().at_field("spec.internalTrafficPolicy").says(
                 format!("{key} keeps traffic on its node, so pods on a node with no DNS pod cannot resolve a name."),
                 "Set `internalTrafficPolicy: Cluster`, or run the provider as a DaemonSet.",
             ));
@@ -54,22 +75,30 @@ fn check_port(service: &DnsService<'_>, spec: &Service, protocol: Protocol, find
     let key = service.key;
     let is_minor = protocol == Protocol::Tcp;
     let harm = if is_minor { "answers too large for UDP fail" } else { "no pod can resolve a name" };
-    let fault = |cause: String| Finding::error(ID, key, cause).warning_if(is_minor).at_field("spec.ports");
+    let fault = |cause, detail: String| {
+        Finding::error(ID, key, cause).detail(detail).warning_if(is_minor).at_field("spec.ports")
+    };
     let Some(target) = spec.dns_target(protocol) else {
-        return findings.push(fault(format!("no {protocol} port")).says(
+        return findings.push(fault("no-port", format!("no {protocol} port")).says(
             format!("{key} has no port 53/{protocol}, so {harm}."),
             format!("Keep a port 53 with protocol {protocol}. If the pods listen elsewhere, change only its targetPort."),
         ));
     };
-    let reach = |provider: &Provider<'_>| reach(&provider.workload.spec, target, protocol);
-    let all_closed = service.running().all(|provider| reach(provider) == Reach::Closed);
-    for provider in service.providers.iter().filter(|provider| reach(provider) != Reach::Open) {
-        let name = &provider.identity;
-        let outcome = if all_closed { harm } else { "they may get no queries" };
-        let cause = format!("{protocol} target {target} on {name}");
-        let certain = reach(provider) == Reach::Closed && all_closed;
-        findings.push(fault(cause).warning_if(!certain).excused_if(!provider.is_running()).says(
-            format!("{key} sends 53/{protocol} to port {target}, which the pods of {name} do not have, so {outcome}."),
+    let is_closed = |revision: &Revision<'_>| reach(revision, target, protocol) == Reach::Closed;
+    let revisions =
+        || service.providers.iter().flat_map(|provider| provider.revisions().map(move |it| (provider, it)));
+    let closed_next = service.running().all(|provider| is_closed(&provider.next));
+    let closed_now = revisions().all(|(_, revision)| revision.ready == 0 || is_closed(revision));
+    for (provider, revision) in
+        revisions().filter(|(_, revision)| reach(revision, target, protocol) != Reach::Open)
+    {
+        let is_certain =
+            (closed_next && revision.is_next && provider.is_running()) || (closed_now && revision.ready > 0);
+        let outcome = if is_certain { harm } else { "they may get no queries" };
+        let pods = if revision.is_next { "pods" } else { "running pods" };
+        let detail = format!("{protocol} target {target} on {}", provider.identity);
+        findings.push(fault("closed-port", detail).warning_if(!is_certain).says(
+            format!("{key} sends 53/{protocol} to port {target}, which the {pods} of {provider} do not have, so {outcome}."),
             "Use a port that the pods have. To move, first add the new port to the pods beside the old one, then change \
              the Service's targetPort, then drop the old port.",
         ));
@@ -83,7 +112,8 @@ enum Reach {
     Closed,
 }
 
-fn reach(pods: &PodSpec, target: &Port, protocol: Protocol) -> Reach {
+fn reach(revision: &Revision<'_>, target: &Port, protocol: Protocol) -> Reach {
+    let pods = revision.spec;
     let Some(number) = pods.port_number(target, protocol) else { return Reach::Closed };
     let declared = || pods.ports().filter(|port| port.protocol == protocol);
     if declared().any(|port| port.container_port == number) || declared().next().is_none() {
@@ -95,7 +125,7 @@ fn reach(pods: &PodSpec, target: &Port, protocol: Protocol) -> Reach {
         || pods.containers.iter().flat_map(|container| container.command.iter().chain(&container.args));
     let digits = number.to_string();
     let runs = |program: &str| pods.containers.iter().any(|it| it.image_name_and_tag().0.contains(program));
-    if runs("coredns") || words().any(|word| word.split(['=', ' ']).any(|part| part == digits)) {
+    if revision.coredns().is_some() || words().any(|word| word.split(['=', ' ']).any(|part| part == digits)) {
         Reach::Open
     } else if runs("k8s-dns-") && number != 53 {
         Reach::Closed
@@ -109,7 +139,7 @@ mod tests {
     use serde_json::json;
 
     use super::*;
-    use crate::objects::fixtures::{Cluster, Found, merged};
+    use crate::fixtures::{Cluster, Found, merged};
 
     fn change(cluster: &Cluster, spec: serde_json::Value) -> Found {
         cluster.patch("Service", "kube-dns", json!({"spec": spec}))
@@ -192,6 +222,15 @@ mod tests {
     fn other_types_keep_their_cluster_ip() {
         change(&Cluster::healthy(), json!({"type": "NodePort"})).quiet();
         change(&Cluster::healthy(), json!({"internalTrafficPolicy": "Local"})).warned(ID);
+    }
+
+    #[test]
+    fn a_label_that_takes_it_from_kube_proxy_is_a_warning() {
+        for label in NOT_PROXIED {
+            Cluster::healthy()
+                .patch("Service", "kube-dns", json!({"metadata": {"labels": {label: ""}}}))
+                .warned(ID);
+        }
     }
 
     #[test]

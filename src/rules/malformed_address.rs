@@ -1,11 +1,16 @@
 use std::net::Ipv6Addr;
 
-use super::broken_config::{self, flags};
-use super::{Finding, Provider, Rule, Scene};
-use crate::corefile::{Quoted, Topic, split_host_port};
+use super::common::corefile::{self, MALFORMED_ADDRESS as ID};
+use super::example::{Example, Step};
+use super::{Context, Finding, Rule};
+use crate::corefile::{Quoted, split_host_port};
+use crate::dns::{Server, flags};
 use crate::objects::pod_spec::Container;
 
-pub const ID: &str = "malformed-address";
+const EXAMPLE: Example = Example::new(
+    Step::EditCorefile("health", "health :::8080"),
+    Step::EditCorefile("health", "health [::]:8080"),
+);
 
 pub static RULE: Rule = Rule {
     id: ID,
@@ -16,25 +21,22 @@ the first IPv6 cluster.
 
 In the kube-dns sidecar's `--probe` flag such an address cannot be dialled, so the probe fails and the kubelet restarts the DNS pods
 for ever. In a Corefile's `health`, `ready`, `prometheus`, `pprof` or `bind` it keeps CoreDNS from starting. Both are denied.",
-    reads: broken_config::reads,
+    example: EXAMPLE,
     check,
 };
 
-fn check(scene: &Scene<'_>, findings: &mut Vec<Finding>) {
-    for (service, provider) in scene.providers() {
-        if let Some(coredns) = broken_config::coredns(scene, service, provider) {
-            let is_address = |topic| topic == Topic::Address;
-            findings.extend(broken_config::corefile_findings(ID, scene, provider, coredns, is_address));
-        }
-        for container in &provider.workload.spec.containers {
+fn check(context: &Context<'_>, findings: &mut Vec<Finding>) {
+    for server in context.servers() {
+        findings.extend(corefile::findings(ID, *context, server));
+        for container in &server.spec.containers {
             let probes = flags::values(container, &["probe"]).flatten();
-            findings.extend(probes.filter_map(|probe| check_probe(provider, container, &probe)));
+            findings.extend(probes.filter_map(|probe| check_probe(server, container, &probe)));
         }
     }
 }
 
 /// `probe` is `label,server,name[,interval[,type]]`.
-fn check_probe(provider: &Provider<'_>, container: &Container, probe: &str) -> Option<Finding> {
+fn check_probe(owner: Server<'_>, container: &Container, probe: &str) -> Option<Finding> {
     let mut fields = probe.split(',');
     let (label, server, _name) = (Quoted(fields.next()?), fields.next()?, fields.next()?);
     // The sidecar adds `:53` only to an address with no colon at all.
@@ -44,9 +46,10 @@ fn check_probe(provider: &Provider<'_>, container: &Container, probe: &str) -> O
         Ok(_) => "has no usable port".to_owned(),
         Err(error) => error.to_string(),
     };
-    let (name, address) = (&provider.object.key, Quoted(server));
-    let fault =
-        provider.fault(ID, format!("probe {label} {address}")).at_field(provider.pod_field("containers"));
+    let (name, address) = (owner, Quoted(server));
+    let fault = Finding::of(ID, owner, "bad-probe-address")
+        .detail(format!("probe {label} {address}"))
+        .at_field(owner.provider.pod_field("containers"));
     Some(fault.says(
         format!(
             "In container {} of {name}, the address {address} of --probe {label} {problem}. The probe would always fail, \
@@ -70,7 +73,7 @@ mod tests {
     use serde_json::json;
 
     use super::*;
-    use crate::objects::fixtures::{Cluster, Found};
+    use crate::fixtures::{Cluster, Found};
 
     fn sidecar(words: &[&str]) -> Found {
         let cluster = Cluster::healthy();

@@ -1,10 +1,14 @@
-use super::{Finding, Rule, Scene, Source};
-use crate::objects::scheduling::is_control_plane;
-use crate::objects::{Kind, Object, Pod};
-use crate::placement;
-use crate::policy::ControlPlane;
+use super::example::{Example, Step};
+use super::{Context, Finding, Rule, Source};
+use crate::objects::node::is_control_plane;
+use crate::objects::pod::Pod;
+use crate::objects::{Kind, Object};
+use crate::policy::{ControlPlane, PLACEMENT_RULE as ID};
 
-pub const ID: &str = "misplaced-pod";
+const EXAMPLE: Example = Example::new(
+    Step::Create("apiVersion: v1\nkind: Pod\nmetadata: {name: scaler, labels: {k8s-app: dns-autoscaler}}\nspec: {nodeName: control-plane-1}"),
+    Step::Create("apiVersion: v1\nkind: Pod\nmetadata: {name: scaler, labels: {k8s-app: dns-autoscaler}}\nspec: {nodeName: worker-1}"),
+).under("placement: {controlPlane: Forbid}");
 
 pub static RULE: Rule = Rule {
     id: ID,
@@ -17,28 +21,31 @@ back for ever.
 It warns when `Forbid` leaves a pod as it is because no worker could take it. In `audit` it names the pods that predate the policy,
 and any pod that `Forbid` has stranded because the workers went away later. Deleting such a pod frees it: its replacement is placed
 afresh.",
-    // A pod is placed when it is mutated, so validation has nothing to add.
-    reads: |_| false,
+    example: EXAMPLE,
     check,
 };
 
-fn check(scene: &Scene<'_>, findings: &mut Vec<Finding>) {
-    if scene.policy.placement.control_plane == ControlPlane::Unchanged || scene.source == Source::Manifests {
+fn check(context: &Context<'_>, findings: &mut Vec<Finding>) {
+    // A pod is placed when it is mutated, so validation has nothing to add.
+    let is_audit = context.source == Source::Cluster && context.writes.is_empty();
+    if context.policy.placement.control_plane == ControlPlane::Unchanged || !is_audit {
         return;
     }
-    for namespace in scene.policy.guarded_namespaces() {
+    for namespace in context.policy.guarded_namespaces() {
         for object in
-            placement::selectors(scene, namespace).flat_map(|labels| scene.view.pods(namespace, labels))
+            context.placed_labels(namespace).flat_map(|labels| context.store.pods(namespace, labels))
         {
-            findings.extend(object.pod().filter(|pod| !pod.pinned).and_then(|pod| fault(scene, object, pod)));
+            findings.extend(
+                object.live_pod().filter(|pod| !pod.pinned).and_then(|pod| fault(context, object, pod)),
+            );
         }
     }
 }
 
-fn fault(scene: &Scene<'_>, object: &Object, pod: &Pod) -> Option<Finding> {
+fn fault(context: &Context<'_>, object: &Object, pod: &Pod) -> Option<Finding> {
     let key = &object.key;
-    let node = scene.view.named(Kind::Node, "", &pod.node);
-    let forbidden = scene.policy.placement.control_plane == ControlPlane::Forbid;
+    let node = context.store.named(Kind::Node, "", &pod.node);
+    let forbidden = context.policy.placement.control_plane == ControlPlane::Forbid;
     let (cause, problem) = if forbidden
         && pod.node.is_empty()
         && pod.barred_from_control_plane
@@ -46,10 +53,7 @@ fn fault(scene: &Scene<'_>, object: &Object, pod: &Pod) -> Option<Finding> {
     {
         ("stranded", "is stranded: it is kept off the control plane, and no worker can take it".to_owned())
     } else if forbidden && node.is_some_and(|node| is_control_plane(&node.labels)) {
-        (
-            "on the control plane",
-            format!("runs on the control-plane node {}, which the policy forbids", pod.node),
-        )
+        ("on-control-plane", format!("runs on the control-plane node {}, which the policy forbids", pod.node))
     } else if !forbidden && !pod.tolerates_control_plane {
         (
             "intolerant",
@@ -69,11 +73,12 @@ mod tests {
     use serde_json::json;
 
     use super::*;
-    use crate::objects::fixtures::{Cluster, merged, owned_by, workload};
+    use crate::fixtures::{Cluster, merged, owned_by, workload};
 
     fn with_pod(placement: &str, patch: serde_json::Value) -> Cluster {
-        let pod = merged(owned_by(workload("Pod", "dns-1", "kube-dns"), "ReplicaSet", "dns"), patch);
-        Cluster::healthy().under(&format!("placement: {{controlPlane: {placement}}}")).with(pod)
+        let pod = merged(owned_by(workload("Pod", "new", "kube-dns"), "ReplicaSet", "dns"), patch);
+        let policy = format!("placement: {{controlPlane: {placement}}}");
+        Cluster::healthy().with_revision("dns", 1).under(&policy).with(pod)
     }
 
     #[test]
@@ -87,8 +92,8 @@ mod tests {
 
     #[test]
     fn a_stranded_pod_comes_with_the_command_that_frees_it() {
-        let lacks = crate::objects::scheduling::CONTROL_PLANE
-            .map(|key| json!({"key": key, "operator": "DoesNotExist"}));
+        let lacks =
+            crate::objects::node::CONTROL_PLANE.map(|key| json!({"key": key, "operator": "DoesNotExist"}));
         let required = json!({"requiredDuringSchedulingIgnoredDuringExecution": {"nodeSelectorTerms": [{"matchExpressions": lacks}]}});
         let stranded = json!({
             "spec": {"affinity": {"nodeAffinity": required}},
@@ -97,6 +102,6 @@ mod tests {
         with_pod("Forbid", stranded)
             .standing(Source::Cluster)
             .denied(ID)
-            .saying("kubectl -n kube-system delete pod dns-1");
+            .saying("kubectl -n kube-system delete pod new");
     }
 }

@@ -1,27 +1,27 @@
-//! The rules. Each is a function from a [`Scene`] to [`Finding`]s, in a file of its own with its
-//! explanation and its tests, and has one line in [`RULES`].
+//! The rules. Each is a function from a [`Context`] to [`Finding`]s, in a file of its own with its explanation,
+//! its example and its tests, and has one line in the table below. What two rules share is in `common`.
+
+mod common;
+mod context;
+pub mod example;
+mod finding;
+mod rule;
+
+pub use common::corefile::unmounted_fault;
+pub use context::{Context, Source};
+pub use finding::{Basis, Finding, Reference, Severity};
+pub use rule::Rule;
 
 mod blocked_traffic;
-pub mod broken_config;
+mod broken_config;
 mod broken_service;
-mod difference;
-mod finding;
-pub mod malformed_address;
-pub mod misplaced_pod;
+mod malformed_address;
+mod misplaced_pod;
 pub mod missing_dependency;
-mod no_provider;
-mod scene;
+pub mod no_provider;
 mod second_provider;
 pub mod service_deletion;
 mod unschedulable_provider;
-mod write;
-
-pub use difference::{brought_in, compare, standing};
-pub use finding::{FieldPath, Finding, Reference, Severity};
-pub use scene::{DnsService, Provider, Scene, Source};
-pub use write::Write;
-
-use crate::objects::Kind;
 
 pub static RULES: &[&Rule] = &[
     &service_deletion::RULE,
@@ -36,18 +36,6 @@ pub static RULES: &[&Rule] = &[
     &blocked_traffic::RULE,
 ];
 
-pub struct Rule {
-    pub id: &'static str,
-    /// The fault, in one line.
-    pub summary: &'static str,
-    /// Markdown, for `dnsguard explain` and the rule reference.
-    pub explanation: &'static str,
-    /// Whether a write of this kind can change what the rule finds.
-    reads: fn(Kind) -> bool,
-    check: fn(&Scene<'_>, &mut Vec<Finding>),
-}
-
-/// The kinds that decide which pods are behind a DNS Service.
-fn service_or_workload(kind: Kind) -> bool {
-    kind == Kind::Service || kind.is_workload()
+pub fn ids() -> Vec<&'static str> {
+    RULES.iter().map(|rule| rule.id).collect()
 }

@@ -1,72 +1,121 @@
-use super::{DnsService, Finding, Rule, Scene, Source, service_or_workload};
-use crate::objects::Kind;
+use jiff::SignedDuration;
 
-const ID: &str = "no-provider";
+use super::common::unserved;
+use super::example::{Example, Step};
+use super::{Context, Finding, Rule, Severity};
+use crate::dns::{DnsService, Provider};
+use crate::objects::{Kind, Write};
+
+pub const ID: &str = "no-provider";
+/// How long an eviction is refused for at most.
+pub const MAX_HOLD: SignedDuration = SignedDuration::from_mins(5);
+
+const EXAMPLE: Example = Example::new(
+    Step::Set(Kind::Deployment, "coredns", "/spec/replicas", "0"),
+    Step::Set(Kind::Deployment, "coredns", "/spec/replicas", "3"),
+);
 
 pub static RULE: Rule = Rule {
     id: ID,
-    summary: "The last provider, or the last one with Ready pods, goes away",
+    summary: "The last provider, or the last Ready pod, goes away",
     explanation: "\
 With no Ready pod behind the DNS Service, no name resolves.
 
 A write is denied when it deletes the last provider, scales it to zero (through the `scale` subresource too) or relabels its pods
-away from the Service. The same holds for the last provider with Ready pods, while its successor has none yet. Deleting single pods
-passes, and so does `--cascade=orphan`, which leaves the pods running.
+away from the Service. The same holds for the last provider with Ready pods, while its successor has none yet. `--cascade=orphan`
+passes, as it leaves the pods running.
 
-To restart DNS, use `kubectl rollout restart`. To replace the provider, start the new one first (see `second-provider`).",
-    reads: service_or_workload,
+Running pods can outlive a fault that keeps new ones from starting, such as a Corefile that does not load. While such a fault is
+stored, a restart or the deletion of a pod is warned of, and denied if it would stop every Ready pod. Otherwise, deleting the last
+Ready pod is a warning.
+
+Evicting the last Ready pod of a provider that wants more than one is answered 429, as under a disruption budget, so that a drain
+waits for the replacement. The hold ends after five minutes, or when the provider has the override. With one replica it is a warning.
+
+To replace the provider, start the new one first (see `second-provider`).",
+    example: EXAMPLE,
     check,
 };
 
-fn check(scene: &Scene<'_>, findings: &mut Vec<Finding>) {
+fn check(context: &Context<'_>, findings: &mut Vec<Finding>) {
     // Where the Service is what is written, this is a fault of `broken-service`.
-    for service in scene.services.iter().filter(|service| scene.write_to(service.key).is_none()) {
-        let fix = "Keep a provider running. To restart it, use `kubectl rollout restart`; to replace it, start the new one \
-                   first and wait until its pods are Ready.";
-        findings.extend(unserved(scene, service, ID, fix));
+    for service in context.services.iter().filter(|service| context.write_to(service.key).is_none()) {
+        let removal =
+            service.running().find_map(|provider| Some((provider, removed_part(context, provider)?)));
+        if let Some((provider, write)) = removal.filter(|_| context.writes.len() == 1) {
+            findings.extend(last_ready_pod(context, service, provider, write));
+        } else {
+            let fix = "Keep a provider running. To replace it, start the new one first and wait until its pods are Ready. If \
+                       its pods do not become Ready, `dnsguard audit` says why.";
+            findings.extend(unserved::findings(ID, context, service, fix));
+        }
     }
 }
 
-pub(super) fn unserved(
-    scene: &Scene<'_>,
-    service: &DnsService<'_>,
-    rule: &'static str,
-    fix: &str,
-) -> Vec<Finding> {
-    let none = service.running().next().is_none();
-    let none_ready = service.running().all(|provider| provider.workload.ready == 0);
-    let known = || Kind::ALL.iter().all(|kind| !kind.is_workload() || scene.view.knows(*kind));
-    // With no Service, that is the fault; what matters then is only whether a write takes a provider away.
-    let assumed = service.spec.is_none() && scene.writes.is_empty();
-    if !none_ready || assumed || !known() {
-        return Vec::new();
-    }
-    let (key, selector) = (service.key, service.selector);
-    let finding = |cause, summary: String| {
-        Finding::error(rule, key, cause).absence_of(cause).at_field("spec.selector").says(summary, fix)
+/// The deletion of one of the provider's pods or ReplicaSets, which its controller will replace.
+fn removed_part<'a>(context: &Context<'a>, provider: &Provider<'_>) -> Option<&'a Write> {
+    let is_part = |write: &&Write| {
+        write.old.as_ref().is_some_and(|old| old.controller.is_some() && provider.owns(context.store, old))
     };
-    let mut findings = Vec::new();
-    if none {
-        let why = match service.providers.first() {
-            _ if selector.is_empty() => "it has no selector".to_owned(),
-            Some(idle) => format!("{} is scaled to zero", idle.identity),
-            None => match scene.writes.iter().find(|write| write.key.kind.is_workload()) {
-                Some(write) => format!("without {}, no workload's pods match {selector}", write.key),
-                None => format!("no workload's pods match {selector}"),
-            },
+    let mut deletions =
+        context.writes.iter().filter(|write| write.new.is_none() && !write.key.kind.owners().is_empty());
+    deletions.find(is_part)
+}
+
+fn last_ready_pod(
+    context: &Context<'_>,
+    service: &DnsService<'_>,
+    provider: &Provider<'_>,
+    write: &Write,
+) -> Option<Finding> {
+    let (key, removed) = (service.key, &write.key);
+    let finding = Finding::error(ID, key, "no-ready-pod");
+    unserved::has_no_endpoint(context, service).then(|| {
+        let summary = format!("Without {removed}, {key} has no Ready pod, so no name resolves until {provider} has a new one.");
+        if write.is_eviction && provider.wanted() > 1 {
+            finding.says(summary, "Wait until another DNS pod is Ready. A drain retries by itself, and the hold ends after five minutes.")
+        } else {
+            finding.warning().says(summary, "Run two replicas or more, and replace them one at a time.")
+        }
+    })
+}
+
+/// Stopping the pods that a stored fault has spared so far is a new fault: the outage. `stored` are the faults that
+/// are there both before and after the writes.
+pub fn check_restarts(context: &Context<'_>, stored: &[Finding], findings: &mut Vec<Finding>) {
+    let providers =
+        context.services.iter().flat_map(|service| service.running().map(move |it| (service, it)));
+    for (service, provider) in providers {
+        let obstacles =
+            stored.iter().filter(|fault| fault.stops_new_pods && fault.owner == provider.identity);
+        let Some(obstacle) = obstacles.min_by_key(|fault| std::cmp::Reverse(fault.severity)) else {
+            continue;
         };
-        findings
-            .push(finding("none", format!("{key} has no provider, so no pod can resolve a name: {why}.")));
-    }
-    if scene.source == Source::Cluster {
-        let waiting =
-            service.running().next().map(|provider| provider.identity.to_string()).unwrap_or_default();
-        let summary = format!(
-            "{key} has no Ready pod behind it, so no pod can resolve a name: {waiting} has none yet."
+        let removal = removed_part(context, provider);
+        let survivors = match removal {
+            Some(_) if context.former(provider).is_some_and(|former| former.ready() > provider.ready()) => {
+                service.endpoints()
+            }
+            None if context.rolls_out(provider) && provider.stops_old_pods_first() => {
+                service.endpoints() - provider.ready()
+            }
+            None if context.rolls_out(provider) => service.endpoints(),
+            _ => continue,
+        };
+        // Whether a drain is held does not depend on why the next pod fails.
+        let is_outage = survivors == 0
+            && obstacle.severity == Severity::Error
+            && !removal.is_some_and(|it| it.is_eviction);
+        let pods = if survivors == 0 { "every Ready pod" } else { "Ready pods" };
+        let finding = Finding::error(ID, &provider.object.key, "stored-fault").warning_if(!is_outage).says(
+            format!(
+                "This stops {pods} of {provider}, and no new one can serve ({}): {}",
+                obstacle.rule, obstacle.summary
+            ),
+            format!("Repair that first. {}", obstacle.fix),
         );
-        findings.push(finding("none ready", summary).implied_if(none));
+        findings.push(finding.at(&obstacle.reference.object, obstacle.reference.field_path.clone()));
     }
-    findings
 }
 
 #[cfg(test)]
@@ -74,7 +123,8 @@ mod tests {
     use serde_json::json;
 
     use super::*;
-    use crate::objects::fixtures::{Cluster, merged, workload};
+    use crate::fixtures::{Cluster, merged, workload};
+    use crate::rules::Source;
 
     #[test]
     fn the_last_provider_may_not_be_deleted_scaled_to_zero_or_relabelled() {
@@ -86,7 +136,7 @@ mod tests {
             .denied(ID)
             .saying("scaled to zero");
         cluster.patch("Deployment", "coredns", relabelled).denied(ID);
-        cluster.patch("Deployment", "coredns", json!({"spec": {"replicas": 1}})).quiet();
+        cluster.patch("Deployment", "coredns", json!({"spec": {"replicas": 3}})).quiet();
     }
 
     #[test]

@@ -1,8 +1,20 @@
 use std::cmp::Reverse;
 
-use super::{DnsService, Finding, Provider, Rule, Scene, service_or_workload};
+use super::example::{Example, Step};
+use super::{Context, Finding, Rule, Source};
+use crate::dns::{DnsService, Provider};
+use crate::objects::Object;
 
 const ID: &str = "second-provider";
+
+const EXAMPLE: Example = Example::new(
+    Step::Create(
+        "apiVersion: v1\nkind: Pod\nmetadata: {name: debug, labels: {k8s-app: kube-dns}}\nspec: {containers: [{name: shell, image: busybox}]}",
+    ),
+    Step::Create(
+        "apiVersion: v1\nkind: Pod\nmetadata: {name: debug}\nspec: {containers: [{name: shell, image: busybox}]}",
+    ),
+);
 
 pub static RULE: Rule = Rule {
     id: ID,
@@ -13,61 +25,95 @@ answers differ at random, and the fault is hard to see because most look-ups wor
 
 A write is denied when it brings another provider behind the Service: by creating one (even with zero replicas), relabelling one,
 waking one from zero, or widening the Service's selector. Providers that are already there may be updated and removed. The
-ReplicaSets of a rolling update are one provider, and so is an orphan together with the workload that would adopt it.
+ReplicaSets of a rolling update are one provider, and so are an orphan together with the workload that would adopt it, and all
+that one Job or one controller of another project makes.
+
+Workloads that are meant to serve side by side go in the policy's `providers`. In `audit` and `check`, twins with one image and
+configuration, and a standby with no replicas, are only a warning.
 
 For a planned move, create the new provider with the annotation `dnsguard.dev/allow: second-provider`, wait until its pods are
 Ready, delete the old one, and take the annotation off.",
-    reads: service_or_workload,
+    example: EXAMPLE,
     check,
 };
 
-fn check(scene: &Scene<'_>, findings: &mut Vec<Finding>) {
-    for service in scene.services.iter().filter(|service| service.providers.len() > 1) {
-        crowded(scene, service, "selected", service.providers.iter().collect(), findings);
-        crowded(scene, service, "running", service.running().collect(), findings);
+fn check(context: &Context<'_>, findings: &mut Vec<Finding>) {
+    for service in context.services.iter().filter(|service| service.providers.len() > 1) {
+        let running = service.providers.iter().filter(|provider| provider.replicas > 0);
+        crowded(context, service, "running", running.collect(), findings);
+        crowded(context, service, "selected", service.providers.iter().collect(), findings);
     }
 }
 
-/// One finding for each provider that has company. That is new exactly when some pair is new, and
-/// there are not as many as there are pairs.
+/// One finding for each provider that has unwanted company. That is new exactly when some pair is new, and there
+/// are not as many as there are pairs. The one who was there first gets the words of a newcomer, to be shown once.
 fn crowded(
-    scene: &Scene<'_>,
+    context: &Context<'_>,
     service: &DnsService<'_>,
-    cause: &str,
+    cause: &'static str,
     mut crowd: Vec<&Provider<'_>>,
     findings: &mut Vec<Finding>,
 ) {
-    let Some(first) = crowd.iter().copied().min_by_key(|provider| seniority(scene, service, provider)) else {
+    let Some(first) = crowd.iter().copied().min_by_key(|provider| seniority(context, service, provider))
+    else {
         return;
     };
     crowd.dedup_by_key(|provider| &provider.identity);
-    if crowd.len() < 2 {
-        return;
-    }
-    let (key, selector, incumbent) = (service.key, service.selector, &first.identity);
-    findings.extend(crowd.iter().map(|provider| {
-        let other = &provider.identity;
-        Finding::error(ID, other, format!("{cause} by {}", key.name)).implied_if(other == incumbent).says(
-            format!("{other} is behind {key} beside {incumbent}, so DNS answers differ at random."),
+    let is_listed =
+        |provider: &Provider<'_>| context.policy.lists_provider(&service.key.namespace, provider.name());
+    let is_unwanted = |provider: &Provider<'_>| {
+        provider.identity != first.identity && !(is_listed(first) && is_listed(provider))
+    };
+    let Some(newcomer) = crowd.iter().copied().find(|provider| is_unwanted(provider)) else { return };
+    findings.extend(crowd.iter().copied().map(|provider| {
+        let blamed = if is_unwanted(provider) { provider } else { newcomer };
+        let (harm, is_harmless) = harm(context, first, blamed);
+        let mut finding = Finding::error(ID, &blamed.object.key, cause).detail(format!("{cause} by {}", service.key.name));
+        finding.owner = provider.identity.clone();
+        finding.warning_if(is_harmless && context.writes.is_empty()).says(
+            format!("{blamed} is behind {} beside {first}{harm}.", service.key),
             format!(
-                "Keep one of them behind the Service: the other's pods must not match {selector}. To replace the provider, \
-                 let both run until the new one is Ready, then delete the old one."
+                "Keep one of them behind the Service: the other's pods must not match {}. To replace the provider, let both \
+                 run until the new one is Ready, then delete the old one. To keep both, list them in the policy's `providers`.",
+                service.selector
             ),
         )
     }));
 }
 
-/// Least for the provider that was there first, as far as that can be told.
-fn seniority(scene: &Scene<'_>, service: &DnsService<'_>, provider: &Provider<'_>) -> impl Ord + use<> {
-    let old_service = scene.write_to(service.key).and_then(|write| write.old.as_ref()?.service());
-    let selector = old_service.map_or(service.selector, |old| &old.selector);
-    let old = match scene.write_to(&provider.object.key) {
-        Some(write) => write.old.as_ref().and_then(|old| old.as_provider()),
-        None => Some(provider.workload),
+/// The end of the sentence, and whether every query gets the same answer for now.
+fn harm(context: &Context<'_>, first: &Provider<'_>, second: &Provider<'_>) -> (&'static str, bool) {
+    let config = |provider: &Provider<'_>| {
+        let containers: Vec<_> =
+            provider.next.spec.containers.iter().map(|it| (it.image.clone(), it.args.clone())).collect();
+        let files = provider
+            .next
+            .config_maps()
+            .map(|key| context.store.get(&key).and_then(Object::config_map).ok_or(key));
+        (containers, files.collect::<Vec<_>>())
     };
-    let old = old.filter(|old| !selector.is_empty() && old.pod_labels.includes(selector));
+    if first.replicas == 0 || second.replicas == 0 {
+        (", so queries are split between them once both have replicas", true)
+    } else if config(first) == config(second) {
+        (". They answer alike, but only while every change is made to both", true)
+    } else if first.ready() == 0 && context.source == Source::Cluster {
+        (", which has no Ready pod now. Once both have, queries are split between them", false)
+    } else {
+        (", so DNS answers differ at random", false)
+    }
+}
+
+/// Least for the provider that was there first, as far as that can be told.
+fn seniority(context: &Context<'_>, service: &DnsService<'_>, provider: &Provider<'_>) -> impl Ord + use<> {
+    let old_service = context.write_to(service.key).and_then(|write| write.old.as_ref()?.service());
+    let selector = old_service.map_or(service.selector, |old| &old.selector);
+    let old = match context.write_to(&provider.object.key) {
+        Some(write) => write.old.as_ref().and_then(|old| old.as_provider()),
+        None => provider.object.as_provider(),
+    };
+    let old = old.filter(|old| !selector.is_empty() && old.labels.includes(selector));
     let announced = provider.object.allowed_rules().any(|rule| rule == ID);
-    (old.is_none(), old.is_none_or(|old| old.replicas == 0), announced, Reverse(provider.workload.ready))
+    (old.is_none(), old.is_none_or(|old| old.replicas == 0), announced, Reverse(provider.ready()))
 }
 
 #[cfg(test)]
@@ -75,8 +121,7 @@ mod tests {
     use serde_json::json;
 
     use super::*;
-    use crate::objects::fixtures::{Cluster, merged, owned_by, workload};
-    use crate::rules::Source;
+    use crate::fixtures::{Cluster, merged, owned_by, workload};
 
     fn idle(name: &str) -> serde_json::Value {
         merged(workload("Deployment", name, "kube-dns"), json!({"spec": {"replicas": 0}}))
@@ -88,7 +133,7 @@ mod tests {
 
     #[test]
     fn a_second_workload_of_any_kind_is_denied_once_and_by_name() {
-        for kind in ["Deployment", "DaemonSet", "StatefulSet", "ReplicaSet", "Pod"] {
+        for kind in ["Deployment", "DaemonSet", "StatefulSet", "ReplicaSet", "Job", "Pod"] {
             let found = Cluster::healthy().write(workload(kind, "another", "kube-dns")).denied(ID);
             assert_eq!(found.0.iter().map(|it| it.subject.name.as_str()).collect::<Vec<_>>(), ["another"]);
         }
@@ -100,6 +145,41 @@ mod tests {
             .without("Service", "kube-dns")
             .write(workload("Deployment", "two", "kube-dns"))
             .denied(ID);
+    }
+
+    #[test]
+    fn a_cron_job_is_a_provider_and_a_finished_job_is_none() {
+        let job = workload("Job", "once", "kube-dns");
+        Cluster::healthy()
+            .write(merged(job.clone(), json!({"kind": "CronJob", "spec": {"jobTemplate": job}})))
+            .denied(ID);
+        let done = merged(job, json!({"status": {"conditions": [{"type": "Complete", "status": "True"}]}}));
+        Cluster::healthy().with(done).standing(Source::Cluster).quiet();
+    }
+
+    #[test]
+    fn a_twin_is_denied_unless_the_policy_lists_both_and_once_there_is_a_warning() {
+        let twin =
+            merged(Cluster::healthy().get("Deployment", "coredns"), json!({"metadata": {"name": "twin"}}));
+        Cluster::healthy().write(twin.clone()).denied(ID).saying("answer alike");
+        Cluster::healthy().under("providers: [kube-system/twin]").write(twin.clone()).denied(ID);
+        let listed = Cluster::healthy().under("providers: [kube-system/coredns, kube-system/twin]");
+        listed.write(twin.clone()).quiet();
+        assert_eq!(
+            listed.with(twin.clone()).write(workload("Deployment", "third", "kube-dns")).denied(ID).0.len(),
+            1
+        );
+        for other in [twin, idle("standby")] {
+            Cluster::healthy().with(other).standing(Source::Cluster).warned(ID);
+        }
+    }
+
+    #[test]
+    fn a_rescue_is_not_said_to_make_answers_differ() {
+        let down = Cluster::healthy().patched("Deployment", "coredns", json!({"status": null}));
+        down.write(workload("Deployment", "rescue", "kube-dns"))
+            .denied(ID)
+            .saying("which has no Ready pod now");
     }
 
     #[test]
@@ -147,7 +227,7 @@ mod tests {
 
     #[test]
     fn parts_of_a_provider_and_what_is_over_do_not_count() {
-        let cluster = Cluster::healthy();
+        let cluster = Cluster::healthy().with_revision("dns", 1);
         cluster
             .write(owned_by(workload("ReplicaSet", "coredns-1", "kube-dns"), "Deployment", "coredns"))
             .quiet();

@@ -1,7 +1,15 @@
-use super::{Finding, Rule, Scene, Source};
+use super::example::{Example, Step};
+use super::{Context, Finding, Rule, Source};
 use crate::objects::{Key, Kind};
 
 pub const ID: &str = "service-deletion";
+
+const EXAMPLE: Example =
+    Example::new(Step::Delete(Kind::Service, "kube-dns"), Step::Delete(Kind::Service, "metrics")).given(&[
+        Step::Create(
+            "apiVersion: v1\nkind: Service\nmetadata: {name: metrics}\nspec: {ports: [{port: 443}]}",
+        ),
+    ]);
 
 pub static RULE: Rule = Rule {
     id: ID,
@@ -15,14 +23,15 @@ and by deleting the Service's namespace. Once a namespace is terminating, emptyi
 no DNS Service at all has this fault.
 
 To change the Service, edit it in place. This is the one rule that still holds while every replica of dnsguard is down.",
-    reads: |kind| matches!(kind, Kind::Service | Kind::Namespace),
+    example: EXAMPLE,
     check,
 };
 
-fn check(scene: &Scene<'_>, findings: &mut Vec<Finding>) {
-    let is_deleted =
-        |key: &Key| scene.write_to(key).is_some_and(|it| it.new.is_none()) && scene.view.get(key).is_none();
-    for service in scene.services.iter().filter(|service| service.spec.is_some()) {
+fn check(context: &Context<'_>, findings: &mut Vec<Finding>) {
+    let is_deleted = |key: &Key| {
+        context.write_to(key).is_some_and(|it| it.new.is_none()) && context.store.get(key).is_none()
+    };
+    for service in context.services.iter().filter(|service| service.spec.is_some()) {
         let (key, namespace) = (service.key, Key::new(Kind::Namespace, "", &service.key.namespace));
         if is_deleted(key) {
             findings.push(
@@ -36,21 +45,21 @@ fn check(scene: &Scene<'_>, findings: &mut Vec<Finding>) {
                 ),
             );
         } else if is_deleted(&namespace) {
-            findings.push(Finding::error(ID, key, "namespace").says(
+            findings.push(Finding::error(ID, key, "namespace-deleted").says(
                 format!("{key}, the address of cluster DNS, goes with its namespace, so no pod can resolve a name."),
                 "Leave the namespace in place, and delete only what you no longer need from it.",
             ));
         }
     }
-    if scene.writes.is_empty() && scene.source == Source::Cluster && scene.view.knows(Kind::Service) {
-        findings.extend(missing(scene));
+    if context.writes.is_empty() && context.source == Source::Cluster && context.store.knows(Kind::Service) {
+        findings.extend(missing(context));
     }
 }
 
-fn missing<'a>(scene: &'a Scene<'_>) -> impl Iterator<Item = Finding> + 'a {
+fn missing<'a>(context: &'a Context<'_>) -> impl Iterator<Item = Finding> + 'a {
     let discovered =
-        scene.policy.services.is_empty() && scene.services.iter().any(|service| service.spec.is_some());
-    scene.policy.named_services().filter(move |key| !discovered && scene.view.get(key).is_none()).map(|key| {
+        context.policy.discovers_services() && context.services.iter().any(|service| service.spec.is_some());
+    context.policy.named_services().filter(move |key| !discovered && context.store.get(key).is_none()).map(|key| {
         Finding::error(ID, key, "missing").says(
             format!("{key} does not exist, so pods that were given its address cannot resolve a name."),
             "Create it with the cluster IP in the kubelets' clusterDNS setting, or name the real one in the policy's `services`.",
@@ -63,7 +72,7 @@ mod tests {
     use serde_json::json;
 
     use super::*;
-    use crate::objects::fixtures::{Cluster, merged, named};
+    use crate::fixtures::{Cluster, merged, named};
 
     fn lookalike(name: &str) -> serde_json::Value {
         merged(Cluster::healthy().get("Service", "kube-dns"), json!({"metadata": {"name": name}}))

@@ -1,9 +1,25 @@
-use super::{Finding, Provider, Rule, Scene, service_or_workload};
+use super::example::{Example, Step};
+use super::{Context, Finding, Rule};
+use crate::dns::{Provider, scheduling};
 use crate::objects::Kind;
-use crate::objects::scheduling::Taint;
-use crate::placement;
+use crate::objects::node::Taint;
 
 const ID: &str = "unschedulable-provider";
+
+const EXAMPLE: Example = Example::new(
+    Step::Set(
+        Kind::Deployment,
+        "coredns",
+        "/spec/template/spec/nodeSelector",
+        r#"{"kubernetes.io/os": "Linux"}"#,
+    ),
+    Step::Set(
+        Kind::Deployment,
+        "coredns",
+        "/spec/template/spec/nodeSelector",
+        r#"{"kubernetes.io/os": "linux"}"#,
+    ),
+);
 
 pub static RULE: Rule = Rule {
     id: ID,
@@ -16,21 +32,23 @@ pod does not tolerate, and is large enough for its CPU and memory requests. Tole
 already runs on a node is not.
 
 This is always a warning, since nodes come and go. Where no node is known, it is not checked.",
-    reads: service_or_workload,
+    example: EXAMPLE,
     check,
 };
 
-fn check(scene: &Scene<'_>, findings: &mut Vec<Finding>) {
-    if scene.view.all(Kind::Node).next().is_none() {
+fn check(context: &Context<'_>, findings: &mut Vec<Finding>) {
+    if context.store.all(Kind::Node).next().is_none() {
         return;
     }
-    for (_, provider) in scene.providers().filter(|(_, provider)| provider.is_running()) {
-        let spec = &provider.workload.spec;
+    for server in context.next_pods().filter(|server| server.provider.is_running()) {
+        let (provider, spec) = (server.provider, server.spec);
         // A pod that names its node never meets the scheduler.
         if spec.node_name.is_empty()
-            && !scene.view.any_node(|node| spec.fits(node, |it| tolerates(scene, provider, it)))
+            && !context
+                .store
+                .any_node(|node| scheduling::fits(spec, node, |it| tolerates(context, provider, it)))
         {
-            findings.push(provider.fault(ID, "no node").warning().at_field(provider.pod_field("nodeSelector")).says(
+            findings.push(Finding::at_start(ID, server, "no-node").warning().at_field(provider.pod_field("nodeSelector")).says(
                 format!("No node can take the pods of {}, so cluster DNS stops when its present pods go.", provider.object.key),
                 "Compare its nodeSelector, node affinity, tolerations and requests with the Ready nodes. To let it run on \
                  the control plane, set the policy's `placement.controlPlane` to Allow or Fallback.",
@@ -39,14 +57,14 @@ fn check(scene: &Scene<'_>, findings: &mut Vec<Finding>) {
     }
 }
 
-fn tolerates(scene: &Scene<'_>, provider: &Provider<'_>, taint: &Taint) -> bool {
+fn tolerates(context: &Context<'_>, provider: &Provider<'_>, taint: &Taint) -> bool {
     let added = if provider.object.key.kind == Kind::DaemonSet {
         // Its controller adds these.
         taint.key.starts_with("node.kubernetes.io/")
     } else {
-        placement::adds_toleration_of(scene.policy, taint)
+        context.policy.adds_tolerations() && taint.is_control_plane()
     };
-    added || provider.workload.spec.tolerates(taint)
+    added || provider.next.spec.tolerates(taint)
 }
 
 #[cfg(test)]
@@ -54,7 +72,7 @@ mod tests {
     use serde_json::json;
 
     use super::*;
-    use crate::objects::fixtures::{Cluster, Found};
+    use crate::fixtures::{Cluster, Found};
 
     fn with_spec(cluster: &Cluster, spec: serde_json::Value) -> Found {
         cluster.patch("Deployment", "coredns", json!({"spec": {"template": {"spec": spec}}}))
@@ -76,7 +94,7 @@ mod tests {
     fn a_node_is_found_wherever_the_last_search_ended() {
         let store = Cluster::healthy().store();
         for name in ["worker-2", "control-plane-1", "worker-1"] {
-            assert!(store.view().any_node(|node| node.key.name == name));
+            assert!(store.any_node(|node| node.key.name == name));
         }
     }
 

@@ -11,7 +11,7 @@ use crate::text::shell_word;
 
 /// A line of text, then a `curl` command that asks to delete the state's DNS Service.
 pub fn invitation(store: &Store, policy: &Policy, address: SocketAddr, authority: Option<&Path>) -> String {
-    let mut services = store.view().all(Kind::Service).filter(|service| policy.is_dns_service(service));
+    let mut services = store.all(Kind::Service).filter(|service| policy.is_dns_service(service));
     let Some(service) = services.next().and_then(manifest) else {
         return "The state has no DNS Service; `dnsguard check` on the same path shows what it holds."
             .to_owned();

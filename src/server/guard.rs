@@ -1,18 +1,21 @@
 //! Answers reviews: from memory where that is safe, after a live read where it is not.
 
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Weak};
 use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
 use tokio::sync::watch;
 
+use super::live_review::LiveReview;
 use super::metrics::Metrics;
-use crate::admission::{BadReview, Outcome, Review, Verdict, Webhook, headline, judge};
-use crate::cluster::{Cache, Confirmer, Events, Incident, require_rights, watches};
-use crate::objects::{Key, Store};
+use crate::admission::{BadReview, Review, Webhook, headline};
+use crate::cluster::{Cache, Events, Incident, rights, watches};
+use crate::engine::{self, Outcome, Request, Verdict};
+use crate::objects::{Key, Kind, Store, Write};
 use crate::policy::Policy;
-use crate::rules::{self, Source, service_deletion};
+use crate::rules::{Source, service_deletion};
+use crate::tasks;
 use crate::text::printable;
 
 const GAUGE_INTERVAL: Duration = Duration::from_secs(1);
@@ -25,7 +28,7 @@ pub struct Guard {
     cache: Arc<Cache>,
     metrics: Arc<Metrics>,
     /// `None` when the state comes from manifests.
-    cluster: Option<(Confirmer, Events)>,
+    cluster: Option<(LiveReview, Events)>,
     has_synced: AtomicBool,
 }
 
@@ -42,19 +45,19 @@ impl Guard {
         metrics: Arc<Metrics>,
     ) -> anyhow::Result<Arc<Self>> {
         let current = Arc::clone(&policy.borrow());
-        require_rights(&client, name, &current).await?;
+        rights::require_for_reviews(&client, name, &current).await?;
         let cache = Arc::new(Cache::default());
         watches::spawn(client.clone(), Arc::clone(&cache), policy.clone());
         let counted = Arc::clone(&metrics);
         let cluster =
-            (Confirmer::new(client.clone(), name), Events::spawn(client, move || counted.event_dropped()));
+            (LiveReview::start(client.clone(), name), Events::spawn(client, move || counted.event_dropped()));
         Ok(Self { policy, cache, metrics, cluster: Some(cluster), has_synced: false.into() }.start())
     }
 
     fn start(self) -> Arc<Self> {
         self.metrics.watches(&self.cache);
         let guard = Arc::new(self);
-        tokio::spawn(keep_gauges(Arc::downgrade(&guard)));
+        tasks::spawn("gauges", keep_gauges(Arc::clone(&guard)));
         guard
     }
 
@@ -68,39 +71,45 @@ impl Guard {
         let started = Instant::now();
         let review = Review::decode(body)?;
         let policy = Arc::clone(&self.policy.borrow());
-        let verdict = match webhook {
-            Webhook::Validate => self.validate(&review, &policy).await,
-            Webhook::Mutate => Verdict::mutate(&review, self.cache.read().view(), &policy, Timestamp::now()),
+        let (store, now) = (self.cache.read(), Timestamp::now());
+        let request = review.request(now);
+        let mut verdict = match webhook {
+            Webhook::Validate => engine::evaluate(&store, &policy, &request),
+            Webhook::Mutate => engine::mutate(&store, &policy, &request),
         };
-        let answer = review.answer(&verdict)?;
+        if let (Webhook::Validate, Some((live, _))) = (webhook, &self.cluster)
+            && (verdict.needs_live_read || (may_join_path(&verdict, &policy) && live.is_ahead_of(&store)))
+        {
+            drop(store);
+            // Boxed, or every review would carry the state of a live read.
+            Box::pin(self.confirm(live, &policy, request, review.dry_run, &mut verdict)).await;
+        }
+        verdict.notices.extend(review.notices());
+        let answer = review.answer(&verdict, &policy, now)?;
         if !verdict.is_plain_allow() {
             self.report(&review, &verdict);
         }
-        self.metrics.reviewed(webhook, &verdict, started.elapsed());
+        self.metrics.reviewed(webhook, &review, &verdict, started.elapsed());
         Ok(answer)
     }
 
-    async fn validate(&self, review: &Review, policy: &Policy) -> Verdict {
-        let mut judgement = judge(review, self.cache.read().view(), policy);
-        let mut notice = None;
-        if let (Some((confirmer, _)), Some(key)) = (&self.cluster, review.key())
-            && judgement.needs_live_read()
-        {
-            // Boxed, or every review would carry the state of a live read.
-            match Box::pin(confirmer.confirm(review, key, &judgement, &self.cache, policy)).await {
-                Ok(verdict) => return verdict,
-                Err(error) => {
-                    notice = Some(format!("dnsguard judged from memory, as a live read failed: {error}"))
-                }
-            }
-            self.metrics.live_read_failed();
-            // Memory that was never filled proves nothing.
-            let is_synced = self.cache.is_synced();
-            judgement.findings.retain(|finding| is_synced || finding.rule == service_deletion::ID);
+    async fn confirm(
+        &self,
+        live: &LiveReview,
+        policy: &Policy,
+        request: Request<'_>,
+        is_dry_run: bool,
+        verdict: &mut Verdict,
+    ) {
+        let Err(error) = live.evaluate(&self.cache, policy, request, is_dry_run, verdict).await else {
+            return;
+        };
+        self.metrics.live_read_failed();
+        // Memory that was never filled proves nothing, and a hold that is not on record might never end.
+        if !self.cache.is_synced() || verdict.is_hold() {
+            verdict.rulings.retain(|(finding, _)| finding.rule == service_deletion::ID);
         }
-        let mut verdict = Verdict::validate(review, judgement, policy, Timestamp::now());
-        verdict.notices.extend(notice);
-        verdict
+        verdict.notices.push(format!("dnsguard judged from memory, as a live read failed: {error}"));
     }
 
     /// One line in the log, and an Event for each rule that denied the write or would have.
@@ -135,7 +144,13 @@ impl Guard {
             Outcome::Audited | Outcome::Annotated | Outcome::Exempted => "DenialLifted",
             Outcome::Patched | Outcome::Warned => return,
         };
-        let (uid, action) = (verdict.object_uid.clone(), review.operation.clone());
+        let uid = verdict
+            .writes
+            .first()
+            .and_then(Write::object)
+            .map(|object| object.uid.clone())
+            .unwrap_or_default();
+        let action = review.operation.clone();
         let note = [headline, " (", &action, " by ", &printable(&review.user.username), ")"].concat();
         if !events.publish(Incident { object: key.clone(), uid, reason, action, note }) {
             self.metrics.event_dropped();
@@ -143,10 +158,19 @@ impl Guard {
     }
 }
 
-async fn keep_gauges(guard: Weak<Guard>) {
+/// Whether a write that is not on the path could be, once memory has caught up.
+fn may_join_path(verdict: &Verdict, policy: &Policy) -> bool {
+    verdict.writes.iter().any(|Write { key, new, .. }| match key.kind {
+        Kind::Node => false,
+        Kind::Service if new.is_none() => false,
+        kind => !kind.is_namespaced() || policy.guards(&key.namespace),
+    })
+}
+
+async fn keep_gauges(guard: Arc<Guard>) {
     let mut counted_under = Arc::default();
     let mut next_count = Instant::now();
-    while let Some(guard) = guard.upgrade() {
+    loop {
         guard.metrics.watches(&guard.cache);
         let (policy, started) = (Arc::clone(&guard.policy.borrow()), Instant::now());
         if started >= next_count
@@ -154,11 +178,17 @@ async fn keep_gauges(guard: Weak<Guard>) {
             && (guard.cache.take_changed() || policy != counted_under)
         {
             let source = if guard.cluster.is_some() { Source::Cluster } else { Source::Manifests };
-            guard.metrics.standing_faults(&rules::standing(guard.cache.read().view(), &policy, source));
+            let (store, under) = (guard.cache.read(), Arc::clone(&policy));
+            // Off the threads that answer reviews.
+            let counting = tokio::task::spawn_blocking(move || {
+                engine::standing(&store, &under, source, Timestamp::now())
+            });
+            if let Ok(faults) = counting.await {
+                guard.metrics.standing_faults(&faults);
+            }
             (counted_under, next_count) =
                 (policy, started + MAX_GAUGE_PAUSE.min(started.elapsed() * GAUGE_SHARE));
         }
-        drop(guard);
         tokio::time::sleep(GAUGE_INTERVAL).await;
     }
 }

@@ -10,8 +10,9 @@ use prometheus_client::metrics::gauge::Gauge;
 use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
 use prometheus_client::registry::{Metric, Registry};
 
-use crate::admission::{Outcome, Verdict, Webhook};
+use crate::admission::{Review, Webhook};
 use crate::cluster::Cache;
+use crate::engine::{Outcome, Ruling, Verdict};
 use crate::objects::Kind;
 use crate::rules::{Finding, RULES};
 
@@ -106,18 +107,18 @@ impl Metrics {
         text
     }
 
-    pub fn reviewed(&self, webhook: Webhook, verdict: &Verdict, took: Duration) {
+    pub fn reviewed(&self, webhook: Webhook, review: &Review, verdict: &Verdict, took: Duration) {
         let webhook = if webhook == Webhook::Validate { "validate" } else { "mutate" };
         self.reviews.get_or_create(&[("webhook", webhook), ("outcome", verdict.name())]).inc();
-        for (finding, _, outcome) in verdict.outcomes() {
+        for (finding, _, outcome) in verdict.outcomes().into_iter().filter(|_| !review.is_from_audit) {
             self.findings.get_or_create(&[("rule", finding.rule), ("outcome", outcome.name())]).inc();
         }
         self.duration.observe(took.as_secs_f64());
     }
 
-    pub fn standing_faults(&self, findings: &[Finding]) {
+    pub fn standing_faults(&self, findings: &[(Finding, Ruling)]) {
         for rule in RULES {
-            let count = findings.iter().filter(|finding| finding.rule == rule.id).count();
+            let count = findings.iter().filter(|(finding, _)| finding.rule == rule.id).count();
             self.standing.get_or_create(&[("rule", rule.id)]).set(count.try_into().unwrap_or(i64::MAX));
         }
     }

@@ -5,6 +5,7 @@ pub mod guard;
 mod heavy_lane;
 mod http;
 mod lifecycle;
+mod live_review;
 mod logging;
 pub mod metrics;
 pub mod policy_file;

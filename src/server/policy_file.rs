@@ -53,7 +53,7 @@ fn text(path: &Path) -> Result<String> {
 }
 
 fn parse(path: &Path, text: &str) -> Result<Policy> {
-    Policy::parse(text).with_context(|| path.display().to_string())
+    crate::engine::parse_policy(text).with_context(|| path.display().to_string())
 }
 
 /// At the start an empty file asks for the defaults. Later it is a write that failed, and the defaults enforce every rule.

@@ -3,10 +3,11 @@
 use futures_util::future::join_all;
 use serde_json::{Value, json};
 
-use crate::support::objects::{self, allow, dns_service, with, workload};
+use crate::support::objects::{self, DNS_CONFIG, DNS_DEPLOYMENT, allow, dns_service, with, workload};
 use crate::support::{Api, Cluster, Guard, Outcome, eventually};
 
 const DEPLOYMENTS: &str = "/apis/apps/v1/namespaces/kube-system/deployments";
+const BINDINGS: &str = "/apis/rbac.authorization.k8s.io/v1/clusterrolebindings";
 const ROUNDS: usize = 100;
 
 /// With no controllers, so that the only writes are the test's.
@@ -75,7 +76,7 @@ fn of_two_providers_removed_at_once_one_is_left() {
 }
 
 #[test]
-fn a_claim_holds_only_until_its_write_is_seen_or_it_expires() {
+fn a_write_that_is_admitted_and_never_stored_denies_no_other() {
     let cluster = Cluster::api_only();
     let (api, _guard) = (&cluster.api, guarded(&cluster));
     api.dry().create(&provider("only-tried")).quiet();
@@ -85,16 +86,58 @@ fn a_claim_holds_only_until_its_write_is_seen_or_it_expires() {
         clear_up(api);
     }
 
-    // A quota is checked after the webhooks, so this write is admitted and never stored.
+    // A quota is checked after the webhooks.
     let hard = json!({"count/deployments.apps": "0"});
     let quota = with(objects::named("v1", "ResourceQuota", "none"), json!({"spec": {"hard": hard}}));
     api.create(&quota).succeeded();
     api.patch(&format!("{}/status", objects::path(&quota)), &json!({"status": {"hard": hard, "used": hard}}))
         .succeeded();
     eventually("the quota holds", || api.dry().create(&provider("lost")).errors.contains("exceeded quota"));
-    api.create(&provider("lost")).failed_with("exceeded quota");
-    api.create(&provider("lost")).failed_with("exceeded quota");
-    api.create(&provider("next")).denied("second-provider");
-    api.delete(&objects::path(&quota)).succeeded();
-    eventually("the claim has expired", || api.create(&provider("next")).ok);
+    for name in ["lost", "lost", "next"] {
+        api.create(&provider(name)).failed_with("exceeded quota");
+    }
+}
+
+#[test]
+fn of_two_bindings_deleted_at_once_one_is_left() {
+    let cluster = Cluster::with_dns_objects();
+    let (api, _guard) = (&cluster.api, Guard::chart(&cluster, json!({})).with_replicas(2, ""));
+    let mut left = api.get(&format!("{BINDINGS}/system:coredns")).json();
+    for round in 0..20 {
+        let metadata =
+            json!({"metadata": {"name": format!("dns-{round}"), "resourceVersion": null, "uid": null}});
+        let added = api.create(&with(left.clone(), metadata)).json();
+        let paths =
+            [&left, &added].map(|it| format!("{BINDINGS}/{}", it["metadata"]["name"].as_str().unwrap()));
+        let outcomes =
+            api.runtime.block_on(join_all(paths.iter().map(|path| api.send("DELETE", path, None))));
+        let refused: Vec<_> =
+            outcomes.iter().map(|outcome| outcome.is_denied("missing-dependency")).collect();
+        assert!(refused[0] != refused[1], "{outcomes:#?}");
+        left = if refused[0] { left } else { added };
+    }
+}
+
+#[test]
+fn a_write_is_judged_with_the_one_that_has_just_passed() {
+    let cluster = Cluster::with_dns_objects();
+    let api = &cluster.api;
+    let corefile = |option| json!({"data": {"Corefile": format!(". {{\nhealth\nready\nkubernetes cluster.local {{\n{option}\n}}\nforward . 192.0.2.53\n}}")}});
+    let set_image = |tag: &str| {
+        api.edit(DNS_DEPLOYMENT, |it| {
+            it["spec"]["template"]["spec"]["containers"][0]["image"] = format!("coredns/coredns:{tag}").into()
+        })
+    };
+    api.patch(DNS_CONFIG, &corefile("ttl 5")).succeeded();
+    cluster
+        .kubectl(
+            "create clusterrolebinding all --clusterrole cluster-admin --serviceaccount kube-system:coredns",
+        )
+        .succeeded();
+    let _guard = Guard::chart(&cluster, json!({})).with_replicas(2, "");
+    for _ in 0..ROUNDS {
+        set_image("1.6.9").succeeded();
+        set_image("1.12.1").succeeded();
+        api.patch(DNS_CONFIG, &corefile("upstream")).denied("broken-config");
+    }
 }

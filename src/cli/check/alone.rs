@@ -1,16 +1,19 @@
 //! Corefiles with no pod around them: a bare file, or a ConfigMap whose provider is not in the input.
 
-use std::collections::HashSet;
 use std::fmt::Display;
 use std::rc::Rc;
 
-use crate::cli::judge;
+use jiff::Timestamp;
+
+use super::locate;
 use crate::cli::report::{Diagnostic, Report};
-use crate::corefile::{Build, Certainty, Fault, Topic, check_alone};
+use crate::corefile::{Build, Fault, check_alone};
+use crate::dns::DnsPath;
+use crate::engine;
 use crate::manifests::{File, Input, Location, Manifest};
-use crate::objects::{Body, Key, Kind, Object};
+use crate::objects::{FieldPath, Key, Kind, Object};
 use crate::policy::{Mode, Policy, User};
-use crate::rules::{FieldPath, Finding, Scene, broken_config, malformed_address};
+use crate::rules;
 
 const KEY: &str = "Corefile";
 const NO_RELEASE: &str = "so an unknown plugin or option in it is only a warning: \
@@ -18,7 +21,7 @@ const NO_RELEASE: &str = "so an unknown plugin or option in it is only a warning
 
 pub fn file(file: &Rc<File>, policy: &Policy, report: &mut Report) {
     note_no_release("a bare Corefile comes with no image", policy, report);
-    let nameless = Object::bare(Key::new(Kind::ConfigMap, "", ""), Body::Empty);
+    let nameless = Object::bare(Key::new(Kind::ConfigMap, "", ""), ());
     for (Fault { line, column, length, .. }, diagnostic) in judged(&file.text, &nameless, policy) {
         let location = Some(Location::in_text(file, line, column, length));
         report.diagnostics.push(Diagnostic { subject: None, location, ..diagnostic });
@@ -29,7 +32,7 @@ pub fn config_map(manifest: &Manifest, policy: &Policy, report: &mut Report) {
     let text = corefile_of(manifest).unwrap_or_default();
     note_no_release(format_args!("no provider in the input mounts {}", manifest.object.key), policy, report);
     for (Fault { line, column, length, .. }, diagnostic) in judged(text, &manifest.object, policy) {
-        report.diagnostics.push(super::at(
+        report.diagnostics.push(locate::at(
             manifest,
             &FieldPath::Text { key: KEY.into(), line, column, length },
             policy,
@@ -39,26 +42,20 @@ pub fn config_map(manifest: &Manifest, policy: &Policy, report: &mut Report) {
 }
 
 /// The ConfigMaps that hold a Corefile, may be meant for cluster DNS, and are mounted by no provider.
-pub fn unmounted<'a>(input: &'a Input, scene: &Scene<'_>) -> Vec<&'a Manifest> {
-    let mounted: HashSet<_> = scene
-        .providers()
-        .flat_map(|(service, provider)| {
-            let sources = provider.workload.spec.mounted_config_maps();
-            sources.map(|source| Key::new(Kind::ConfigMap, &service.key.namespace, &source.name))
-        })
-        .collect();
+pub fn unmounted<'a>(input: &'a Input, path: &DnsPath<'_>) -> Vec<&'a Manifest> {
+    let mounted = path.members(Kind::ConfigMap);
     let wanted = |manifest: &&Manifest| {
         let key = &manifest.object.key;
         // NodeLocal DNSCache fills in such placeholders before CoreDNS reads the file.
         corefile_of(manifest).is_some_and(|text| !text.contains("__PILLAR__"))
-            && (scene.policy.guards(&key.namespace) || !manifest.names_namespace())
+            && (path.policy.guards(&key.namespace) || !manifest.names_namespace())
             && !mounted.contains(key)
     };
     input.manifests.values().filter(wanted).collect()
 }
 
 fn corefile_of(manifest: &Manifest) -> Option<&str> {
-    manifest.object.config_map()?.data.get(KEY)?.as_deref()
+    manifest.object.config_map()?.text(KEY)
 }
 
 /// Said once, of the first Corefile that it is true of.
@@ -70,12 +67,10 @@ fn note_no_release(why: impl Display, policy: &Policy, report: &mut Report) {
 
 fn judged(text: &str, holder: &Object, policy: &Policy) -> Vec<(Fault, Diagnostic)> {
     let judge = |fault: Fault| {
-        let rule = if fault.topic == Topic::Address { malformed_address::ID } else { broken_config::ID };
-        let finding = Finding::error(rule, &holder.key, &*fault.cause)
-            .warning_if(fault.certainty > Certainty::NewerName)
-            .says(&fault.summary, &fault.fix);
-        let diagnostic = judge::diagnostic(policy, &finding, Some(holder), &User::default());
-        (policy.mode(rule) != Mode::Disabled).then_some((fault, diagnostic))
+        let finding = rules::unmounted_fault(&holder.key, &fault);
+        let (finding, ruling) =
+            engine::rule_on(policy, finding, [holder], &User::default(), Timestamp::now());
+        (policy.mode(finding.rule) != Mode::Disabled).then(|| (fault, Diagnostic::ruled(&finding, ruling)))
     };
     let build = Build::new(policy.coredns.version, &policy.coredns.extra_plugins);
     check_alone(text, build).into_iter().filter_map(judge).collect()

@@ -1,58 +1,65 @@
 //! `check --live`: the input as one write to the cluster.
 
+use std::sync::Arc;
+
 use anyhow::{Context, Result};
+use jiff::Timestamp;
 use kube::Client;
 
-use super::{NOTHING, in_input};
-use crate::cli::report::{Diagnostic, Level, Report};
-use crate::cli::{judge, options};
+use super::{NOTHING, locate};
+use crate::cli::options;
+use crate::cli::report::{Diagnostic, Report, excerpt};
 use crate::cluster::probe;
+use crate::engine::{self, Change, Request};
 use crate::manifests::{Input, Manifest};
-use crate::objects::{Body, Kind, Object};
+use crate::objects::rbac::Role;
+use crate::objects::service::Service;
+use crate::objects::workload::Workload;
+use crate::objects::{FieldPath, Kind, Object, Scope};
 use crate::policy::{Policy, User};
-use crate::rules::{FieldPath, Write};
 
 pub async fn check(client: &Client, input: &Input, policy: &Policy) -> Result<Report> {
     let (store, mut report) = options::read_cluster(client, policy).await;
-    let view = store.view();
-    let write = |manifest: &Manifest| {
-        let stored = view.get(&manifest.object.key);
-        Write::new(view, stored.cloned(), Some(applied(manifest, stored)))
+    let manifests: Vec<_> =
+        input.manifests.values().filter(|it| is_intercepted(&it.object, policy)).collect();
+    let change = |manifest: &&Manifest| {
+        let stored = store.get(&manifest.object.key);
+        Change::Write { old: stored.cloned().map(Arc::new), new: Some(applied(manifest, stored).into()) }
     };
-    let writes: Vec<_> =
-        input.manifests.values().filter(|it| is_watched(&it.object, policy)).filter_map(write).collect();
-    if writes.is_empty() && input.corefiles.is_empty() {
+    let changes: Vec<_> = manifests.iter().map(change).collect();
+    if changes.is_empty() && input.corefiles.is_empty() {
         report.notes.push(format!("{NOTHING}: none of its objects would come before the webhook"));
     }
 
-    let mut judged = judge::brought_in(view, &writes, policy, &User::default());
+    let evaluate =
+        |user: &User| engine::evaluate(&store, policy, &Request::new(&changes, user, Timestamp::now()));
+    let mut verdict = evaluate(&User::default());
     // Who is asking matters only to an exemption, and that only to a denial.
-    if judged.iter().any(|(_, diagnostic)| diagnostic.level == Level::Error) {
-        let user = probe::user(client).await.context("cannot ask the API server who you are")?;
-        judged = judge::brought_in(view, &writes, policy, &user);
+    if verdict.is_denied() {
+        verdict = evaluate(&probe::user(client).await.context("cannot ask the API server who you are")?);
     }
-    let only = writes.first().filter(|_| writes.len() == 1).and_then(|write| input.manifests.get(&write.key));
-    for (finding, diagnostic) in judged {
-        let mut diagnostic = in_input(input, policy, &finding, diagnostic);
+    for (finding, ruling) in verdict.rulings {
+        let mut diagnostic = locate::in_input(input, policy, &finding, Diagnostic::ruled(&finding, ruling));
         // The fault lies in a live object. Where one manifest is all there is, that is its cause.
-        if let (None, Some(manifest)) = (&diagnostic.location, only) {
-            diagnostic = super::at(manifest, &FieldPath::Whole, policy, diagnostic);
+        if let (None, [only]) = (&diagnostic.location, &manifests[..]) {
+            diagnostic = locate::at(only, &FieldPath::Whole, policy, diagnostic);
         }
-        let is_live = !input.manifests.contains_key(&finding.place.object);
+        let is_live = !input.manifests.contains_key(&finding.reference.object);
         report.diagnostics.push(Diagnostic {
-            excerpt: judge::excerpt(view, &finding.place).filter(|_| is_live),
+            excerpt: excerpt(&store, &finding.reference).filter(|_| is_live),
             ..diagnostic
         });
     }
     Ok(report)
 }
 
-/// Whether a write to this object can matter to the webhook.
-fn is_watched(object: &Object, policy: &Policy) -> bool {
+/// Whether applying this object can come before the webhook.
+fn is_intercepted(object: &Object, policy: &Policy) -> bool {
     match object.key.kind {
-        Kind::Node | Kind::Namespace => false,
-        Kind::NetworkPolicy | Kind::ClusterRole | Kind::ClusterRoleBinding => true,
-        _ => policy.guards(&object.key.namespace),
+        // A manifest leaves out the labels and status that a Node's own kubelet sets.
+        Kind::Node => false,
+        Kind::Namespace => policy.guards(&object.key.name),
+        kind => kind.scope() != Scope::GuardedNamespaces || policy.guards(&object.key.namespace),
     }
 }
 
@@ -64,19 +71,17 @@ fn applied(manifest: &Manifest, stored: Option<&Object>) -> Object {
     object.terminating = stored.terminating;
     object.controller = object.controller.or_else(|| stored.controller.clone());
     if object.allow.is_empty() {
-        object.allow.clone_from(&stored.allow);
+        (object.allow, object.allow_until) = (stored.allow.clone(), stored.allow_until.clone());
     }
-    match (&mut object.body, &stored.body) {
-        (Body::Workload(new), Body::Workload(old)) if !manifest.sets("spec.replicas") => {
-            new.replicas = old.replicas
-        }
-        (Body::Service(new), Body::Service(old)) if new.cluster_ip.is_empty() && new.has_cluster_ip() => {
-            new.cluster_ip.clone_from(&old.cluster_ip);
-        }
-        (Body::Role(new), Body::Role(old)) if manifest.sets("aggregationRule") && !manifest.sets("rules") => {
-            new.rights.clone_from(&old.rights);
-        }
-        _ => {}
+    if let Some(old) = stored.workload().filter(|_| !manifest.sets("spec.replicas")) {
+        object.edited(|new: &mut Workload| new.replicas = old.replicas)
+    } else if let Some(old) = stored.service().filter(|_| !manifest.sets("spec.clusterIP")) {
+        object.edited(|new: &mut Service| new.cluster_ip.clone_from(&old.cluster_ip))
+    } else if let Some(old) =
+        stored.facts::<Role>().filter(|_| manifest.sets("aggregationRule") && !manifest.sets("rules"))
+    {
+        object.edited(|new: &mut Role| new.rights = old.rights)
+    } else {
+        object
     }
-    object
 }

@@ -2,20 +2,23 @@
 
 mod alone;
 mod live;
+mod locate;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::Result;
+use jiff::Timestamp;
 
-use super::judge;
 use super::options::{Connection, Judging};
-use super::report::{Diagnostic, Level, Report};
+use super::report::{Diagnostic, Report};
 use crate::corefile::Release;
-use crate::manifests::{DEFAULT_NAMESPACE, Definitions, Input, Manifest};
-use crate::objects::{ALLOW_ANNOTATION, Store};
+use crate::dns::DnsPath;
+use crate::engine;
+use crate::manifests::{DEFAULT_NAMESPACE, Definitions, Input};
+use crate::objects::Store;
 use crate::policy::Policy;
-use crate::rules::{FieldPath, Finding, Scene, Source};
+use crate::rules::Source;
 
 const NOTHING: &str = "the input has nothing about cluster DNS in it";
 
@@ -66,38 +69,24 @@ pub fn run(args: Args) -> Result<ExitCode> {
 
 fn by_itself(input: &Input, policy: &Policy) -> Report {
     let store: Store = input.manifests.values().map(|manifest| manifest.object.clone()).collect();
-    let judged = judge::standing(store.view(), policy, Source::Manifests);
-    let diagnostics =
-        judged.map(|(finding, diagnostic)| in_input(input, policy, &finding, diagnostic)).collect();
+    let faults = engine::standing(&store, policy, Source::Manifests, Timestamp::now()).into_iter();
+    let diagnostics = faults
+        .map(|(finding, ruling)| {
+            locate::in_input(input, policy, &finding, Diagnostic::ruled(&finding, ruling))
+        })
+        .collect();
     let mut report = Report { diagnostics, ..Report::default() };
 
-    let scene = Scene::new(store.view(), policy, Source::Manifests, &[]);
-    let unmounted = alone::unmounted(input, &scene);
+    let path = DnsPath::new(&store, policy);
+    let unmounted = alone::unmounted(input, &path);
     for manifest in &unmounted {
         alone::config_map(manifest, policy, &mut report);
     }
-    let serves = scene.services.iter().any(|service| service.spec.is_some() || !service.providers.is_empty());
+    let serves = path.services.iter().any(|service| service.spec.is_some() || !service.providers.is_empty());
     if !serves && unmounted.is_empty() && input.corefiles.is_empty() && report.diagnostics.is_empty() {
         report.notes.push(format!("{NOTHING}: no DNS Service, nor a provider or Corefile for one"));
     }
     report
-}
-
-/// Points an diagnostic at the input, where the input holds the fault's place or its subject.
-fn in_input(input: &Input, policy: &Policy, finding: &Finding, diagnostic: Diagnostic) -> Diagnostic {
-    let places = [(&finding.place.object, &finding.place.field_path), (&finding.subject, &FieldPath::Whole)];
-    let found =
-        places.into_iter().find_map(|(key, field_path)| Some((input.manifests.get(key)?, field_path)));
-    match found {
-        Some((manifest, field_path)) => at(manifest, field_path, policy, diagnostic),
-        None => diagnostic,
-    }
-}
-
-fn at(manifest: &Manifest, field_path: &FieldPath, policy: &Policy, diagnostic: Diagnostic) -> Diagnostic {
-    let way_out = (diagnostic.level == Level::Error && policy.allow_annotation)
-        .then(|| format!("annotate {} with `{ALLOW_ANNOTATION}: {}`", manifest.object.key, diagnostic.rule));
-    Diagnostic { location: Some(manifest.locate(field_path)), way_out, ..diagnostic }
 }
 
 /// Charts and kustomize bases often leave the namespace out, and would then pass unjudged in silence.

@@ -18,6 +18,7 @@ pub fn document(report: &Report) -> Value {
 fn finding(diagnostic: &Diagnostic) -> Value {
     json!({
         "rule": diagnostic.rule,
+        "cause": diagnostic.cause,
         "severity": diagnostic.level,
         "subject": diagnostic.subject,
         "message": diagnostic.summary,

@@ -9,10 +9,12 @@ use std::process::ExitCode;
 use serde::Serialize;
 
 use super::overview::Overview;
-use crate::manifests::Location;
-use crate::objects::Key;
-use crate::policy::Ruling;
-use crate::rules::Finding;
+use crate::engine::Ruling;
+use crate::manifests::{File, Location};
+use crate::objects::{FieldPath, Key, Store};
+use crate::rules::{Finding, Reference};
+
+pub const COULD_NOT_RUN: u8 = 2;
 
 #[derive(Clone, Copy, clap::ValueEnum)]
 pub enum Format {
@@ -34,6 +36,8 @@ pub struct Report {
 /// A finding, after the policy has had its say.
 pub struct Diagnostic {
     pub rule: &'static str,
+    /// A stable word for the kind of fault.
+    pub cause: &'static str,
     pub level: Level,
     pub subject: Option<Key>,
     pub summary: String,
@@ -60,6 +64,7 @@ impl Diagnostic {
         let (subject, lifted_by, way_out, location, excerpt) = Default::default();
         Self {
             rule,
+            cause: rule,
             level,
             subject,
             summary: summary.into(),
@@ -75,10 +80,19 @@ impl Diagnostic {
         let level = if ruling == Ruling::Enforced { Level::Error } else { Level::Warning };
         Self {
             subject: Some(finding.subject.clone()),
+            cause: finding.cause,
             lifted_by: if let Ruling::Lifted(lift) = ruling { Some(lift.to_string()) } else { None },
             ..Self::new(finding.rule, level, &finding.summary, &finding.fix)
         }
     }
+}
+
+/// The place of a fault inside a value of a live ConfigMap.
+pub fn excerpt(store: &Store, reference: &Reference) -> Option<Location> {
+    let FieldPath::Text { key, line, column, length } = &reference.field_path else { return None };
+    let text = store.get(&reference.object)?.config_map()?.text(key)?;
+    let file = File::new(format!("{}, key {key}", reference.object), text);
+    Some(Location::in_text(&file, *line, *column, *length))
 }
 
 impl Report {
@@ -91,7 +105,7 @@ impl Report {
         }
         Ok(match (self.count(Level::Error), self.is_complete()) {
             (0, true) => ExitCode::SUCCESS,
-            (0, false) => ExitCode::from(super::COULD_NOT_RUN),
+            (0, false) => ExitCode::from(COULD_NOT_RUN),
             _ => ExitCode::FAILURE,
         })
     }

@@ -4,7 +4,7 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::{Value, json};
 
 use super::{Diagnostic, Report};
-use crate::cli::explain::{Topic, topics};
+use crate::cli::topics::{Topic, topics};
 use crate::manifests::Location;
 
 const SCHEMA: &str =

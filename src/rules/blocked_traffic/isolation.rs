@@ -1,9 +1,11 @@
 //! What a namespace's NetworkPolicies let through.
 
 use super::ID;
-use crate::objects::network::{DNS_PORT, Direction, Peer, Port, Protocol, TrafficRule};
-use crate::objects::{Key, Kind, Selector};
-use crate::rules::{DnsService, FieldPath, Finding, Provider, Scene};
+use crate::dns::{DnsService, Provider};
+use crate::objects::network_policy::{Direction, NetworkPolicy, Peer, TrafficRule};
+use crate::objects::port::{DNS_PORT, Port, Protocol};
+use crate::objects::{FieldPath, Key, Kind, Selector};
+use crate::rules::{Context, Finding};
 
 /// The policies that restrict some pods in one direction, taken together.
 pub struct Isolation<'a> {
@@ -14,13 +16,13 @@ pub struct Isolation<'a> {
 
 impl<'a> Isolation<'a> {
     pub fn around(
-        scene: &Scene<'a>,
+        context: &Context<'a>,
         namespace: &str,
         direction: Direction,
         selects: impl Fn(&Selector) -> bool,
     ) -> Option<Self> {
-        let restricting = scene.view.in_namespace(Kind::NetworkPolicy, namespace).filter_map(|object| {
-            let policy = object.network_policy().filter(|policy| selects(&policy.pod_selector))?;
+        let restricting = context.store.in_namespace(Kind::NetworkPolicy, namespace).filter_map(|object| {
+            let policy = object.facts::<NetworkPolicy>().filter(|policy| selects(&policy.pod_selector))?;
             Some((&object.key, policy.rules(direction)?))
         });
         let policies: Vec<_> = restricting.collect();
@@ -45,7 +47,8 @@ impl<'a> Isolation<'a> {
         let protocols = blocked.iter().map(Protocol::to_string).collect::<Vec<_>>().join(" and ");
         let finding = |protocol: &Protocol| {
             let (summary, fix) = say(&protocols);
-            let finding = Finding::error(ID, subject, format!("{cause} {protocol}")).warning();
+            let finding =
+                Finding::error(ID, subject, "isolated").detail(format!("{cause} {protocol}")).warning();
             finding.at(self.policy, FieldPath::Field("spec.podSelector".into())).says(summary, fix)
         };
         blocked.iter().map(finding).collect()
@@ -69,7 +72,7 @@ impl<'a> Destination<'a> {
         let target = service.spec.map_or(Some(&Port::Number(DNS_PORT)), |spec| spec.dns_target(protocol))?;
         let number = match target {
             Port::Number(number) => *number,
-            Port::Name(_) => provider?.workload.spec.port_number(target, protocol)?,
+            Port::Name(_) => provider?.next.spec.port_number(target, protocol)?,
         };
         Some(Self { protocol, number, provider })
     }
@@ -88,7 +91,7 @@ impl<'a> Destination<'a> {
                 }
                 Some(name) => self
                     .provider
-                    .is_some_and(|it| it.workload.spec.port_number(name, self.protocol) == Some(self.number)),
+                    .is_some_and(|it| it.next.spec.port_number(name, self.protocol) == Some(self.number)),
             })
     }
 }

@@ -1,7 +1,7 @@
 use serde_json::{Value, json};
 
 use super::ID;
-use crate::objects::fixtures::{Cluster, Found};
+use crate::fixtures::{Cluster, Found};
 
 fn policy(namespace: &str, name: &str, spec: Value) -> Value {
     json!({"kind": "NetworkPolicy", "metadata": {"namespace": namespace, "name": name}, "spec": spec})

@@ -1,25 +1,25 @@
 //! Whether stock CoreDNS takes its command line.
 
-use super::{CoreDns, ID};
+use super::ID;
 use crate::corefile::{Quoted, did_you_mean};
-use crate::rules::{Finding, Provider};
+use crate::dns::{Server, flags};
+use crate::rules::Finding;
 
 const WITH_VALUE: [&str; 4] = ["conf", "dns.port", "p", "pidfile"];
 const SWITCHES: [&str; 3] = ["quiet", "plugins", "version"];
 
 /// The first word that it would stop at. Past one that it does not know, flags cannot be told from values.
-pub fn check(provider: &Provider<'_>, coredns: &CoreDns) -> Option<Finding> {
-    let container = Some(coredns.container(provider)).filter(|_| coredns.is_stock)?;
+pub fn check(server: Server<'_>) -> Option<Finding> {
+    let container = server.coredns().filter(|coredns| coredns.is_stock).and(server.coredns_container())?;
     let mut words = container.command.iter().skip(1).chain(&container.args);
     let (word, problem, fix, is_certain) = loop {
         let word = words.next().filter(|word| *word != "--" && !word.starts_with("$("))?;
-        let Some(flag) = word.strip_prefix("--").or_else(|| word.strip_prefix('-')) else {
+        let Some((name, value)) = flags::split(word) else {
             let fix = "Give it only flags and their values, as in `args: [-conf, /etc/coredns/Corefile]`.";
             break (word, "is not a flag", fix.to_owned(), true);
         };
-        let (name, has_value) = flag.split_once('=').map_or((flag, false), |(name, _)| (name, true));
         if WITH_VALUE.contains(&name) {
-            if !has_value && words.next().is_none() {
+            if value.is_none() && words.next().is_none() {
                 break (
                     word,
                     "lacks its value",
@@ -36,15 +36,15 @@ pub fn check(provider: &Provider<'_>, coredns: &CoreDns) -> Option<Finding> {
             break (word, "is no flag that it documents", near + "`coredns -help` lists the flags.", false);
         }
     };
-    let (name, word) = (&provider.object.key, Quoted(word));
+    let word = Quoted(word);
     let outcome = if is_certain { "cannot" } else { "may not" };
-    let fault = provider.fault(ID, format!("argument {word}")).at_field(coredns.field(provider, "args"));
-    Some(
-        fault.warning_if(!is_certain).says(
-            format!("{name} gives CoreDNS {word}, which {problem}, so new DNS pods {outcome} start."),
-            fix,
-        ),
-    )
+    let fault = Finding::at_start(ID, server, "bad-argument")
+        .detail(format!("argument {word}"))
+        .at_field(server.container_field("args"));
+    Some(fault.warning_if(!is_certain).says(
+        format!("{server} gives CoreDNS {word}, which {problem}, so new DNS pods {outcome} start."),
+        fix,
+    ))
 }
 
 #[cfg(test)]
@@ -52,8 +52,8 @@ mod tests {
     use serde_json::{Value, json};
 
     use super::ID;
-    use crate::objects::fixtures::{Cluster, Found};
-    use crate::rules::FieldPath;
+    use crate::fixtures::{Cluster, Found};
+    use crate::objects::FieldPath;
 
     fn with(container: Value) -> Found {
         Cluster::healthy().tries(|it| it.deployment(container.clone(), json!({})))
@@ -81,7 +81,7 @@ mod tests {
             let found = also(&[extra]).denied(ID);
             assert!(found.text().contains(problem), "{extra}");
             assert_eq!(
-                found.0[0].place.field_path,
+                found.0[0].reference.field_path,
                 FieldPath::Field("spec.template.spec.containers.0.args".into())
             );
         }

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::objects::fixtures::{Cluster, Found, merged};
+use crate::fixtures::{Cluster, Found, merged};
 
 impl Cluster {
     pub fn corefile(&self, old: &str, new: &str) -> Value {

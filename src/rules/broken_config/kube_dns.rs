@@ -5,11 +5,12 @@ use std::net::IpAddr;
 
 use serde::de::DeserializeOwned;
 
-use super::files::Files;
-use super::{ID, flags};
+use super::ID;
 use crate::corefile::{Container as _, Lookup, Quoted, resolve_path, split_host_port};
-use crate::objects::network::DNS_PORT;
-use crate::rules::{DnsService, FieldPath, Finding, Provider, Scene};
+use crate::dns::{Server, flags};
+use crate::objects::FieldPath;
+use crate::objects::port::DNS_PORT;
+use crate::rules::{Basis, Finding};
 
 const MAX_UPSTREAMS: usize = 3;
 /// Bounds the findings from one value.
@@ -39,19 +40,14 @@ impl Fault {
     }
 }
 
-pub fn check(
-    scene: &Scene<'_>,
-    service: &DnsService<'_>,
-    provider: &Provider<'_>,
-    findings: &mut Vec<Finding>,
-) {
+pub fn check(server: Server<'_>, findings: &mut Vec<Finding>) {
     // kube-dns itself and dnsmasq's nanny each read the folder, and faults that both would meet are said once.
-    for container in &provider.workload.spec.containers {
+    for container in &server.revision.spec.containers {
         let Some(folder) = flags::values(container, &["config-dir", "configDir"]).last().flatten() else {
             continue;
         };
-        let files = Files::new(scene.view, provider, container, false);
-        let own: Vec<_> = service.spec.iter().flat_map(|spec| spec.addresses()).collect();
+        let files = server.revision.files(container);
+        let own: Vec<_> = server.service.spec.iter().flat_map(|spec| spec.addresses()).collect();
         for (name, read) in
             [("stubDomains", stub_domains as fn(&str, &[IpAddr]) -> _), ("upstreamNameservers", upstreams)]
         {
@@ -66,10 +62,9 @@ pub fn check(
                 let summary =
                     format!("{config_map}, key {key}, line {line}, column {column}: {}", fault.problem);
                 let field_path = FieldPath::Text { key: key.as_str().into(), line, column, length };
-                let mut finding =
-                    provider.fault(ID, cause).at(&config_map, field_path).says(summary, fault.fix);
-                finding.masks = fault.position.is_some();
-                findings.push(finding);
+                let basis = if fault.position.is_some() { Basis::Unreadable } else { Basis::Defect };
+                let finding = Finding::of(ID, server, "bad-setting").detail(cause).basis(basis);
+                findings.push(finding.at(&config_map, field_path).says(summary, fault.fix));
             }
         }
     }

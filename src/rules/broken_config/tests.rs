@@ -1,8 +1,9 @@
 use serde_json::{Value, json};
 
 use super::ID;
-use crate::objects::fixtures::{Cluster, merged, named};
-use crate::rules::{FieldPath, Source, missing_dependency};
+use crate::fixtures::{Cluster, merged, named};
+use crate::objects::FieldPath;
+use crate::rules::Source;
 
 const OLD_IMAGE: &str = "registry.k8s.io/coredns/coredns:v1.8.4";
 const CUSTOM_IMAGE: &str = "example.test/resolver:build-7";
@@ -36,9 +37,9 @@ fn each_kind_of_fault_says_where_it_is_and_how_to_get_out() {
 #[test]
 fn a_fault_points_into_the_config_maps_value() {
     let found = Cluster::healthy().edits("cache 30", "cache 0").denied(ID);
-    assert_eq!(found.0[0].place.object.name, "coredns");
+    assert_eq!(found.0[0].reference.object.name, "coredns");
     assert_eq!(
-        found.0[0].place.field_path,
+        found.0[0].reference.field_path,
         FieldPath::Text { key: "Corefile".into(), line: 9, column: 11, length: 1 }
     );
 }
@@ -47,7 +48,7 @@ fn a_fault_points_into_the_config_maps_value() {
 fn a_standing_fault_blocks_neither_other_edits_nor_its_repair_but_a_second_is_denied() {
     let broken = Cluster::healthy().after(|it| it.corefile("loadbalance", "loadbalanse"));
     broken.edits("errors", "errors\n    log").quiet();
-    broken.tries(|it| it.image("coredns/coredns:1.13.1")).quiet();
+    broken.tries(|it| it.image("coredns/coredns:1.13.1")).warned("no-provider");
     broken.edits("loadbalanse", "loadbalance").quiet();
     broken.edits("cache", "cahce").denied(ID);
 }
@@ -169,7 +170,7 @@ fn the_corefile_is_found_however_it_is_mounted() {
 fn a_wholly_mounted_config_map_that_loses_the_corefile_is_a_missing_dependency() {
     let whole = || json!({"volumes": [{"name": "config", "configMap": {"name": "coredns"}}]});
     let cluster = Cluster::healthy().step(|it| it.deployment(json!({}), whole()));
-    cluster.write(config_map("coredns", json!({"corefile": "."}))).denied(missing_dependency::ID);
+    cluster.write(config_map("coredns", json!({"corefile": "."}))).denied("missing-dependency");
 }
 
 #[test]
@@ -256,7 +257,7 @@ fn a_corefile_is_checked_before_there_is_a_service() {
 #[test]
 fn the_rights_needed_follow_the_corefile_and_the_release() {
     let cluster = Cluster::healthy();
-    let rights = missing_dependency::ID;
+    let rights = "missing-dependency";
     cluster.edits("fallthrough in-addr.arpa ip6.arpa", "pods verified").denied(rights).saying("list pods");
     cluster.tries(|it| it.image("coredns/coredns:1.8.0")).denied(rights).saying("list endpoints");
 }

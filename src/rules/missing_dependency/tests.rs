@@ -1,7 +1,7 @@
 use serde_json::{Value, json};
 
 use super::ID;
-use crate::objects::fixtures::{Cluster, merged, named};
+use crate::fixtures::{Cluster, merged, named};
 use crate::rules::Source;
 
 const DEPENDENCIES: [&str; 4] = ["ConfigMap", "ServiceAccount", "ClusterRole", "ClusterRoleBinding"];
@@ -14,7 +14,7 @@ fn binding(name: &str, role: &str, subject: Value) -> Value {
     merged(named("ClusterRoleBinding", name), json!({"roleRef": {"name": role}, "subjects": [subject]}))
 }
 
-fn with_rules(rules: Value) -> crate::objects::fixtures::Found {
+fn with_rules(rules: Value) -> crate::fixtures::Found {
     Cluster::healthy().patch("ClusterRole", "coredns", json!({"rules": rules}))
 }
 

@@ -23,7 +23,7 @@ toJson: a JSON string, or a list of them, is a CEL literal with the same meaning
 {{- $users := list -}}
 {{- $groups := list -}}
 {{- range dig "exemptions" list $given -}}
-  {{- if has "service-deletion" .rules -}}
+  {{- if or (has "service-deletion" .rules) (has "*" .rules) -}}
     {{- $users = concat $users (.users | default list) -}}
     {{- $groups = concat $groups (.groups | default list) -}}
   {{- end -}}
@@ -35,7 +35,7 @@ toJson: a JSON string, or a list of them, is a CEL literal with the same meaning
   "allowAnnotation" (dig "allowAnnotation" true $given)
   "exemptUsers" $users
   "exemptGroups" $groups
-  "failsClosed" (eq "Enforce" (dig "rules" "service-deletion" $mode $given))
+  "failsClosed" (has (dig "rules" "service-deletion" $mode $given) (list "Enforce" "Strict"))
   "mutates" (and (ne "Unchanged" (dig "placement" "controlPlane" "Unchanged" $given)) (ne "Disabled" (dig "rules" "misplaced-pod" $mode $given)))
   | toJson -}}
 {{- end -}}

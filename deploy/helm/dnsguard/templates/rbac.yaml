@@ -10,18 +10,7 @@ kind: ClusterRole
 metadata:
   {{- include "dnsguard.clusterMetadata" . | nindent 2 }}
 rules:
-  - apiGroups: [""]
-    resources: [services, pods, configmaps, serviceaccounts, namespaces, nodes]
-    verbs: [get, list, watch]
-  - apiGroups: [apps]
-    resources: [deployments, daemonsets, statefulsets, replicasets]
-    verbs: [get, list, watch]
-  - apiGroups: [networking.k8s.io]
-    resources: [networkpolicies]
-    verbs: [get, list, watch]
-  - apiGroups: [rbac.authorization.k8s.io]
-    resources: [clusterroles, clusterrolebindings]
-    verbs: [get, list, watch]
+  {{- include "dnsguard.readRules" . | nindent 2 }}
   - apiGroups: [events.k8s.io]
     resources: [events]
     verbs: [create, patch]

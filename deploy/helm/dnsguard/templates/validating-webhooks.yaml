@@ -21,33 +21,10 @@ webhooks:
     failurePolicy: Ignore
     {{- include "dnsguard.webhook" (list . "/validate" "In" $policy.guarded) | nindent 4 }}
     rules:
-      - apiGroups: [""]
-        apiVersions: [v1]
-        resources: [services, configmaps, serviceaccounts, pods]
-        operations: [CREATE, UPDATE, DELETE]
-      - apiGroups: [apps]
-        apiVersions: [v1]
-        resources: [deployments, daemonsets, statefulsets, replicasets]
-        operations: [CREATE, UPDATE, DELETE]
-      - apiGroups: [apps]
-        apiVersions: [v1]
-        resources: [deployments/scale, statefulsets/scale, replicasets/scale]
-        operations: [UPDATE]
-      - apiGroups: [rbac.authorization.k8s.io]
-        apiVersions: [v1]
-        resources: [clusterroles, clusterrolebindings]
-        operations: [CREATE, UPDATE, DELETE]
-      - {apiGroups: [""], apiVersions: [v1], resources: [namespaces], operations: [DELETE]}
+      {{- include "dnsguard.guardedRules" . | nindent 6 }}
     matchConditions:
       {{- include "dnsguard.notTheApiServer" . | nindent 6 }}
-      - name: not-controlled-throughout
-        expression: |-
-          !(request.resource.resource in ["pods", "replicasets"]) || [oldObject, object].exists(o,
-            o != null && !(
-              has(o.metadata.ownerReferences)
-              && o.metadata.ownerReferences.exists(owner, has(owner.controller) && owner.controller)
-            )
-          )
+      {{- include "dnsguard.notKubernetesOwnWork" . | nindent 6 }}
       {{- if $policy.failsClosed }}
       - name: not-a-forbidden-deletion
         expression: |-
@@ -60,7 +37,4 @@ webhooks:
     failurePolicy: Ignore
     {{- include "dnsguard.webhook" (list . "/validate" "NotIn" (list .Release.Namespace)) | nindent 4 }}
     rules:
-      - apiGroups: [networking.k8s.io]
-        apiVersions: [v1]
-        resources: [networkpolicies]
-        operations: [CREATE, UPDATE, DELETE]
+      {{- include "dnsguard.allNamespaceRules" . | nindent 6 }}

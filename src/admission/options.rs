@@ -1,0 +1,83 @@
+//! What a request's options say of its sender's intent.
+
+use serde::Deserialize;
+
+use crate::objects::{List, Text};
+
+/// `dnsguard audit` marks its own dry runs with this field manager, or in a deletion, which has none, with this
+/// grace period.
+pub const AUDIT_MANAGER: &str = "dnsguard-audit";
+pub const AUDIT_GRACE_PERIOD: u32 = 5353;
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Options {
+    propagation_policy: Option<Text>,
+    orphan_dependents: Option<bool>,
+    grace_period_seconds: Option<i64>,
+    field_manager: Option<Text>,
+}
+
+impl Options {
+    pub fn orphans(&self) -> bool {
+        self.orphan_dependents == Some(true) || self.propagation_policy.as_deref() == Some("Orphan")
+    }
+
+    pub fn is_from_audit(&self) -> bool {
+        self.field_manager.as_deref() == Some(AUDIT_MANAGER)
+            || self.grace_period_seconds == Some(AUDIT_GRACE_PERIOD.into())
+    }
+
+    /// Whether the write in this review is an apply, on the server's side or the client's. Admission is not told
+    /// so, but the object shows it. That takes a second pass over the body, which only a dry run needs.
+    pub fn is_apply(&self, review: &str) -> bool {
+        let Some(manager) = &self.field_manager else { return false };
+        let Ok(Envelope { request: Objects { object: Some(new), old_object } }) =
+            serde_json::from_str(review)
+        else {
+            return false;
+        };
+        let last_applied = new.metadata.annotations.and_then(|it| it.last_applied);
+        manager == "kubectl-client-side-apply"
+            || new.metadata.managed_fields.iter().any(|it| it.manager == manager && it.operation == "Apply")
+            || (last_applied.is_some()
+                && last_applied != old_object.and_then(|old| old.metadata.annotations?.last_applied))
+    }
+}
+
+#[derive(Deserialize)]
+struct Envelope {
+    request: Objects,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Objects {
+    object: Option<Managed>,
+    old_object: Option<Managed>,
+}
+
+#[derive(Deserialize)]
+struct Managed {
+    metadata: Metadata,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Metadata {
+    annotations: Option<Annotations>,
+    managed_fields: List<ManagedFields>,
+}
+
+#[derive(Deserialize)]
+struct Annotations {
+    #[serde(rename = "kubectl.kubernetes.io/last-applied-configuration")]
+    last_applied: Option<String>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct ManagedFields {
+    manager: Text,
+    operation: Text,
+}

@@ -1,0 +1,130 @@
+//! Runs a rule's example, and tells what happened.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use anyhow::{Context, Result, ensure};
+use jiff::Timestamp;
+use json_patch::jsonptr::Pointer;
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use crate::admission;
+use crate::engine::{self, Change, Request, Verdict};
+use crate::objects::{Key, Kind, Object, Store};
+use crate::policy::{Policy, User};
+use crate::rules::example::{Example, Step};
+
+const CLUSTER: [&str; 2] = [
+    include_str!("../../../examples/cluster/dns.yaml"),
+    include_str!("../../../examples/cluster/nodes.yaml"),
+];
+const NAMESPACE: &str = "kube-system";
+/// 2030-01-01, so that the text is the same each time.
+const NOW: Timestamp = Timestamp::constant(1_893_456_000, 0);
+
+/// Markdown. It fails if the example does not behave as it says.
+pub fn render(rule: &str, example: &Example) -> Result<String> {
+    let policy = engine::parse_policy(example.policy)?;
+    let mut objects = BTreeMap::new();
+    for json in
+        CLUSTER.into_iter().map(serde_saphyr::from_multiple::<Value>).collect::<Result<Vec<_>, _>>()?.concat()
+    {
+        objects.insert(decode(&json)?.key, json);
+    }
+    let mut text = String::new();
+    if !example.policy.is_empty() {
+        text += &format!("Under the policy `{}`:\n\n", example.policy);
+    }
+    if !example.given.is_empty() {
+        text += "After this:\n\n";
+    }
+    for step in example.given {
+        let (key, new) = outcome(&objects, *step)?;
+        objects.remove(&key);
+        objects.extend(new.map(|new| (key, new)));
+        text += &shown(*step);
+    }
+    let verdict = judge(&objects, &policy, example.harmful)?;
+    let denial = admission::denial(&verdict, &User::default(), &policy, NOW);
+    let fate = if denial.is_some() { "denied" } else { "warned of" };
+    let message = denial.unwrap_or_else(|| admission::warnings(&verdict).join("\n"));
+    ensure!(message.starts_with(&format!("[{rule}]")), "the example of {rule} gives: {message}");
+    let objections = judge(&objects, &policy, example.harmless)?.rulings;
+    ensure!(objections.is_empty(), "the harmless example of {rule} gives: {objections:?}");
+    let (harmful, harmless) = (shown(example.harmful), shown(example.harmless));
+    Ok(format!(
+        "{text}This is {fate}:\n\n{harmful}```text\n{message}\n```\n\nThis passes:\n\n{}",
+        harmless.trim_end()
+    ))
+}
+
+fn decode(json: &Value) -> Result<Object> {
+    Ok(Object::decode(Kind::deserialize(&json["kind"])?, json)?)
+}
+
+/// The object that a step writes, and what it becomes.
+fn outcome(objects: &BTreeMap<Key, Value>, step: Step) -> Result<(Key, Option<Value>)> {
+    let edit = |key: Key, pointer: &str, change: &dyn Fn(Option<&str>) -> Result<Value>| {
+        let mut json =
+            objects.get(&key).with_context(|| format!("the example cluster has no {key}"))?.clone();
+        let value = change(json.pointer(pointer).and_then(Value::as_str))?;
+        Pointer::parse(pointer)?.assign(&mut json, value)?;
+        Ok((key, Some(json)))
+    };
+    match step {
+        Step::Create(yaml) => {
+            let mut json = json!({"metadata": {"namespace": NAMESPACE}});
+            json_patch::merge(&mut json, &serde_saphyr::from_str(yaml)?);
+            Ok((decode(&json)?.key, Some(json)))
+        }
+        Step::Delete(kind, name) => Ok((Key::new(kind, NAMESPACE, name), None)),
+        Step::Set(kind, name, pointer, value) => {
+            edit(Key::new(kind, NAMESPACE, name), pointer, &|_| Ok(serde_json::from_str(value)?))
+        }
+        Step::EditCorefile(old, new) => {
+            edit(Key::new(Kind::ConfigMap, NAMESPACE, "coredns"), "/data/Corefile", &|text| {
+                Ok(text.unwrap_or_default().replacen(old, new, 1).into())
+            })
+        }
+    }
+}
+
+fn judge(objects: &BTreeMap<Key, Value>, policy: &Policy, step: Step) -> Result<Verdict> {
+    let store: Store = objects.values().map(decode).collect::<Result<_>>()?;
+    let (key, new) = outcome(objects, step)?;
+    let [old, new] =
+        [objects.get(&key), new.as_ref()].map(|json| json.map(|json| decode(json).map(Arc::new)).transpose());
+    let (changes, user) = ([Change::Write { old: old?, new: new? }], User::default());
+    let request = Request::new(&changes, &user, NOW);
+    let mut verdict = engine::evaluate(&store, policy, &request);
+    verdict.rulings.extend(engine::mutate(&store, policy, &request).rulings);
+    Ok(verdict)
+}
+
+fn shown(step: Step) -> String {
+    let kubectl = |kind, name, verb| Key::new(kind, NAMESPACE, name).kubectl(verb);
+    let (language, text) = match step {
+        Step::Create(yaml) => ("sh", format!("kubectl create -f - <<EOF\n{}\nEOF", with_namespace(yaml))),
+        Step::Delete(kind, name) => ("sh", kubectl(kind, name, "delete")),
+        Step::Set(kind, name, pointer, value) => {
+            let operation = if pointer.ends_with(|c: char| c.is_ascii_digit()) { "replace" } else { "add" };
+            let patch = format!(r#"[{{"op": "{operation}", "path": "{pointer}", "value": {value}}}]"#);
+            ("sh", format!("{} --type json \\\n  -p '{patch}'", kubectl(kind, name, "patch")))
+        }
+        Step::EditCorefile(old, new) => {
+            let marked =
+                |mark, text: &str| text.lines().map(|line| format!("\n{mark} {line}")).collect::<String>();
+            ("diff", format!("# In the Corefile{}{}", marked('-', old), marked('+', new)))
+        }
+    };
+    format!("```{language}\n{text}\n```\n\n")
+}
+
+fn with_namespace(yaml: &str) -> String {
+    if yaml.contains("namespace:") {
+        yaml.to_owned()
+    } else {
+        yaml.replacen("metadata: {", &format!("metadata: {{namespace: {NAMESPACE}, "), 1)
+    }
+}

@@ -1,0 +1,60 @@
+//! `dnsguard explain`, and the rule reference.
+
+mod example;
+
+use std::process::ExitCode;
+
+use anyhow::Result;
+use clap::builder::PossibleValuesParser;
+
+use super::topics::{Topic, topics};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// A rule's id; without one, list them all
+    #[arg(value_parser = PossibleValuesParser::new(topics().map(|topic| topic.id)))]
+    rule: Option<String>,
+    /// Print every rule in full, as Markdown
+    #[arg(long, conflicts_with = "rule")]
+    markdown: bool,
+}
+
+pub fn run(args: Args) -> Result<ExitCode> {
+    let text = match topics().find(|topic| Some(topic.id) == args.rule.as_deref()) {
+        Some(topic) => format!("{}: {}\n\n{}\n", topic.id, topic.summary, in_full(topic)?),
+        None if args.markdown => reference()?,
+        None => topics().map(|Topic { id, summary, .. }| format!("{id:<24}{summary}\n")).collect(),
+    };
+    super::print::plain(&text).map(|()| ExitCode::SUCCESS)
+}
+
+fn in_full(Topic { id, explanation, example, .. }: Topic) -> Result<String> {
+    let Some(example) = example else { return Ok(explanation.to_owned()) };
+    Ok(format!("{explanation}\n\n{}", example::render(id, example)?))
+}
+
+fn reference() -> Result<String> {
+    let rows: String =
+        topics().map(|Topic { id, summary, .. }| format!("| [`{id}`](#{id}) | {summary} |\n")).collect();
+    let sections = topics()
+        .map(|topic| Ok(format!("\n## {}\n\n{}\n", topic.id, in_full(topic)?)))
+        .collect::<Result<String>>()?;
+    Ok(format!(
+        "<!-- Generated from the rules' source by `make generate`. -->\n\n# Rules\n\n\
+         A write is denied only for a fault that it causes. The [policy](policy.md) sets each rule's mode, and\n\
+         `dnsguard explain RULE` prints a section of this page. The examples are run on [a small cluster](../examples/cluster).\n\n\
+         | Id | The fault |\n|---|---|\n{rows}{sections}"
+    ))
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn each_rule_objects_to_its_example_and_not_to_the_harmless_neighbour() {
+        for rule in crate::rules::RULES {
+            assert!(
+                super::example::render(rule.id, &rule.example).unwrap().contains(&format!("[{}]", rule.id))
+            );
+        }
+    }
+}

@@ -1,0 +1,147 @@
+//! A pod's CoreDNS: its container, its release, and what the checker makes of its Corefile.
+
+use super::files::Files;
+use super::{flags, image};
+use crate::corefile::{
+    self, Build, Cluster, Container as _, Input, Lookup, Probe, Release, Report, resolve_path,
+};
+use crate::objects::Store;
+use crate::objects::pod_spec::{Container, PodSpec};
+use crate::objects::port::{DNS_PORT, Protocol};
+use crate::objects::service::Service;
+use crate::policy::Policy;
+
+/// Where a server runs, and what is sent to it.
+#[derive(Clone, Copy)]
+pub struct Surroundings<'a> {
+    pub store: &'a Store,
+    pub policy: &'a Policy,
+    pub namespace: &'a str,
+    /// `None` while there is no DNS Service.
+    pub service: Option<&'a Service>,
+    /// Another Service is the cluster's DNS, so this server need not know the cluster's names.
+    pub is_auxiliary: bool,
+}
+
+impl Surroundings<'_> {
+    fn target_port(&self, pod: &PodSpec, protocol: Protocol) -> Option<u16> {
+        pod.port_number(self.service?.dns_target(protocol)?, protocol)
+    }
+}
+
+pub struct CoreDns {
+    /// Its index among the pod's containers.
+    pub container: usize,
+    /// It is a release of CoreDNS, run as the image runs it.
+    pub is_stock: bool,
+    /// `None` for a custom build that the policy does not name.
+    pub release: Option<Release>,
+    /// The release, if the image is the CoreDNS project's own, whose user and files are known.
+    pub upstream: Option<Release>,
+    /// Where it reads its Corefile, if that is known.
+    pub path: Option<String>,
+    /// `None` when the Corefile cannot be read.
+    pub report: Option<Report>,
+    /// The Corefile is known not to be there.
+    pub is_missing: bool,
+    /// It imports a file of an optional ConfigMap that may be still to come.
+    pub awaits_config_map: bool,
+}
+
+impl CoreDns {
+    /// `None` for a pod that runs some other server.
+    pub(super) fn find(around: Surroundings<'_>, pod: &PodSpec) -> Option<Self> {
+        let (index, container) = server_container(around, pod)?;
+        let tagged = image::stock_release(container);
+        let release =
+            tagged.filter(|release| release.is_in_table()).or(around.policy.coredns.version).or(tagged);
+        let is_stock =
+            tagged.is_some() && flags::program(container).is_none_or(|program| program == "coredns");
+        let files = Files::new(around.store, around.namespace, pod, container, is_stock);
+        let conf =
+            flags::values(container, &["conf"]).last().unwrap_or(is_stock.then_some("Corefile".into()));
+        let path = conf.map(|conf| resolve_path(files.working_directory(), &conf));
+        let found = path.as_deref().map_or(Lookup::Unknown, |path| files.entry(path));
+        let report = path.as_deref().and_then(|path| {
+            let Lookup::File(text) = found else { return None };
+            let port = flags::values(container, &["dns.port", "p"]).last();
+            let default_port = port.map_or(Some(DNS_PORT), |port| port?.parse().ok());
+            let build = Build::new(release, &around.policy.coredns.extra_plugins);
+            let input = Input { path, text, build, default_port, container: &files };
+            Some(corefile::check(&input, Some(&expectations(around, pod, container, &files))))
+        });
+        Some(Self {
+            container: index,
+            is_stock,
+            release,
+            upstream: image::upstream_release(container),
+            is_missing: matches!(found, Lookup::Missing | Lookup::Directory),
+            awaits_config_map: files.awaits_config_map.get(),
+            path,
+            report,
+        })
+    }
+}
+
+fn declares(container: &Container, number: u16, protocol: Protocol) -> bool {
+    container.ports.iter().any(|port| port.container_port == number && port.protocol == protocol)
+}
+
+/// The container that looks most like CoreDNS by its image, its arguments and its port.
+fn server_container<'a>(around: Surroundings<'_>, pod: &'a PodSpec) -> Option<(usize, &'a Container)> {
+    let port = around.target_port(pod, Protocol::Udp).unwrap_or(DNS_PORT);
+    let candidates = pod.containers.iter().enumerate().rev().filter_map(|(index, container)| {
+        let has_conf = flags::values(container, &["conf"]).next().is_some();
+        let (is_stock, has_port) =
+            (image::has_stock_name(container), declares(container, port, Protocol::Udp));
+        let is_like =
+            container.image_name_and_tag().0.contains("coredns") && (has_port || pod.containers.len() == 1);
+        let score = [is_stock, has_conf, has_port].into_iter().filter(|sign| *sign).count();
+        (is_stock || has_conf || is_like).then_some(((score, is_stock), (index, container)))
+    });
+    candidates.max_by_key(|(likeness, _)| *likeness).map(|(_, found)| found)
+}
+
+/// What the Service, the kubelet and the pod's DNS settings expect of `container`.
+fn expectations<'a>(
+    around: Surroundings<'_>,
+    pod: &'a PodSpec,
+    container: &'a Container,
+    files: &Files<'_>,
+) -> Cluster<'a> {
+    let port = |protocol| {
+        let number = around.target_port(pod, protocol)?;
+        // Another container, such as a cache, may stand in front.
+        let is_anothers = !declares(container, number, protocol)
+            && pod.containers.iter().chain(&pod.init_containers).any(|it| declares(it, number, protocol));
+        (!is_anothers).then_some(number)
+    };
+    let has_own_resolv_conf = files.is_mounted("/etc/resolv.conf");
+    let is_cluster_first = match &*pod.dns_policy {
+        "" | "ClusterFirst" => !pod.host_network,
+        policy => policy == "ClusterFirstWithHostNet",
+    };
+    let resolvers = pod.dns_config.nameservers.iter().filter(|_| !has_own_resolv_conf);
+    Cluster {
+        addresses: around.service.iter().flat_map(|spec| spec.addresses()).collect(),
+        port: port(Protocol::Udp),
+        tcp_port: port(Protocol::Tcp),
+        is_auxiliary: around.is_auxiliary,
+        probes: probes(pod, container),
+        resolvers: resolvers.filter_map(|address| address.parse().ok()).collect(),
+        resolves_through_itself: is_cluster_first && !around.is_auxiliary && !has_own_resolv_conf,
+        ..Cluster::default()
+    }
+}
+
+fn probes<'a>(pod: &PodSpec, container: &'a Container) -> Vec<Probe<'a>> {
+    let has_neighbours = pod.containers.len() + pod.init_containers.len() > 1 || pod.host_network;
+    let probes = container.probes().filter_map(|(kind, probe)| {
+        let target = probe.http_get.as_ref().or(probe.tcp_socket.as_ref())?;
+        let is_local = pod.host_network && ["127.0.0.1", "::1", "localhost"].contains(&&*target.host);
+        let path = probe.http_get.as_ref().map(|get| &*get.path);
+        let port = pod.port_number(&target.port, Protocol::Tcp)?;
+        (is_local || target.host.is_empty()).then_some(Probe { kind, port, path, is_local, has_neighbours })
+    });
+    probes.collect()
+}

@@ -1,0 +1,217 @@
+//! What a container sees: the ConfigMaps in its volumes, and its variables.
+
+use std::borrow::Cow;
+use std::cell::Cell;
+
+use super::flags;
+use crate::corefile::{self, Lookup};
+use crate::objects::config_map::ConfigMap;
+use crate::objects::pod_spec::{ConfigMapSource, Container, PodSpec, Projected, Volume, VolumeMount};
+use crate::objects::{Key, Kind, Store};
+
+/// Where a stock image, the runtime or the kubelet has files of its own.
+const SYSTEM_PATHS: &[&str] = &[
+    "etc/resolv.conf",
+    "etc/hosts",
+    "etc/ssl",
+    "etc/pki",
+    "run/secrets",
+    "var/run/secrets",
+    "usr",
+    "dev",
+    "proc",
+    "sys",
+];
+/// The kubelet's link to the current files of a volume, which a bare `*` matches too.
+const DATA_LINK: &str = "..data";
+
+pub struct Files<'a> {
+    store: &'a Store,
+    namespace: &'a str,
+    spec: &'a PodSpec,
+    container: &'a Container,
+    /// The image is known to hold no configuration and to set no variable.
+    is_stock: bool,
+    /// A file was looked for in an optional ConfigMap that may be still to come.
+    pub awaits_config_map: Cell<bool>,
+}
+
+/// What a ConfigMap's volume holds.
+enum Content<'a> {
+    Keys(&'a ConfigMap),
+    /// It is optional, and not there.
+    Nothing,
+    /// The pod cannot start until it is there, so what it will hold is open.
+    Unknown,
+}
+
+/// What is left of `path` below `directory`. Neither has a slash at either end.
+fn below<'p>(path: &'p str, directory: &str) -> Option<&'p str> {
+    let rest = path.strip_prefix(directory)?;
+    if directory.is_empty() || rest.is_empty() { Some(rest) } else { rest.strip_prefix('/') }
+}
+
+fn trim(path: &str) -> &str {
+    path.trim_start_matches("./").trim_matches('/')
+}
+
+impl<'a> Files<'a> {
+    pub fn new(
+        store: &'a Store,
+        namespace: &'a str,
+        spec: &'a PodSpec,
+        container: &'a Container,
+        is_stock: bool,
+    ) -> Self {
+        Self { store, namespace, spec, container, is_stock, awaits_config_map: Cell::new(false) }
+    }
+
+    /// The innermost mount that holds `path`, and the rest of the path.
+    fn mount<'p>(&self, path: &'p str) -> Option<(&'a VolumeMount, &'p str)> {
+        let mounts = self.container.volume_mounts.iter();
+        let holding = mounts.filter_map(|mount| Some((mount, below(trim(path), trim(&mount.mount_path))?)));
+        holding.min_by_key(|(_, rest)| rest.len())
+    }
+
+    pub fn is_mounted(&self, path: &str) -> bool {
+        self.mount(path).is_some()
+    }
+
+    /// The volume that holds `path` and the path within it, unless that depends on the pod.
+    fn volume<'p>(&self, path: &'p str) -> Option<(&'a Volume, Cow<'p, str>)> {
+        let (mount, rest) = self.mount(path).filter(|(mount, _)| mount.sub_path_expr.is_empty())?;
+        let volume = self.spec.volumes.iter().find(|volume| volume.name == mount.name)?;
+        match trim(&mount.sub_path) {
+            "" => Some((volume, rest.into())),
+            sub_path => Some((volume, trim(&[sub_path, rest].join("/")).to_owned().into())),
+        }
+    }
+
+    fn content(&self, source: &ConfigMapSource) -> Content<'a> {
+        match self
+            .store
+            .named(Kind::ConfigMap, self.namespace, &source.name)
+            .and_then(|found| found.config_map())
+        {
+            Some(config_map) => Content::Keys(config_map),
+            None if source.optional && self.store.knows(Kind::ConfigMap) => Content::Nothing,
+            None => Content::Unknown,
+        }
+    }
+
+    /// The ConfigMap and key that are, or would be, the file at `path`.
+    pub fn origin(&self, path: &str) -> Option<(Key, String)> {
+        let (volume, inner) = self.volume(path)?;
+        let offers = || volume.config_maps().filter_map(|source| Some((source, key_at(source, &inner)?)));
+        let is_there = |(source, key): &(&ConfigMapSource, &str)| matches!(self.content(source), Content::Keys(config_map) if config_map.data.contains_key(*key));
+        let (source, key) = offers().filter(is_there).last().or_else(|| offers().next())?;
+        Some((Key::new(Kind::ConfigMap, self.namespace, &source.name), key.to_owned()))
+    }
+
+    /// The names directly under `directory` of a volume.
+    fn names_in(&self, volume: &'a Volume, directory: &str) -> Option<Vec<&'a str>> {
+        let mut names = if directory.is_empty() { vec![DATA_LINK] } else { Vec::new() };
+        for source in volume.config_maps() {
+            match self.content(source) {
+                Content::Nothing => {}
+                Content::Unknown if source.items.is_empty() => return None,
+                Content::Keys(config_map) if source.items.is_empty() && directory.is_empty() => {
+                    names.extend(config_map.data.keys().map(|key| &**key));
+                }
+                _ => names.extend(source.items.iter().filter_map(|item| child(&item.path, directory))),
+            }
+        }
+        holds_only_config_maps(volume).then_some(names)
+    }
+
+    fn entry_in(&self, volume: &'a Volume, path: &str) -> Lookup<'a> {
+        let mut entry = if holds_only_config_maps(volume) { Lookup::Missing } else { Lookup::Unknown };
+        // Of two sources with one path, the later wins.
+        for source in volume.config_maps() {
+            if source.items.iter().any(|item| child(&item.path, path).is_some()) {
+                return Lookup::Directory;
+            }
+            let Some(key) = key_at(source, path) else { continue };
+            entry = match self.content(source) {
+                Content::Keys(config_map) => match config_map.data.get(key) {
+                    Some(text) => text.as_deref().map_or(Lookup::Unknown, Lookup::File),
+                    None if source.optional || source.items.is_empty() => entry,
+                    None => Lookup::Unknown,
+                },
+                Content::Nothing => {
+                    self.awaits_config_map.set(true);
+                    entry
+                }
+                Content::Unknown => Lookup::Unknown,
+            };
+        }
+        match path {
+            "" | DATA_LINK if entry == Lookup::Missing => Lookup::Directory,
+            _ if path.starts_with(DATA_LINK) => Lookup::Unknown,
+            _ => entry,
+        }
+    }
+
+    fn mount_points_in(&self, directory: &str) -> impl Iterator<Item = &'a str> {
+        self.container.volume_mounts.iter().filter_map(move |mount| child(&mount.mount_path, trim(directory)))
+    }
+
+    /// Whether a path outside every mount is known to hold nothing.
+    fn is_vacant(&self, path: &str) -> bool {
+        let path = trim(path);
+        self.is_stock && !SYSTEM_PATHS.iter().any(|own| below(path, own).or(below(own, path)).is_some())
+    }
+}
+
+/// The name directly under `directory` on the way to `path`.
+fn child<'p>(path: &'p str, directory: &str) -> Option<&'p str> {
+    below(trim(path), directory)?.split('/').next().filter(|name| !name.is_empty())
+}
+
+/// The key that a source would put at `path` of its volume.
+fn key_at<'s>(source: &'s ConfigMapSource, path: &'s str) -> Option<&'s str> {
+    if source.items.is_empty() {
+        return (!path.is_empty() && !path.contains('/')).then_some(path);
+    }
+    source.items.iter().rev().find(|item| trim(&item.path) == path).map(|item| &*item.key)
+}
+
+fn holds_only_config_maps(volume: &Volume) -> bool {
+    let all = |projected: &Projected| projected.sources.iter().all(|source| source.config_map.is_some());
+    volume.config_map.is_some() || volume.projected.as_ref().is_some_and(all)
+}
+
+impl corefile::Container for Files<'_> {
+    fn entry(&self, path: &str) -> Lookup<'_> {
+        match self.volume(path) {
+            _ if self.mount_points_in(path).next().is_some() => Lookup::Directory,
+            Some((volume, inner)) => self.entry_in(volume, &inner),
+            None if !self.is_mounted(path) && self.is_vacant(path) => Lookup::Missing,
+            None => Lookup::Unknown,
+        }
+    }
+
+    fn list(&self, directory: &str) -> Option<Vec<&str>> {
+        let mut names = match self.volume(directory) {
+            Some((volume, inner)) => self.names_in(volume, &inner)?,
+            None => (!self.is_mounted(directory) && self.is_vacant(directory)).then(Vec::new)?,
+        };
+        names.extend(self.mount_points_in(directory));
+        names.sort_unstable();
+        names.dedup();
+        Some(names)
+    }
+
+    fn variable(&self, name: &str) -> Option<&str> {
+        // The runtime sets the first few, and the kubelet describes each Service in the namespace.
+        let is_given = ["HOSTNAME", "HOME", "PATH", "SSL_CERT_FILE"].contains(&name)
+            || name.contains("_SERVICE_")
+            || name.contains("_PORT");
+        let is_unset = self.is_stock && !is_given && self.container.env_from.is_empty();
+        flags::variable(self.container, name).unwrap_or(is_unset.then_some(""))
+    }
+
+    fn working_directory(&self) -> &str {
+        if self.container.working_dir.is_empty() { "/" } else { &self.container.working_dir }
+    }
+}

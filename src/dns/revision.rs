@@ -1,0 +1,72 @@
+//! One spec of a provider's pods.
+
+use std::cell::OnceCell;
+
+use super::coredns::{CoreDns, Surroundings};
+use super::files::Files;
+use crate::objects::pod_spec::{Container, PodSpec};
+use crate::objects::{Key, Kind, Labels};
+
+pub struct Revision<'a> {
+    pub spec: &'a PodSpec,
+    pub labels: &'a Labels,
+    /// The endpoints that run it.
+    pub ready: u32,
+    /// It is the template, which the next pod will run.
+    pub is_next: bool,
+    around: Surroundings<'a>,
+    coredns: OnceCell<Option<CoreDns>>,
+}
+
+impl<'a> Revision<'a> {
+    pub(super) fn new(
+        around: Surroundings<'a>,
+        spec: &'a PodSpec,
+        labels: &'a Labels,
+        is_next: bool,
+    ) -> Self {
+        Self { spec, labels, ready: 0, is_next, around, coredns: OnceCell::new() }
+    }
+
+    /// Worked out once, however many rules ask. `None` for a server that is not CoreDNS.
+    pub fn coredns(&self) -> Option<&CoreDns> {
+        self.coredns.get_or_init(|| CoreDns::find(self.around, self.spec)).as_ref()
+    }
+
+    pub fn coredns_container(&self) -> Option<&'a Container> {
+        self.spec.containers.get(self.coredns()?.container)
+    }
+
+    /// What a container of these pods sees.
+    pub fn files(&self, container: &'a Container) -> Files<'a> {
+        let is_server = self.coredns_container().is_some_and(|server| std::ptr::eq(server, container));
+        let is_stock = is_server && self.coredns().is_some_and(|coredns| coredns.is_stock);
+        Files::new(self.around.store, self.around.namespace, self.spec, container, is_stock)
+    }
+
+    /// The ConfigMap and key that are, or would be, the file that CoreDNS finds at `path`.
+    pub fn origin(&self, path: &str) -> Option<(Key, String)> {
+        self.files(self.coredns_container()?).origin(path)
+    }
+
+    pub fn config_maps(&self) -> impl Iterator<Item = Key> {
+        self.spec.config_maps().map(|source| Key::new(Kind::ConfigMap, self.around.namespace, &source.name))
+    }
+
+    pub fn service_account(&self) -> Key {
+        Key::new(Kind::ServiceAccount, self.around.namespace, self.spec.service_account())
+    }
+
+    /// Whether pods with this other spec serve and depend on the same. Admission adds to a pod what its template
+    /// lacks, so the two are never equal.
+    pub(super) fn serves_like(&self, other: &PodSpec) -> bool {
+        fn serving(it: &Container) -> impl PartialEq {
+            let probes = (&it.liveness_probe, &it.readiness_probe, &it.startup_probe);
+            (&it.image, &it.command, &it.args, &it.env, &it.ports, &it.volume_mounts, probes)
+        }
+        self.spec.containers.iter().map(serving).eq(other.containers.iter().map(serving))
+            && self.spec.config_maps().eq(other.config_maps())
+            && self.spec.service_account() == other.service_account()
+            && self.spec.dns_policy == other.dns_policy
+    }
+}

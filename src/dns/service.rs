@@ -1,0 +1,87 @@
+//! The DNS Services.
+
+use std::sync::LazyLock;
+
+use super::coredns::Surroundings;
+use super::provider::{self, Provider};
+use crate::objects::service::Service;
+use crate::objects::{Key, Labels, Object, Store, Write};
+use crate::policy::Policy;
+
+static USUAL_SELECTOR: LazyLock<Labels> = LazyLock::new(|| Labels::one("k8s-app", "kube-dns"));
+
+pub struct DnsService<'a> {
+    pub key: &'a Key,
+    /// Both are `None` while there is no DNS Service, and the usual one is assumed.
+    pub object: Option<&'a Object>,
+    pub spec: Option<&'a Service>,
+    pub selector: &'a Labels,
+    /// In order of identity.
+    pub providers: Vec<Provider<'a>>,
+    /// Another Service is the cluster's DNS.
+    pub is_auxiliary: bool,
+}
+
+impl<'a> DnsService<'a> {
+    pub(super) fn find_providers(&mut self, store: &'a Store, policy: &'a Policy) {
+        let (namespace, service, is_auxiliary) = (&self.key.namespace, self.spec, self.is_auxiliary);
+        self.providers =
+            provider::find(Surroundings { store, policy, namespace, service, is_auxiliary }, self.selector);
+    }
+
+    pub fn running(&self) -> impl Iterator<Item = &Provider<'a>> {
+        self.providers.iter().filter(|provider| provider.is_running())
+    }
+
+    /// How many Ready pods it selects, leaving out those that are about to go.
+    pub fn endpoints(&self) -> u32 {
+        self.providers.iter().map(Provider::ready).sum()
+    }
+
+    /// The pods that it selects, Ready or not.
+    pub fn pods(&self, store: &'a Store) -> impl Iterator<Item = &'a Object> {
+        store.pods(&self.key.namespace, self.selector).filter(|object| object.live_pod().is_some())
+    }
+
+    /// Whether something outside Kubernetes writes its endpoints, as far as can be told: it has no selector, and
+    /// no workload looks like the one that it should select.
+    pub fn has_manual_endpoints(&self, store: &Store) -> bool {
+        self.selector.is_empty() && store.providers(&self.key.namespace, &USUAL_SELECTOR).next().is_none()
+    }
+}
+
+pub(super) fn find<'a>(store: &'a Store, policy: &'a Policy, writes: &'a [Write]) -> Vec<DnsService<'a>> {
+    let is_dns = |object: &&Object| policy.is_dns_service(object) && !is_alias(store, policy, object);
+    let stored = policy.named_services().filter_map(|key| store.get(key)).chain(store.dns_candidates());
+    // Or a write could escape by making the Service cease to be discovered.
+    let former = writes.iter().filter_map(|write| write.old.as_deref()).filter(is_dns);
+    let mut objects: Vec<_> =
+        stored.filter(is_dns).chain(former.map(|old| store.get(&old.key).unwrap_or(old))).collect();
+    objects.sort_by_key(|object| &object.key);
+    objects.dedup_by_key(|object| &object.key);
+
+    let is_named = |key: &Key| policy.named_services().any(|named| named == key);
+    let has_named = objects.iter().any(|object| is_named(&object.key));
+    let service = |key: &'a Key, object: Option<&'a Object>| {
+        let (spec, is_auxiliary) = (object.and_then(Object::service), has_named && !is_named(key));
+        let selector = spec.map_or(&*USUAL_SELECTOR, |spec| &spec.selector);
+        DnsService { key, object, spec, selector, providers: Vec::new(), is_auxiliary }
+    };
+    if objects.is_empty() {
+        let usual = policy.named_services().find(|key| key.namespace == "kube-system");
+        return usual.map(|key| service(key, None)).into_iter().collect();
+    }
+    objects.into_iter().map(|object| service(&object.key, Some(object))).collect()
+}
+
+/// An ExternalName Service that only gives another DNS Service a second name.
+fn is_alias(store: &Store, policy: &Policy, object: &Object) -> bool {
+    let target = object.service().filter(|service| !service.has_cluster_ip()).and_then(|service| {
+        let mut labels = service.external_name.split('.');
+        let (name, namespace) = (labels.next()?, labels.next()?);
+        store.named(object.key.kind, namespace, name).filter(|_| labels.next() == Some("svc"))
+    });
+    target.is_some_and(|target| {
+        policy.is_dns_service(target) && target.service().is_some_and(Service::has_cluster_ip)
+    })
+}

@@ -1,0 +1,95 @@
+//! What a pod asks of its node, and what it puts up with.
+
+use serde::Deserialize;
+
+use super::node::{CONTROL_PLANE, Taint};
+use super::{Labels, List, Operator, Requirement, Selector, Text};
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(default)]
+pub struct Toleration {
+    pub key: Text,
+    pub operator: Operator,
+    pub value: Text,
+    pub effect: Text,
+}
+
+impl Toleration {
+    pub fn tolerates(&self, taint: &Taint) -> bool {
+        (self.effect.is_empty() || self.effect == taint.effect)
+            && (self.key.is_empty() || self.key == taint.key)
+            && (self.operator == Operator::Exists || self.value == taint.value)
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Affinity {
+    pub node_affinity: Option<NodeAffinity>,
+    pub pod_anti_affinity: Option<PodAntiAffinity>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(default)]
+pub struct NodeAffinity {
+    #[serde(rename = "requiredDuringSchedulingIgnoredDuringExecution")]
+    pub required: Option<NodeSelector>,
+    #[serde(rename = "preferredDuringSchedulingIgnoredDuringExecution")]
+    pub preferred: Option<List<Preference>>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct NodeSelector {
+    pub node_selector_terms: List<NodeTerm>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(default)]
+pub struct Preference {
+    pub weight: u32,
+    pub preference: NodeTerm,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct NodeTerm {
+    pub match_expressions: List<Requirement>,
+    pub match_fields: List<Requirement>,
+}
+
+impl NodeTerm {
+    /// Such a term matches no node.
+    pub fn is_empty(&self) -> bool {
+        self.match_expressions.is_empty() && self.match_fields.is_empty()
+    }
+
+    pub fn rules_out(&self, label: &str) -> bool {
+        self.match_expressions.iter().any(|it| it.key == label && it.operator == Operator::DoesNotExist)
+    }
+
+    pub fn rules_out_control_plane(&self) -> bool {
+        CONTROL_PLANE.iter().all(|role| self.rules_out(role))
+    }
+
+    pub fn matches(&self, node_name: &str, labels: &Labels) -> bool {
+        !self.is_empty()
+            && self.match_expressions.iter().all(|it| it.holds(labels.get(&it.key)))
+            && self.match_fields.iter().all(|it| it.holds(Some(node_name)))
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(default)]
+pub struct PodAntiAffinity {
+    #[serde(rename = "requiredDuringSchedulingIgnoredDuringExecution")]
+    pub required: List<PodTerm>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct PodTerm {
+    pub label_selector: Option<Selector>,
+    pub namespaces: List<Text>,
+    pub topology_key: Text,
+}

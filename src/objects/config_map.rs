@@ -1,0 +1,45 @@
+//! A ConfigMap.
+
+use std::collections::BTreeMap;
+
+use k8s_openapi::ByteString;
+use serde::{Deserialize, Deserializer};
+
+use super::Text;
+use super::metadata::Metadata;
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct ConfigMap {
+    /// `data` and `binaryData` together. A value is `None` where it is not text, or was left out to save memory.
+    pub data: BTreeMap<Text, Option<String>>,
+    pub text_dropped: bool,
+}
+
+impl ConfigMap {
+    pub fn size(&self) -> usize {
+        self.data.values().flatten().map(String::len).sum()
+    }
+
+    pub fn text(&self, key: &str) -> Option<&str> {
+        self.data.get(key)?.as_deref()
+    }
+
+    pub fn without_text(&self) -> Self {
+        Self { data: self.data.keys().map(|key| (key.clone(), None)).collect(), text_dropped: true }
+    }
+}
+
+pub(super) fn decode<'de, D: Deserializer<'de>>(source: D) -> Result<(Metadata, ConfigMap), D::Error> {
+    #[derive(Deserialize)]
+    #[serde(rename_all = "camelCase")]
+    struct Parts {
+        metadata: Metadata,
+        data: Option<BTreeMap<Text, Option<String>>>,
+        binary_data: Option<BTreeMap<Text, Option<ByteString>>>,
+    }
+    let Parts { metadata, data, binary_data } = Parts::deserialize(source)?;
+    let text = data.into_iter().flatten().map(|(key, value)| (key, Some(value.unwrap_or_default())));
+    let binary = binary_data.into_iter().flatten();
+    let binary = binary.map(|(key, bytes)| (key, String::from_utf8(bytes.unwrap_or_default().0).ok()));
+    Ok((metadata, ConfigMap { data: text.chain(binary).collect(), text_dropped: false }))
+}

@@ -1,0 +1,76 @@
+//! What objects of every kind have in common, as the API server writes it.
+
+use serde::Deserialize;
+use serde::de::IgnoredAny;
+
+use super::{Labels, Text};
+
+pub const ALLOW_ANNOTATION: &str = "dnsguard.dev/allow";
+pub const UNTIL_ANNOTATION: &str = "dnsguard.dev/allow-until";
+
+#[derive(Deserialize)]
+pub(super) struct Parts<Spec, Status = IgnoredAny> {
+    pub metadata: Metadata,
+    #[serde(default)]
+    pub spec: Spec,
+    #[serde(default)]
+    pub status: Status,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub(super) struct Metadata {
+    pub name: Text,
+    pub generate_name: Text,
+    pub namespace: Text,
+    pub uid: Text,
+    pub resource_version: Text,
+    pub labels: Labels,
+    pub annotations: Option<Annotations>,
+    pub owner_references: Option<Vec<Controller>>,
+    pub deletion_timestamp: Option<IgnoredAny>,
+}
+
+impl Metadata {
+    pub fn controller(&self) -> Option<&Controller> {
+        self.owner_references.iter().flatten().find(|owner| owner.controller)
+    }
+}
+
+#[derive(Default, Deserialize)]
+pub(super) struct Annotations {
+    #[serde(rename = "dnsguard.dev/allow")]
+    pub allow: Option<Text>,
+    #[serde(rename = "dnsguard.dev/allow-until")]
+    pub allow_until: Option<Text>,
+    #[serde(rename = "kubernetes.io/config.mirror")]
+    pub mirror: Option<IgnoredAny>,
+}
+
+/// An owner reference. Only the one that controls an object is kept.
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Controller {
+    api_version: Text,
+    pub kind: Text,
+    pub name: Text,
+    controller: bool,
+}
+
+impl Controller {
+    pub fn group(&self) -> &str {
+        self.api_version.rsplit_once('/').map_or("", |(group, _)| group)
+    }
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub(super) struct Condition {
+    r#type: Text,
+    status: Text,
+    pub message: Text,
+}
+
+pub(super) fn condition<'a>(conditions: &'a [Condition], name: &str, status: &str) -> Option<&'a Condition> {
+    conditions.iter().find(|condition| condition.r#type == name && condition.status == status)
+}

@@ -1,0 +1,65 @@
+//! A Node.
+
+use serde::{Deserialize, Deserializer};
+
+use super::metadata::{Condition, Metadata, Parts, condition};
+use super::quantity::Amounts;
+use super::{Labels, List, Text};
+
+/// The label and taint of a control-plane node, by its present name and its old one.
+pub const CONTROL_PLANE: [&str; 2] =
+    ["node-role.kubernetes.io/control-plane", "node-role.kubernetes.io/master"];
+
+pub fn is_control_plane(node_labels: &Labels) -> bool {
+    CONTROL_PLANE.iter().any(|role| node_labels.get(role).is_some())
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Node {
+    pub taints: List<Taint>,
+    pub cordoned: bool,
+    pub ready: bool,
+    pub allocatable: Amounts,
+}
+
+impl Node {
+    pub(super) fn valued_taints(&self) -> impl Iterator<Item = &Taint> {
+        self.taints.iter().filter(|taint| taint.is_control_plane() && !taint.value.is_empty())
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(default)]
+pub struct Taint {
+    pub key: Text,
+    pub value: Text,
+    pub effect: Text,
+}
+
+impl Taint {
+    pub fn is_control_plane(&self) -> bool {
+        CONTROL_PLANE.contains(&self.key.as_str()) && self.effect == "NoSchedule"
+    }
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Spec {
+    taints: List<Taint>,
+    unschedulable: bool,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Status {
+    conditions: List<Condition>,
+    allocatable: Amounts,
+}
+
+pub(super) fn decode<'de, D: Deserializer<'de>>(source: D) -> Result<(Metadata, Node), D::Error> {
+    let Parts { metadata, spec, status } = Parts::<Spec, Option<Status>>::deserialize(source)?;
+    // A manifest may have no status at all, which says nothing against the node.
+    let ready = status.as_ref().is_none_or(|status| condition(&status.conditions, "Ready", "True").is_some());
+    let allocatable = status.unwrap_or_default().allocatable;
+    Ok((metadata, Node { taints: spec.taints, cordoned: spec.unschedulable, ready, allocatable }))
+}

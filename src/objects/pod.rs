@@ -1,0 +1,54 @@
+//! A Pod.
+
+use std::net::IpAddr;
+use std::sync::Arc;
+
+use serde::{Deserialize, Deserializer};
+
+use super::metadata::{Condition, Metadata, Parts, condition};
+use super::node::CONTROL_PLANE;
+use super::pod_spec::PodSpec;
+use super::{List, Text};
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Pod {
+    /// Empty until the pod is scheduled.
+    pub node: Text,
+    pub address: Option<IpAddr>,
+    pub ready: bool,
+    pub finished: bool,
+    /// The scheduler tried, and found no node.
+    pub unschedulable: bool,
+    /// A DaemonSet's pod or a mirror pod, which belongs on one particular node.
+    pub pinned: bool,
+    pub tolerates_control_plane: bool,
+    pub barred_from_control_plane: bool,
+    /// In a store, the pods of one revision share it.
+    pub spec: Arc<PodSpec>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Status {
+    phase: Text,
+    conditions: List<Condition>,
+    #[serde(rename = "podIP")]
+    pod_ip: Text,
+}
+
+pub(super) fn decode<'de, D: Deserializer<'de>>(source: D) -> Result<(Metadata, Pod), D::Error> {
+    let Parts { metadata, spec, status } = Parts::<PodSpec, Status>::deserialize(source)?;
+    let is_mirror = metadata.annotations.as_ref().is_some_and(|annotations| annotations.mirror.is_some());
+    let pod = Pod {
+        node: spec.node_name.clone(),
+        address: status.pod_ip.parse().ok(),
+        ready: condition(&status.conditions, "Ready", "True").is_some(),
+        finished: status.phase == "Succeeded" || status.phase == "Failed",
+        unschedulable: condition(&status.conditions, "PodScheduled", "False").is_some(),
+        pinned: is_mirror || metadata.controller().is_some_and(|owner| owner.kind == "DaemonSet"),
+        tolerates_control_plane: CONTROL_PLANE.iter().all(|role| spec.tolerates_role(role)),
+        barred_from_control_plane: spec.is_barred_from_control_plane(),
+        spec: Arc::new(spec),
+    };
+    Ok((metadata, pod))
+}

@@ -1,0 +1,199 @@
+//! A Deployment, DaemonSet, StatefulSet, ReplicaSet, Job or CronJob: something that makes pods from a template.
+
+use std::collections::BTreeMap;
+use std::hash::BuildHasher;
+use std::sync::Arc;
+
+use serde::{Deserialize, Deserializer};
+
+use super::metadata::{Condition, Metadata, Parts, condition};
+use super::pod_spec::PodSpec;
+use super::{Labels, List, Selector, Text};
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Workload {
+    /// One for a DaemonSet, which has no such field.
+    pub replicas: u32,
+    pub selector: Selector,
+    pub pod_labels: Labels,
+    /// A hash of the template's annotations, which `kubectl rollout restart` changes.
+    pub pod_annotations: u64,
+    pub spec: Arc<PodSpec>,
+    pub rollout: Rollout,
+    pub status: Status,
+}
+
+/// What its controller does with the pods when the template changes.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum Rollout {
+    /// Nothing: it is paused or `OnDelete`, or its kind has no rollout.
+    #[default]
+    Manual,
+    Recreate,
+    Rolling {
+        max_unavailable: Share,
+        max_surge: Share,
+    },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Share {
+    Pods(u32),
+    Percent(u32),
+}
+
+impl Share {
+    pub fn of(self, pods: u32, round_up: bool) -> u32 {
+        match self {
+            Self::Pods(count) => count,
+            Self::Percent(percent) => {
+                percent.saturating_mul(pods).saturating_add(if round_up { 99 } else { 0 }) / 100
+            }
+        }
+    }
+}
+
+impl<'de> Deserialize<'de> for Share {
+    fn deserialize<D: Deserializer<'de>>(source: D) -> Result<Self, D::Error> {
+        use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
+        Ok(match IntOrString::deserialize(source)? {
+            IntOrString::Int(count) => Self::Pods(count.try_into().unwrap_or(0)),
+            IntOrString::String(text) => Self::Percent(text.trim_end_matches('%').parse().unwrap_or(0)),
+        })
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Status {
+    pub ready: u32,
+    /// The nodes that a DaemonSet should run on.
+    pub desired: u32,
+    /// A Job that has ended.
+    pub finished: bool,
+    /// Why its controller could not create a pod.
+    pub replica_failure: Option<Text>,
+}
+
+impl Workload {
+    pub fn has_same_template(&self, other: &Self) -> bool {
+        self.pod_annotations == other.pod_annotations
+            && self.pod_labels == other.pod_labels
+            && self.spec == other.spec
+    }
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Spec {
+    #[serde(alias = "parallelism")]
+    replicas: Option<u32>,
+    selector: Option<Selector>,
+    template: Template,
+    strategy: Option<Strategy>,
+    update_strategy: Option<Strategy>,
+    paused: bool,
+    suspend: bool,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Template {
+    metadata: TemplateMetadata,
+    spec: PodSpec,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct TemplateMetadata {
+    labels: Labels,
+    annotations: Option<BTreeMap<Text, Text>>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Strategy {
+    r#type: Text,
+    rolling_update: RollingUpdate,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct RollingUpdate {
+    max_unavailable: Option<Share>,
+    max_surge: Option<Share>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct WrittenStatus {
+    #[serde(alias = "numberReady", alias = "ready")]
+    ready_replicas: u32,
+    desired_number_scheduled: u32,
+    conditions: List<Condition>,
+}
+
+type Decoded<E> = Result<(Metadata, Workload), E>;
+
+pub(super) fn decode_deployment<'de, D: Deserializer<'de>>(source: D) -> Decoded<D::Error> {
+    Parts::deserialize(source).map(|parts| distil(parts, Some([Share::Percent(25); 2])))
+}
+
+/// A DaemonSet or a StatefulSet, which replace one pod at a time.
+pub(super) fn decode_set<'de, D: Deserializer<'de>>(source: D) -> Decoded<D::Error> {
+    Parts::deserialize(source).map(|parts| distil(parts, Some([Share::Pods(1), Share::Pods(0)])))
+}
+
+/// A ReplicaSet or a Job, which have no rollout.
+pub(super) fn decode<'de, D: Deserializer<'de>>(source: D) -> Decoded<D::Error> {
+    Parts::deserialize(source).map(|parts| distil(parts, None))
+}
+
+pub(super) fn decode_cron_job<'de, D: Deserializer<'de>>(source: D) -> Decoded<D::Error> {
+    #[derive(Default, Deserialize)]
+    #[serde(default, rename_all = "camelCase")]
+    struct CronSpec {
+        job_template: JobTemplate,
+        suspend: bool,
+    }
+    #[derive(Default, Deserialize)]
+    #[serde(default)]
+    struct JobTemplate {
+        spec: Spec,
+    }
+    let Parts { metadata, spec, .. } = Parts::<CronSpec>::deserialize(source)?;
+    let spec = Spec { suspend: spec.suspend, ..spec.job_template.spec };
+    Ok(distil(Parts { metadata, spec, status: WrittenStatus::default() }, None))
+}
+
+/// `defaults` are the kind's own `maxUnavailable` and `maxSurge`.
+fn distil(
+    Parts { metadata, spec, status }: Parts<Spec, WrittenStatus>,
+    defaults: Option<[Share; 2]>,
+) -> (Metadata, Workload) {
+    let Strategy { r#type, rolling_update } = spec.strategy.or(spec.update_strategy).unwrap_or_default();
+    let rollout = match defaults.filter(|_| !spec.paused && r#type != "OnDelete") {
+        None => Rollout::Manual,
+        Some(_) if r#type == "Recreate" => Rollout::Recreate,
+        Some([max_unavailable, max_surge]) => Rollout::Rolling {
+            max_unavailable: rolling_update.max_unavailable.unwrap_or(max_unavailable),
+            max_surge: rolling_update.max_surge.unwrap_or(max_surge),
+        },
+    };
+    let holds = |name| condition(&status.conditions, name, "True");
+    let TemplateMetadata { labels, annotations } = spec.template.metadata;
+    let workload = Workload {
+        replicas: if spec.suspend { 0 } else { spec.replicas.unwrap_or(1) },
+        selector: spec.selector.unwrap_or_default(),
+        pod_labels: labels,
+        pod_annotations: foldhash::quality::FixedState::default().hash_one(annotations.unwrap_or_default()),
+        spec: Arc::new(spec.template.spec),
+        rollout,
+        status: Status {
+            ready: status.ready_replicas,
+            desired: status.desired_number_scheduled,
+            finished: holds("Complete").or(holds("Failed")).is_some(),
+            replica_failure: holds("ReplicaFailure").map(|condition| condition.message.clone()),
+        },
+    };
+    (metadata, workload)
+}
