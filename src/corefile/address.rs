@@ -1,4 +1,4 @@
-//! Hosts and ports, as Go reads them.
+//! Schemes, names, hosts and ports, as CoreDNS reads them.
 
 use std::net::IpAddr;
 
@@ -37,4 +37,41 @@ pub fn parse_ip(text: &str, leading_zeros: bool) -> Option<IpAddr> {
 /// Made of digits and dots alone, so neither a host's name nor an interface's.
 pub fn resembles_ipv4(text: &str) -> bool {
     text.bytes().all(|byte| byte.is_ascii_digit() || byte == b'.')
+}
+
+/// Each scheme with its default port, but for plain DNS's, which a flag sets.
+const SCHEMES: [(&str, Option<u16>); 6] = [
+    ("dns", None),
+    ("tls", Some(853)),
+    ("grpc", Some(443)),
+    ("https", Some(443)),
+    ("quic", Some(853)),
+    ("https3", Some(443)),
+];
+
+/// The scheme and its default port, and the rest.
+pub fn split_scheme(text: &str) -> ((&'static str, Option<u16>), &str) {
+    let named =
+        |scheme: &(&'static str, _)| Some((*scheme, text.strip_prefix(scheme.0)?.strip_prefix("://")?));
+    SCHEMES.iter().find_map(named).unwrap_or((SCHEMES[0], text))
+}
+
+/// What follows the last colon is the port only if it is a number.
+pub fn split_port(text: &str) -> (&str, Option<i64>) {
+    let split = text.bytes().rposition(|byte| byte == b':');
+    split
+        .and_then(|colon| Some((&text[..colon], Some(text[colon + 1..].parse().ok()?))))
+        .unwrap_or((text, None))
+}
+
+pub fn bare(name: &str) -> &str {
+    name.strip_suffix('.').unwrap_or(name)
+}
+
+/// Only the lengths of labels count, not their characters. A name with escapes is given the benefit of the doubt.
+pub fn is_domain_name(name: &str) -> bool {
+    let fits = |label: &[u8]| (1..64).contains(&label.len());
+    // Older releases take a leading dot.
+    let labels = bare(name).strip_prefix('.').unwrap_or(bare(name)).as_bytes();
+    name == "." || name.len() <= 255 && (labels.split(|&byte| byte == b'.').all(fits) || name.contains('\\'))
 }

@@ -12,11 +12,15 @@ pub struct Block<'a> {
     /// Part of it is unknown: an import, a key or a plugin's name.
     pub opaque: bool,
     /// It has a plugin that is not in the table.
-    pub foreign: bool,
+    pub has_custom_plugin: bool,
     /// It has a `view`, so it takes only some of its zones' queries.
     pub view: bool,
     /// It has a plugin besides `forward` that may answer any name.
-    pub answers: bool,
+    pub answers_any_name: bool,
+    /// It has a plugin besides `forward` and `kubernetes` that answers or refuses some query.
+    pub responds: bool,
+    /// An `acl` rule has allowed someone, so that a later one does not refuse everyone.
+    pub allows_some: bool,
     /// A zone or a server of one of its plugins is unknown.
     pub has_unknown_route: bool,
     pub sources: Vec<Source<'a>>,
@@ -24,7 +28,7 @@ pub struct Block<'a> {
     pub endpoints: Vec<Endpoint>,
     pub kubernetes: Option<Box<Kubernetes<'a>>>,
     /// The plugins that come before `kubernetes` and may end a query.
-    pub screens: Vec<Screen<'a>>,
+    pub intercepts: Vec<Intercept<'a>>,
     pub rewrites: Vec<Rewrite<'a>>,
     pub forwards: Vec<Forward<'a>>,
 }
@@ -47,9 +51,7 @@ impl<'a> Block<'a> {
 
     /// Whether `kubernetes` is the plugin for exactly this zone.
     pub fn keeps(&self, zone: &Zone) -> bool {
-        self.cluster_zones()
-            .take(MAX_COMPARED)
-            .any(|own| own.is_domain() && own.0.eq_ignore_ascii_case(&zone.0))
+        self.cluster_zones().take(MAX_COMPARED).any(|own| own.is_domain() && own.is(zone))
     }
 
     /// What the block takes of a plugin's zone: all of it, or else the block's own zones within it.
@@ -67,6 +69,19 @@ impl<'a> Block<'a> {
                 && !forward.passes_on
         };
         self.forwards.iter().position(keeps_all).map_or(&self.forwards, |last| &self.forwards[..=last])
+    }
+
+    /// The plugin that ends the queries for a name before `kubernetes` and `forward` see them.
+    pub fn intercept(&self, name: &str, family: Family) -> Option<&Intercept<'a>> {
+        self.intercepts.iter().find(|intercept| intercept.takes(name, family))
+    }
+
+    /// Whether it forwards to a port of the same pod other than `port`, where `kubernetes` may be.
+    pub fn relays(&self, port: Option<u16>) -> bool {
+        let mut targets =
+            self.forwards.iter().flat_map(|forward| &forward.servers).map(|server| server.target);
+        targets
+            .any(|to| matches!(to, Target::Address(to) if to.ip().is_loopback() && Some(to.port()) != port))
     }
 
     pub fn may_listen_on(&self, ip: IpAddr) -> bool {
@@ -118,6 +133,10 @@ pub struct Kubernetes<'a> {
     pub zones: Vec<Zone<'a>>,
     /// A zone is unknown or at fault.
     pub opaque: bool,
+    /// It may pass on names other than reverse ones.
+    pub falls_through: bool,
+    /// The option by which it serves only some Services.
+    pub filter: Option<(&'static str, Span)>,
     pub watches: Option<Watches>,
     pub span: Span,
 }
@@ -138,20 +157,58 @@ impl Watches {
 }
 
 /// A plugin that answers, or refuses, every name in its zones but those that fall through.
-pub struct Screen<'a> {
-    pub plugin: &'static str,
+pub struct Intercept<'a> {
+    pub plugin: Interceptor,
     pub zones: Vec<Zone<'a>>,
     pub fallthrough: Vec<Zone<'a>>,
     pub family: Family,
     pub span: Span,
 }
 
-/// The address records that a screen takes.
+impl Intercept<'_> {
+    /// For a name that its block has taken, as a plugin with no zones of its own then does too.
+    pub fn takes(&self, name: &str, family: Family) -> bool {
+        [Family::Both, family].contains(&self.family)
+            && (self.zones.is_empty() || self.zones.iter().take(MAX_COMPARED).any(|zone| zone.covers(name)))
+            && self.fallthrough.len() <= MAX_COMPARED
+            && !self.fallthrough.iter().any(|zone| zone.covers(name))
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Interceptor {
+    Hosts,
+    Template,
+    Acl,
+}
+
+impl Interceptor {
+    /// What a message calls it, and how to narrow it.
+    pub fn culprit_and_fix(self) -> (&'static str, &'static str) {
+        match self {
+            Self::Hosts => ("`hosts`", "Add `fallthrough` as the last line of its block."),
+            Self::Template => {
+                ("this `template`", "Give it a zone of its own, or a `match` and `fallthrough`.")
+            }
+            Self::Acl => {
+                ("this `acl`", "Put an `allow` for the cluster's networks before the rule that refuses.")
+            }
+        }
+    }
+}
+
+/// Of address records.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Family {
     Both,
     V4,
     V6,
+}
+
+impl Family {
+    pub fn of(ip: IpAddr) -> Self {
+        if ip.is_ipv4() { Self::V4 } else { Self::V6 }
+    }
 }
 
 /// A rule that rewrites the name in a query.
@@ -174,16 +231,24 @@ pub struct Forward<'a> {
     /// `None` when it is unknown or at fault.
     pub from: Option<Zone<'a>>,
     pub except: Vec<Zone<'a>>,
-    pub written: Vec<Cow<'a, str>>,
-    /// Those that speak plain DNS.
-    pub targets: Vec<(Target, Span)>,
-    /// Some answers send the query on to the next `forward`.
+    pub servers: Vec<Server<'a>>,
+    /// Some answers may send the query on to the next `forward`.
     pub passes_on: bool,
+    pub span: Span,
+}
+
+/// A file that names several is here once for each.
+pub struct Server<'a> {
+    pub text: Cow<'a, str>,
+    pub target: Target,
+    pub span: Span,
 }
 
 #[derive(Clone, Copy)]
 pub enum Target {
+    /// One that is sent plain DNS.
     Address(SocketAddr),
     /// The `/etc/resolv.conf` that the container was given.
     Resolver,
+    Other,
 }

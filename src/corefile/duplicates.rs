@@ -6,8 +6,9 @@ use std::hash::BuildHasher;
 use foldhash::{HashMap, HashSet, HashSetExt};
 
 use super::block::{Bind, Block};
+use super::build::Build;
 use super::fault::{Draft, Faults};
-use super::release::Build;
+use super::table::changes::KEYS_FOLD_CASE;
 use super::zone::Key;
 
 /// Addresses past these are not compared, so that keys times addresses stays linear.
@@ -35,13 +36,13 @@ impl<'b, 'a> Served<'b, 'a> {
 }
 
 pub fn check<'a>(blocks: &[Block<'a>], build: Build, faults: &mut Faults<'a>) {
-    let folds_case = build.is_at_least(1, 14, 7) && !build.is_custom();
+    let folds_case = build.is_in(KEYS_FOLD_CASE) && !build.is_custom();
     if !may_repeat(blocks, folds_case) {
         return;
     }
     let mut zones: HashMap<_, Served> = HashMap::default();
-    // What is unknown or foreign may be a `view` or a `bind`, and either lets a zone be repeated.
-    for block in blocks.iter().filter(|block| !block.view && !block.opaque && !block.foreign) {
+    // What is unknown or custom may be a `view` or a `bind`, and either lets a zone be repeated.
+    for block in blocks.iter().filter(|block| !block.view && !block.opaque && !block.has_custom_plugin) {
         for key in &block.keys {
             if !zones.entry(identity(key, folds_case)).or_default().claim(&block.binds) && !faults.is_full() {
                 report(key, faults);

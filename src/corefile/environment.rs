@@ -1,13 +1,14 @@
 //! `{$NAME}` and `{%NAME%}`.
 
 use super::container::Container;
-use super::fault::{Certainty, Draft, Faults, Quoted};
+use super::fault::{Certainty, Draft, Faults};
 use super::lexer::{Token, line_breaks};
+use super::quoted::Quoted;
 
 /// How many different references one word may expand, those in values included.
 const MAX_ROUNDS: usize = 64;
 /// What a word may grow to.
-const LONGEST: usize = 64 * 1024;
+const MAX_LENGTH: usize = 64 * 1024;
 
 /// Replaces the references in a word, or marks it unknown. Each byte that is written is added to `work`.
 pub fn expand(token: &mut Token, container: &dyn Container, work: &mut usize, faults: &mut Faults) {
@@ -25,12 +26,13 @@ pub fn expand(token: &mut Token, container: &dyn Container, work: &mut usize, fa
             let length = token.text.len() + token.text.matches(reference).count() * value.len();
             let endless =
                 value.contains(reference) || round == MAX_ROUNDS && leads_back(name, open, close, container);
-            if endless || round == MAX_ROUNDS || length > LONGEST {
+            if endless || round == MAX_ROUNDS || length > MAX_LENGTH {
                 faults.on(token, runaway(name, endless));
                 token.unknown = true;
                 return;
             }
-            *work += length;
+            // The new text is held, and copied, which costs more than reading it.
+            *work += 4 * length;
             token.text = token.text.replace(reference, value).into();
             token.last_line = token.span.line + line_breaks(&token.text);
         }

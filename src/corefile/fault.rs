@@ -2,13 +2,14 @@
 
 use std::borrow::Cow;
 use std::collections::HashSet;
-use std::fmt::{self, Display, Write};
+use std::fmt::Display;
 
-use super::Input;
 use super::lexer::{Span, Token, without_bom};
+use super::quoted::Quoted;
 
 /// Past this many the rest of the file is not read, which bounds memory and the time spent on messages.
 const MAX_FAULTS: usize = 1000;
+const MAX_DEFERRED: usize = 100;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Fault {
@@ -90,15 +91,18 @@ impl Draft {
 pub(super) struct Faults<'a> {
     files: Vec<(Cow<'a, str>, &'a str)>,
     drafts: Vec<(Span, Draft)>,
+    /// Harm that was seen while reading, which counts only where the file has a cluster to serve.
+    deferred: Vec<(Span, Draft)>,
     /// The zone of the block being read, which tells the same mistake in two blocks apart.
     pub scope: Cow<'a, str>,
     cut_short: bool,
+    has_given_up: bool,
 }
 
 impl<'a> Faults<'a> {
-    pub fn new(input: &Input<'a>) -> Self {
-        let files = vec![(input.path.into(), without_bom(input.text))];
-        Self { files, drafts: Vec::new(), scope: "".into(), cut_short: false }
+    pub fn new(path: &'a str, text: &'a str) -> Self {
+        let (files, drafts, deferred) = (vec![(path.into(), without_bom(text))], Vec::new(), Vec::new());
+        Self { files, drafts, deferred, scope: "".into(), cut_short: false, has_given_up: false }
     }
 
     /// The number by which spans name the file.
@@ -125,19 +129,49 @@ impl<'a> Faults<'a> {
         }
     }
 
+    pub fn defer(&mut self, span: Span, draft: impl FnOnce() -> Draft) {
+        if self.deferred.len() < MAX_DEFERRED {
+            let mut draft = draft().certainty(Certainty::Likely).topic(Topic::Answers);
+            draft.cause = format!("{} {}", Quoted(&self.scope), draft.cause);
+            self.deferred.push((span, draft));
+        }
+    }
+
+    pub fn report_deferred(&mut self) {
+        self.drafts.append(&mut self.deferred);
+    }
+
+    /// The checker's own limit is reached, and nothing more is read or reported.
+    pub fn give_up(&mut self, span: Span) {
+        let summary = "the file, with its imports, grows too large here, and was not checked from here on";
+        let fix =
+            "Make it smaller: import less, and move long lists of records to a file that `hosts` reads.";
+        self.stop(span, Draft::new("too large", summary, fix).certainty(Certainty::Likely));
+    }
+
+    /// The last fault. It belongs to no block, since an edit above it moves it to another.
+    pub fn stop(&mut self, span: Span, draft: Draft) {
+        self.scope = "".into();
+        self.at(span, draft);
+        self.has_given_up = true;
+    }
+
     pub fn len(&self) -> usize {
         self.drafts.len()
     }
 
     pub fn is_full(&self) -> bool {
-        self.drafts.len() >= MAX_FAULTS
+        self.drafts.len() >= MAX_FAULTS || self.has_given_up
     }
 
-    /// Puts a slip that CoreDNS may tolerate in the place of the faults from `first` on, which follow from it.
-    pub fn explain(&mut self, first: usize, token: &Token, slip: Draft) {
+    /// Puts a mistake that CoreDNS may tolerate in the place of the faults from `first` on, which follow from it.
+    pub fn explain(&mut self, first: usize, token: &Token, mistake: Draft) {
+        if self.has_given_up {
+            return;
+        }
         let surest = self.drafts.drain(first..).map(|(_, draft)| draft.certainty).min();
         self.cut_short |= surest == Some(Certainty::Certain);
-        self.on(token, slip.certainty(surest.unwrap_or(Certainty::Likely)));
+        self.on(token, mistake.certainty(surest.unwrap_or(Certainty::Likely)));
     }
 
     /// Puts the faults from `first` on in the order of the text.
@@ -156,31 +190,20 @@ impl<'a> Faults<'a> {
     pub fn finish(self) -> Vec<Fault> {
         let mut causes = HashSet::new();
         let drafts = self.drafts.into_iter().filter(|(_, draft)| causes.insert(draft.cause.clone()));
-        drafts.filter_map(|(span, draft)| locate(self.files.get(span.file as usize)?, span, draft)).collect()
-    }
-}
-
-fn locate((path, text): &(Cow<str>, &str), span: Span, draft: Draft) -> Option<Fault> {
-    let Draft { cause, summary, fix, certainty, topic } = draft;
-    let before = text.get(..span.start as usize)?.rsplit('\n').next()?;
-    let word = text.get(span.start as usize..span.end as usize)?.lines().next().unwrap_or_default();
-    let (line, column, length) = (span.line as usize, before.chars().count() + 1, word.chars().count());
-    Some(Fault { cause, summary, fix, certainty, topic, path: path.to_string(), line, column, length })
-}
-
-/// The user's text in a message: in backticks, on one line, and of bounded length.
-pub struct Quoted<'a>(pub &'a str);
-
-impl Display for Quoted<'_> {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        let mut characters = self.0.chars();
-        f.write_char('`')?;
-        for character in characters.by_ref().take(100) {
-            match character {
-                '\\' | '"' | '\'' => f.write_char(character)?,
-                _ => write!(f, "{}", character.escape_debug())?,
-            }
-        }
-        f.write_str(if characters.next().is_some() { "...`" } else { "`" })
+        let mut previous: Option<(Span, usize)> = None;
+        let locate = |(span, draft): (Span, Draft)| {
+            let (path, text) = self.files.get(span.file as usize)?;
+            // Counting on from the fault before keeps a long line of faults linear.
+            let (from, column) = previous
+                .filter(|(it, _)| (it.file, it.line) == (span.file, span.line) && it.start <= span.start)
+                .map_or((0, 1), |(it, column)| (it.start as usize, column));
+            let column = column + text.get(from..span.start as usize)?.rsplit('\n').next()?.chars().count();
+            previous = Some((span, column));
+            let word = text.get(span.start as usize..span.end as usize)?.lines().next().unwrap_or_default();
+            let (path, line, length) = (path.to_string(), span.line as usize, word.chars().count());
+            let Draft { cause, summary, fix, certainty, topic } = draft;
+            Some(Fault { cause, summary, fix, certainty, topic, path, line, column, length })
+        };
+        drafts.filter_map(locate).collect()
     }
 }

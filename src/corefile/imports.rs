@@ -4,20 +4,19 @@ use std::borrow::Cow;
 use std::collections::HashMap;
 use std::rc::Rc;
 
-use super::Input;
+use super::budget::{Budget, WORD_WORK};
 use super::container::{Lookup, glob, resolve_path};
 use super::environment;
-use super::fault::{Certainty, Draft, Faults, Quoted, Topic};
-use super::lexer::{End, Lexer, Span, Token};
+use super::fault::{Certainty, Draft, Faults, Topic};
+use super::input::Input;
+use super::lexer::{End, Lexer, Token};
+use super::quoted::Quoted;
 use super::spelling::did_you_mean;
+use super::table::changes::{EMPTY_IMPORTS, IMPORT_LIMITS, MAX_SNIPPET_IMPORTS};
 
-/// Roughly the bytes that imports and variables may add to a file before the checker gives up.
-const MAX_WORK: usize = 16 << 20;
-/// What a word costs beyond its text, so that a million is the most that can be added.
-const WORD_WORK: usize = 16;
-const DEEPEST: usize = 128;
-/// CoreDNS's own limit, from 1.13.0.
-const MAX_SNIPPET_IMPORTS: usize = 10_000;
+const MAX_DEPTH: usize = 128;
+/// What finding a file costs, beyond reading it.
+const FILE_WORK: usize = 256;
 
 #[derive(Clone, Copy, PartialEq)]
 enum Origin {
@@ -57,21 +56,18 @@ pub struct Stream<'i, 'a> {
     snippets: HashMap<String, (usize, Rc<[Token<'a>]>)>,
     files: HashMap<String, u32>,
     snippet_imports: usize,
-    work: usize,
+    pub budget: Budget,
     /// Where the word before the latest one ended, and where the latest one did.
     ends: [Option<End>; 2],
     /// Something was imported that could not be read.
     pub gap: bool,
-    /// The stream ended early, so its end says nothing of the file's.
-    pub abandoned: bool,
 }
 
 impl<'i, 'a> Stream<'i, 'a> {
     pub fn new(input: &'i Input<'a>) -> Self {
-        let (frames, snippets, files) = Default::default();
-        let (ends, gap, abandoned) = ([None; 2], false, false);
+        let (frames, snippets, files, budget, ends) = Default::default();
         let mut stream =
-            Self { input, frames, snippets, files, snippet_imports: 0, work: 0, ends, gap, abandoned };
+            Self { input, frames, snippets, files, snippet_imports: 0, budget, ends, gap: false };
         stream.push(Origin::File(0), Words::File(Lexer::new(input.text, 0)), None);
         stream
     }
@@ -91,7 +87,7 @@ impl<'i, 'a> Stream<'i, 'a> {
         loop {
             let frame = self.frames.last_mut()?;
             if let Some(token) = std::mem::replace(&mut frame.next, frame.rest.next()) {
-                self.work += if frame.parent.is_some() { token.text.len() + WORD_WORK } else { 0 };
+                self.budget.work += if frame.parent.is_some() { token.text.len() + WORD_WORK } else { 0 };
                 self.ends = [self.ends[1], Some(token.end())];
                 return Some(token);
             }
@@ -109,9 +105,9 @@ impl<'i, 'a> Stream<'i, 'a> {
 
     /// Replaces the variables in the word that was just taken.
     pub fn expand(&mut self, token: &mut Token, faults: &mut Faults) {
-        environment::expand(token, self.input.container, &mut self.work, faults);
-        if self.work > MAX_WORK {
-            self.abandon(token.span, Certainty::Likely, faults);
+        environment::expand(token, self.input.container, &mut self.budget.work, faults);
+        if self.budget.is_spent() {
+            faults.give_up(token.span);
         }
     }
 
@@ -119,17 +115,6 @@ impl<'i, 'a> Stream<'i, 'a> {
     pub fn expand_argument(&mut self, token: &mut Token, faults: &mut Faults) {
         self.expand(token, faults);
         self.ends[1] = Some(token.end());
-    }
-
-    pub fn abandon(&mut self, at: Span, certainty: Certainty, faults: &mut Faults) {
-        if !self.abandoned {
-            let summary =
-                "the file grows too large here: CoreDNS refuses so many imports, or is slow to read them";
-            let fix = "Import fewer snippets from within other snippets, or split the block. The rest was not checked.";
-            faults.at(at, Draft::new("expansion", summary, fix).certainty(certainty));
-        }
-        self.frames.clear();
-        (self.abandoned, self.gap) = (true, true);
     }
 
     pub fn define(&mut self, key: &Token, name: &str, body: Vec<Token<'a>>, faults: &mut Faults) {
@@ -141,11 +126,11 @@ impl<'i, 'a> Stream<'i, 'a> {
                 Draft::new(format_args!("snippet {quoted} twice"), summary, "Rename or remove one."),
             );
         }
-        // From 1.13.0 this is refused even if the snippet is never used.
+        // Later releases refuse this even if the snippet is never used.
         let starts_line = |index: usize| index == 0 || body[index - 1].span.line != body[index].span.line;
         let own =
             (1..body.len()).find(|&i| body[i - 1].is("import") && body[i].is(name) && starts_line(i - 1));
-        if let Some(index) = own.filter(|_| self.input.build.is_at_least(1, 13, 0)) {
+        if let Some(index) = own.filter(|_| self.input.build.is_in(IMPORT_LIMITS)) {
             cycle(&body[index], self.input.build.certainty(), faults);
         }
         self.snippets.insert(name.to_owned(), (self.snippets.len(), body.into()));
@@ -159,7 +144,7 @@ impl<'i, 'a> Stream<'i, 'a> {
         let surplus = std::iter::from_fn(|| self.next_argument()).count();
         self.ends[1] = before;
         match target.filter(|target| surplus == 0 && !target.text.is_empty()) {
-            _ if self.abandoned => {}
+            _ if faults.is_full() => {}
             Some(target) if target.unknown => self.gap = true,
             Some(target) => self.import_target(&target, faults),
             None => {
@@ -186,8 +171,10 @@ impl<'i, 'a> Stream<'i, 'a> {
         };
         self.snippet_imports += 1;
         let build = self.input.build;
-        if self.snippet_imports > MAX_SNIPPET_IMPORTS && build.is_at_least(1, 13, 0) {
-            return self.abandon(target.span, build.certainty(), faults);
+        if self.snippet_imports > MAX_SNIPPET_IMPORTS && build.is_in(IMPORT_LIMITS) {
+            let summary = format_args!("{build} refuses more than {MAX_SNIPPET_IMPORTS} imports of snippets");
+            let draft = Draft::new("expansion", summary, "Import fewer snippets from within other snippets.");
+            return faults.stop(target.span, draft.certainty(build.certainty()));
         }
         self.enter(target, Origin::Snippet(index), Words::Snippet(body, 0), parent, faults);
     }
@@ -204,8 +191,8 @@ impl<'i, 'a> Stream<'i, 'a> {
             std::iter::successors(self.frames.get(parent), |frame| self.frames.get(frame.parent?));
         if ancestors.clone().any(|frame| frame.origin == origin) {
             cycle(target, Certainty::Certain, faults);
-        } else if ancestors.count() > DEEPEST || self.work > MAX_WORK {
-            self.abandon(target.span, Certainty::Likely, faults);
+        } else if ancestors.count() > MAX_DEPTH || self.budget.is_spent() {
+            faults.give_up(target.span);
         } else {
             self.push(origin, words, Some(parent));
         }
@@ -225,26 +212,28 @@ impl<'i, 'a> Stream<'i, 'a> {
         let paths = if pattern.contains(['\\', '[', ']']) {
             None
         } else if pattern.contains(['*', '?']) {
-            glob(self.input.container, &pattern, &mut self.work)
+            glob(self.input.container, &pattern, &mut self.budget.work)
         } else {
             Some(vec![pattern])
         };
         self.gap |= paths.is_none();
+        self.budget.work += FILE_WORK;
         for path in paths.into_iter().flatten().rev() {
-            if !self.abandoned {
+            if !faults.is_full() {
                 self.import_file(target, path, parent, faults);
             }
         }
     }
 
     fn import_file(&mut self, target: &Token, path: String, parent: usize, faults: &mut Faults<'a>) {
+        self.budget.work += FILE_WORK + path.len();
         let (problem, fix): (_, Cow<str>) = match self.input.container.entry(&path) {
             Lookup::Unknown => return self.gap = true,
-            Lookup::File("") if !self.input.build.is_at_least(1, 8, 0) => {
-                ("is empty, which CoreDNS refuses before 1.8.0", "Put a comment in the file.".into())
+            Lookup::File("") if !self.input.build.is_in(EMPTY_IMPORTS) => {
+                ("is empty, which this release of CoreDNS refuses", "Put a comment in the file.".into())
             }
             Lookup::File(text) => {
-                self.work += text.len() + WORD_WORK;
+                self.budget.work += text.len();
                 let file = match path == self.input.path {
                     true => 0,
                     false => {

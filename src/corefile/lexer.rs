@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use super::fault::Quoted;
+use super::quoted::Quoted;
 
 /// Where a word stands. Offsets are in bytes, after any byte order mark.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -1,7 +1,9 @@
 //! Corefiles, as CoreDNS reads them: will this one load, and will it serve the cluster?
 //!
 //! ```text
-//! text ─> lexer ─> imports ─> parser ─> plugins ─> blocks ─> duplicates, serving
+//! text ─> lexer ─> imports ─> parser ─> plugins ─> blocks ─> duplicates, serving, routes
+//!                                          ^
+//!                   forms ─> grammar ─> table
 //! ```
 //!
 //! The parser and the plugins' readers follow CoreDNS's own, quirks included, because a file that CoreDNS loads
@@ -10,17 +12,22 @@
 
 mod address;
 mod block;
+mod budget;
+mod build;
 mod container;
 #[cfg(test)]
 mod differential;
 mod duplicates;
 mod environment;
 mod fault;
+mod forms;
+mod grammar;
 mod imports;
+mod input;
 mod lexer;
-mod node_cache;
 mod parser;
 mod plugins;
+mod quoted;
 mod release;
 mod routes;
 mod serving;
@@ -32,23 +39,15 @@ mod zone;
 
 pub use address::split_host_port;
 pub use block::Watches;
+pub use build::Build;
 pub use container::{Container, Lookup, resolve_path};
 use fault::Faults;
-pub use fault::{Certainty, Fault, Quoted, Topic};
-pub use release::{Build, Release};
+pub use fault::{Certainty, Fault, Topic};
+pub use input::Input;
+pub use quoted::Quoted;
+pub use release::Release;
 pub use serving::{Cluster, Probe};
 pub use spelling::did_you_mean;
-
-/// A Corefile and the CoreDNS that reads it.
-pub struct Input<'a> {
-    /// Absolute, and the base of relative imports.
-    pub path: &'a str,
-    pub text: &'a str,
-    pub build: Build<'a>,
-    /// The port of keys that name none, which `-dns.port` sets. `None` when it cannot be known.
-    pub default_port: Option<u16>,
-    pub container: &'a dyn Container,
-}
 
 #[allow(dead_code)]
 #[derive(Debug, Default)]
@@ -74,7 +73,7 @@ pub struct Report {
 
 /// Every fault of a Corefile; with a `cluster`, also those that keep it from serving that cluster.
 pub fn check(input: &Input, cluster: Option<&Cluster>) -> Report {
-    let mut faults = Faults::new(input);
+    let mut faults = Faults::new(input.path, input.text);
     let blocks = parser::parse(input, &mut faults);
     duplicates::check(&blocks, input.build, &mut faults);
     if let Some(cluster) = cluster {
@@ -85,9 +84,10 @@ pub fn check(input: &Input, cluster: Option<&Cluster>) -> Report {
     let is_unread = || cut_short || blocks.iter().any(|block| block.opaque && block.kubernetes.is_none());
     let watches = watches.or_else(|| is_unread().then_some(Watches::USUAL));
     let domains = if cut_short { Vec::new() } else { routes::domains(&blocks) };
-    let forwards = routes::forwards(&blocks);
+    let (forwards, is_whole) = routes::forwards(&blocks);
+    let is_partial = cut_short || !is_whole;
+    drop(blocks);
     let (zones, upstreams) = (routes::zones(&forwards), routes::upstreams(&forwards));
-    let is_partial = cut_short || blocks.iter().any(|block| block.opaque || block.has_unknown_route);
     Report { cut_short, faults: faults.finish(), watches, domains, forwards, zones, upstreams, is_partial }
 }
 

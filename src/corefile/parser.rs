@@ -2,21 +2,22 @@
 
 use std::borrow::Cow;
 
-use super::Input;
 use super::block::Block;
-use super::fault::{Certainty, Draft, Faults};
+use super::budget::{DIRECTIVE_MEMORY, WORD_MEMORY};
+use super::fault::{Draft, Faults};
 use super::imports::Stream;
+use super::input::Input;
 use super::lexer::Token;
 use super::plugins::{self, Directive};
-use super::table::PLUGINS;
+use super::table;
 use super::zone::{self, Key};
 
-/// In one block. It bounds memory, and is more than a mebibyte of `hosts` records has.
-const MAX_WORDS: usize = 200_000;
+/// Room for the words of a usual block, which is all that is kept from one block to the next.
+const USUAL_WORDS: usize = 64;
 
 /// The server blocks of a file. Those that an unreadable import may hold are stood for by an opaque one.
 pub fn parse<'a>(input: &Input<'a>, faults: &mut Faults<'a>) -> Vec<Block<'a>> {
-    let (words, directives) = (Vec::with_capacity(48), Vec::with_capacity(16));
+    let (words, directives) = (Vec::with_capacity(USUAL_WORDS), Vec::with_capacity(16));
     let mut parser =
         Parser { input, stream: Stream::new(input), faults, words, directives, unclosed_quote: None };
     let mut blocks = Vec::with_capacity(1);
@@ -30,6 +31,7 @@ pub fn parse<'a>(input: &Input<'a>, faults: &mut Faults<'a>) -> Vec<Block<'a>> {
     if gap || parser.stream.gap {
         blocks.push(Block { opaque: true, ..Block::default() });
     }
+    blocks.shrink_to_fit();
     blocks
 }
 
@@ -54,7 +56,9 @@ impl<'a> Parser<'_, 'a> {
     fn header(&mut self) -> Header<'a> {
         let mut header = Header::default();
         let (mut after_comma, mut starts_line) = (false, self.stream.next_starts_line());
-        while let Some(mut token) = self.stream.next() {
+        while !self.faults.is_full()
+            && let Some(mut token) = self.stream.next()
+        {
             let is_brace = token.is("{");
             self.stream.expand(&mut token, self.faults);
             if token.is("import") && starts_line {
@@ -69,7 +73,7 @@ impl<'a> Parser<'_, 'a> {
             if !token.text.is_empty() {
                 after_comma = token.text.ends_with(',');
                 token.text = zone::slice(&token.text, |key| key.strip_suffix(',').unwrap_or(key));
-                self.bound(header.keys.len(), &token);
+                self.hold(&token);
                 header.keys.push(token);
             }
             starts_line = self.stream.next_starts_line();
@@ -102,35 +106,38 @@ impl<'a> Parser<'_, 'a> {
                 None => block.opaque = true,
             }
         }
+        let keys = block.keys.iter().map(|key| size_of::<Key>() + key.zone.heap_size());
+        self.stream.budget.memory += size_of::<Block>() + keys.sum::<usize>();
         self.directives(&header, &mut block);
-        block.opaque |= std::mem::take(&mut self.stream.gap) | self.stream.abandoned;
+        block.opaque |= std::mem::take(&mut self.stream.gap) | self.faults.is_full();
         // CoreDNS drops a block that has no key before it sets any plugin up.
-        if header.keys.is_empty() {
-            return None;
+        if !header.keys.is_empty() {
+            let Self { words, directives, input, stream, faults, .. } = self;
+            plugins::set_up(words, directives, &mut block, input, &mut stream.budget, faults);
         }
-        if !self.stream.abandoned {
-            plugins::set_up(&self.words, &mut self.directives, &mut block, self.input, self.faults);
-        }
-        if let Some((key, slip)) = slip(&header) {
-            self.faults.explain(first_fault, key, slip);
+        self.release_words(header.keys.len());
+        if let Some((key, draft)) = misplaced_brace(&header) {
+            self.faults.explain(first_fault, key, draft);
         }
         if !self.faults.is_cut_short() {
             self.faults.sort_from(first_fault);
         }
-        Some(block)
+        (!header.keys.is_empty()).then_some(block)
     }
 
     fn snippet(&mut self, key: &Token, name: &str, brace: Option<&Token>) {
         let (mut depth, mut body) = (usize::from(brace.is_some()), Vec::new());
         while depth > 0
+            && !self.faults.is_full()
             && let Some(token) = self.stream.next()
         {
             depth = depth + usize::from(token.is("{")) - usize::from(token.is("}"));
+            self.hold(&token);
             body.push(token);
         }
         if body.pop().is_some() && depth == 0 {
             self.stream.define(key, name, body, self.faults);
-        } else if !self.stream.abandoned {
+        } else {
             let summary = format_args!("the snippet {} lacks its opening or closing brace", key.quoted());
             let fix = "Write it as `(name) {`, its lines, and `}`.";
             self.faults.on(key, Draft::new(format_args!("snippet {} braces", key.quoted()), summary, fix));
@@ -139,8 +146,6 @@ impl<'a> Parser<'_, 'a> {
     }
 
     fn directives(&mut self, header: &Header, block: &mut Block) {
-        self.words.clear();
-        self.directives.clear();
         // CoreDNS asks only whether the last word was a closing brace, be it a plugin's.
         let mut closed = false;
         while !self.faults.is_full()
@@ -167,7 +172,9 @@ impl<'a> Parser<'_, 'a> {
         self.stream.expand(&mut name, self.faults);
         self.keep(name);
         let (mut depth, mut outermost, mut garbled) = (0_usize, start, false);
-        while let Some(next) = self.stream.peek() {
+        while !self.faults.is_full()
+            && let Some(next) = self.stream.peek()
+        {
             let starts_line = self.stream.next_starts_line();
             if depth == 0 && starts_line && !next.is("{") {
                 break;
@@ -204,6 +211,7 @@ impl<'a> Parser<'_, 'a> {
             plugins::identify(&self.words[start], header.brace.is_some(), self.input.build, self.faults);
         block.opaque |= self.words[start].unknown;
         if !garbled && depth == 0 {
+            self.stream.budget.memory += DIRECTIVE_MEMORY;
             self.directives.push(Directive { plugin, words: start..self.words.len() });
         }
         depth > 0 || self.words.last().is_some_and(|last| last.is("}"))
@@ -213,20 +221,27 @@ impl<'a> Parser<'_, 'a> {
         if token.unclosed {
             self.unclosed_quote = Some(token.clone());
         }
-        self.bound(self.words.len(), &token);
+        self.hold(&token);
         self.words.push(token);
     }
 
-    fn bound(&mut self, held: usize, token: &Token) {
-        if held == MAX_WORDS {
-            self.stream.abandon(token.span, Certainty::Likely, self.faults);
+    fn hold(&mut self, token: &Token) {
+        self.stream.budget.memory += WORD_MEMORY;
+        if self.stream.budget.is_spent() {
+            self.faults.give_up(token.span);
         }
     }
 
+    fn release_words(&mut self, keys: usize) {
+        self.stream.budget.memory -=
+            (keys + self.words.len()) * WORD_MEMORY + self.directives.len() * DIRECTIVE_MEMORY;
+        self.words.clear();
+        self.words.shrink_to(USUAL_WORDS);
+        self.directives.clear();
+        self.directives.shrink_to(USUAL_WORDS);
+    }
+
     fn unclosed(&mut self, brace: &Token, what: &str) {
-        if self.stream.abandoned {
-            return;
-        }
         if let Some(quote) = self.unclosed_quote.take() {
             let summary = "this quote is never closed, so it swallows the rest of the file";
             self.faults.at(quote.span, Draft::new("unclosed quote", summary, "Add the closing `\"`."));
@@ -242,9 +257,9 @@ impl<'a> Parser<'_, 'a> {
 }
 
 /// CoreDNS takes almost any word for a zone, so a misplaced brace often shows only in what follows.
-fn slip<'h, 'a>(header: &'h Header<'a>) -> Option<(&'h Token<'a>, Draft)> {
+fn misplaced_brace<'h, 'a>(header: &'h Header<'a>) -> Option<(&'h Token<'a>, Draft)> {
     let (first, last) = (header.keys.first()?, header.keys.last()?);
-    let is_plugin = || PLUGINS.iter().any(|plugin| plugin.reader.is_some() && first.is(plugin.name));
+    let is_plugin = || table::USUAL.iter().any(|plugin| first.is(plugin.name));
     let (key, problem, fix) = if last.text.ends_with('{') {
         (last, "is read as a zone, brace and all", "Put a space before the `{`.")
     } else if first.is("}") {

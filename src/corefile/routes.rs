@@ -1,7 +1,12 @@
 //! The zones that a Corefile answers for, and where it sends their queries.
 
-use super::block::{Block, Forward};
+use super::block::{Block, MAX_COMPARED};
 use super::zone::Zone;
+
+/// In bytes, since zones times servers may be far more than the file.
+const MAX_SIZE: usize = 3 << 20;
+/// For one zone, over all the blocks that serve it.
+const MAX_SERVERS: usize = 64;
 
 /// The domains that the `kubernetes` plugin answers for, if all are known.
 pub fn domains(blocks: &[Block]) -> Vec<String> {
@@ -15,40 +20,52 @@ pub fn domains(blocks: &[Block]) -> Vec<String> {
     domains
 }
 
-/// Each zone that a plugin other than `kubernetes` answers for, with the servers that it is forwarded to.
-pub fn forwards(blocks: &[Block]) -> Vec<(String, Vec<String>)> {
-    let mut routes: Vec<(&Zone, Option<&Forward>)> = Vec::new();
-    for block in blocks {
-        for forward in block.reachable_forwards() {
-            let zones = forward.from.iter().flat_map(|from| block.narrowed_to(from));
-            routes.extend(zones.filter(|zone| !block.keeps(zone)).map(|zone| (zone, Some(forward))));
-        }
-        for source in &block.sources {
-            let own = source.zones.iter().flat_map(|zone| block.narrowed_to(zone));
-            let keys = block.keys.iter().map(|key| &key.zone).filter(|_| source.zones.is_empty());
-            routes.extend(own.chain(keys).filter(|zone| !block.keeps(zone)).map(|zone| (zone, None)));
+/// Each zone that a plugin other than `kubernetes` answers for, with the servers that it is forwarded to; and
+/// whether that is all of them.
+pub fn forwards(blocks: &[Block]) -> (Vec<(String, Vec<String>)>, bool) {
+    let (mut routes, mut size) = (Vec::<(String, Vec<String>)>::with_capacity(blocks.len()), 0);
+    'blocks: for block in blocks {
+        let forwarded = block.reachable_forwards().iter().flat_map(|forward| {
+            forward
+                .from
+                .iter()
+                .flat_map(|from| block.narrowed_to(from))
+                .map(|zone| (zone, &forward.servers[..]))
+        });
+        let others = block.sources.iter().flat_map(|source| {
+            let keys = if source.zones.is_empty() { &block.keys[..] } else { &[] };
+            source
+                .zones
+                .iter()
+                .flat_map(|zone| block.narrowed_to(zone))
+                .chain(keys.iter().map(|key| &key.zone))
+        });
+        for (zone, servers) in forwarded.chain(others.map(|zone| (zone, &[][..]))) {
+            let texts = servers.iter().map(|server| size_of::<String>() + server.text.len());
+            size += size_of::<(String, Vec<String>)>() + zone.0.len() + texts.sum::<usize>();
+            if size > MAX_SIZE {
+                break 'blocks;
+            } else if !block.keeps(zone) {
+                let mut servers: Vec<_> = servers.iter().map(|server| server.text.to_string()).collect();
+                servers.dedup();
+                routes.push((zone.name(), servers));
+            }
         }
     }
-    let written = |forward: Option<&Forward>| {
-        forward.iter().flat_map(|forward| &forward.written).map(|server| server.to_string()).collect()
-    };
-    let mut routes: Vec<(String, Vec<String>)> =
-        routes.into_iter().map(|(zone, forward)| (zone.name(), written(forward))).collect();
     routes.sort_by(|one, other| one.0.cmp(&other.0));
-    routes.dedup_by(|later, earlier| {
-        let is_same = later.0 == earlier.0;
-        for server in later.1.iter().filter(|_| is_same) {
-            if earlier.1.len() < MAX_SERVERS && !earlier.1.contains(server) {
-                earlier.1.push(server.clone());
+    routes.dedup_by(|(zone, servers), (kept, all)| {
+        let is_same = zone == kept;
+        for server in servers.iter().filter(|_| is_same) {
+            if all.len() < MAX_SERVERS && !all.contains(server) {
+                all.push(server.clone());
             }
         }
         is_same
     });
-    routes
+    let is_known =
+        |block: &Block| !block.opaque && !block.has_unknown_route && block.keys.len() <= MAX_COMPARED;
+    (routes, size <= MAX_SIZE && blocks.iter().all(is_known))
 }
-
-/// For one zone, over all the blocks that serve it.
-const MAX_SERVERS: usize = 64;
 
 pub fn zones(forwards: &[(String, Vec<String>)]) -> Vec<String> {
     let names = forwards.iter().map(|(name, _)| name);

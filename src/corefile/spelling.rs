@@ -1,14 +1,14 @@
 //! "Did you mean".
 
-use super::fault::Quoted;
+use super::quoted::Quoted;
 
 /// Bounds the work for one word, since the candidates may be the user's own snippets.
 const MAX_CANDIDATES: usize = 128;
-const LONGEST: usize = 40;
+const MAX_LENGTH: usize = 40;
 
 /// The candidate that `word` is a near miss for.
 pub fn nearest<'c>(word: &str, candidates: impl Iterator<Item = &'c str>) -> Option<&'c str> {
-    if word.len() > LONGEST || candidates.size_hint().0 > MAX_CANDIDATES {
+    if word.len() > MAX_LENGTH || candidates.size_hint().0 > MAX_CANDIDATES {
         return None;
     }
     let word = word.to_lowercase();

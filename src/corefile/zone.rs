@@ -5,26 +5,17 @@ use std::fmt;
 
 use ipnet::IpNet;
 
-use super::Input;
-use super::fault::{Draft, Faults, Quoted};
+use super::address::{bare, is_domain_name, split_port, split_scheme};
+use super::fault::{Draft, Faults};
+use super::input::Input;
 use super::lexer::{Span, Token};
-
-/// Each scheme with its default port, but for plain DNS's, which a flag sets.
-const SCHEMES: [(&str, Option<u16>); 6] = [
-    ("dns", None),
-    ("tls", Some(853)),
-    ("grpc", Some(443)),
-    ("https", Some(443)),
-    ("quic", Some(853)),
-    ("https3", Some(443)),
-];
+use super::quoted::Quoted;
+use super::table::changes::{KEYS_WITH_LEADING_DOT, KEYS_WITH_ZERO_NETWORKS};
 
 /// A domain name without its final dot, so the root is empty. Case is kept.
 pub struct Zone<'a>(pub Cow<'a, str>);
 
 impl<'a> Zone<'a> {
-    pub const ROOT: Self = Self(Cow::Borrowed(""));
-
     /// A zone as a plugin takes it: any scheme and port are dropped.
     pub fn parse(text: &Cow<'a, str>) -> Option<Self> {
         let (name, _) = split_port(split_scheme(text).1);
@@ -36,6 +27,14 @@ impl<'a> Zone<'a> {
 
     pub fn is_root(&self) -> bool {
         self.0.is_empty()
+    }
+
+    pub fn is(&self, other: &Zone) -> bool {
+        self.0.eq_ignore_ascii_case(&other.0)
+    }
+
+    pub fn heap_size(&self) -> usize {
+        if let Cow::Owned(name) = &self.0 { name.capacity() } else { 0 }
     }
 
     /// Neither the root nor a reverse zone.
@@ -87,10 +86,10 @@ impl<'a> Key<'a> {
             _ if rest.ends_with(':') => ("ends with a colon and no port", "Add the port, as in `.:53`."),
             (_, Some(Err(_))) => ("has a port out of range", "Use a port from 1 to 65535."),
             (None, _) => ("is not a zone", "Give a domain name, with no empty label and none over 63 bytes."),
-            _ if name.len() > 1 && name.starts_with('.') && input.build.is_at_least(1, 11, 0) => {
+            _ if name.len() > 1 && name.starts_with('.') && !input.build.is_in(KEYS_WITH_LEADING_DOT) => {
                 ("starts with a dot", "Remove the dot: a zone covers every name under it.")
             }
-            _ if is_unusable_network(name) && input.build.is_at_least(1, 9, 0) => {
+            _ if is_unusable_network(name) && !input.build.is_in(KEYS_WITH_ZERO_NETWORKS) => {
                 ("is an IPv6 network that starts with `:` or `0`", "Name its `ip6.arpa` zone instead.")
             }
             (Some(zone), port) => {
@@ -118,51 +117,28 @@ pub fn slice<'a>(text: &Cow<'a, str>, part: impl Fn(&str) -> &str) -> Cow<'a, st
     }
 }
 
-/// The scheme and its default port, and the rest.
-pub fn split_scheme(text: &str) -> ((&'static str, Option<u16>), &str) {
-    let named =
-        |scheme: &(&'static str, _)| Some((*scheme, text.strip_prefix(scheme.0)?.strip_prefix("://")?));
-    SCHEMES.iter().find_map(named).unwrap_or((SCHEMES[0], text))
-}
-
-/// What follows the last colon is the port only if it is a number.
-fn split_port(text: &str) -> (&str, Option<i64>) {
-    let split = text.bytes().rposition(|byte| byte == b':');
-    split
-        .and_then(|colon| Some((&text[..colon], Some(text[colon + 1..].parse().ok()?))))
-        .unwrap_or((text, None))
-}
-
-pub fn bare(name: &str) -> &str {
-    name.strip_suffix('.').unwrap_or(name)
-}
-
-/// Only the lengths of labels count, not their characters. A name with escapes is given the benefit of the doubt.
-fn is_domain_name(name: &str) -> bool {
-    let fits = |label: &[u8]| (1..64).contains(&label.len());
-    // Older releases take a leading dot.
-    let labels = bare(name).strip_prefix('.').unwrap_or(bare(name)).as_bytes();
-    name == "." || name.len() <= 255 && (labels.split(|&byte| byte == b'.').all(fits) || name.contains('\\'))
-}
-
 fn is_unusable_network(name: &str) -> bool {
     name.starts_with([':', '0']) && matches!(name.parse(), Ok(IpNet::V6(_)))
 }
 
 /// A network's reverse zone. One that CoreDNS expands to several stays a single label, which matches only itself.
 fn reverse(network: IpNet) -> String {
-    let bits = usize::from(network.prefix_len());
-    let (digits, width, tree): (Vec<String>, _, _) = match network.trunc() {
-        IpNet::V4(network) => {
-            (network.addr().octets().iter().map(u8::to_string).collect(), 8, "in-addr.arpa")
+    let (network, bits) = (network.trunc(), usize::from(network.prefix_len()));
+    match network {
+        IpNet::V4(network) if bits > 0 && bits % 8 == 0 => {
+            let octets = network.addr().octets().into_iter().take(bits / 8).rev();
+            octets.map(|octet| format!("{octet}.")).chain(["in-addr.arpa".to_owned()]).collect()
         }
-        IpNet::V6(network) => {
-            (format!("{:032x}", network.addr().to_bits()).chars().map(String::from).collect(), 4, "ip6.arpa")
+        IpNet::V6(network) if bits > 0 && bits % 4 == 0 => {
+            let digits = format!("{:032x}", network.addr().to_bits());
+            digits[..bits / 4]
+                .chars()
+                .rev()
+                .flat_map(|digit| [digit, '.'])
+                .chain("ip6.arpa".chars())
+                .collect()
         }
-    };
-    let labels = match bits % width {
-        0 if bits > 0 => digits.into_iter().take(bits / width).rev().collect::<Vec<_>>().join("."),
-        _ => network.trunc().to_string().replace('.', "-"),
-    };
-    format!("{labels}.{tree}")
+        IpNet::V4(_) => format!("{}.in-addr.arpa", network.to_string().replace('.', "-")),
+        IpNet::V6(_) => format!("{}.ip6.arpa", network.to_string().replace('.', "-")),
+    }
 }

@@ -9,6 +9,7 @@ pub const FILES: &[(&str, &str)] = &[
     ("/run/custom/b.override", "# nothing yet\n"),
     ("/run/custom/lab.server", "lab.test:53 {\n  forward . 192.0.2.9\n}\n"),
     ("/run/records", "192.0.2.7 git.corp.test\n"),
+    ("/run/db", "@ 60 IN SOA ns.corp.test. admin.corp.test. 1 60 60 60 60\n"),
     ("/run/empty", ""),
 ];
 
@@ -52,11 +53,28 @@ const PLUGINS: &[(&str, &str)] = &[
     (
         "rewrite name a.test b.default.svc.cluster.local|rewrite stop name suffix .corp.test .cluster.local|\
          rewrite name regex (.*)\\.a\\.test {1}.b.test|rewrite continue type ANY HINFO|rewrite class CH IN|\
-         rewrite ttl regex (.*)\\.test 15|rewrite edns0 subnet set 24 56|\
+         rewrite ttl regex (.*)\\.test 15|rewrite edns0 subnet set 24 56|rewrite edns0 local set 0xffee {client_ip}|\
+         rewrite name suffix .a.test .b.test answer auto|\
          rewrite stop {\n name regex (.*)\\.a\\.test {1}.b.test\n answer name (.*)\\.b\\.test {1}.a.test\n }",
         "",
     ),
     ("bind 127.0.0.1|bind 192.0.2.10 ::1", ""),
+    (
+        "acl|acl corp.test",
+        "allow net 10.0.0.0/8 ::1|filter type AAAA|block type A ANY net 192.0.2.0/24|block net *",
+    ),
+    (
+        "dns64|dns64 64:ff9b::/96|dns64 {\n prefix 64:ff9b::/64\n translate_all\n }|autopath @kubernetes|\
+         autopath corp.test resolv.conf|erratic {\n drop 3\n delay 2 5ms\n }|local|root /run|\
+         pprof :6053 {\n block 5\n }|k8s_external ext.test {\n ttl 30\n apex dns\n }|dnssec {\n cache_capacity 10\n }",
+        "",
+    ),
+    (
+        "file db corp.test {\n reload 30s\n }|auto {\n directory /run/zones db\\.(.*) {1}\n reload 1m\n }|\
+         transfer {\n to * 192.0.2.2:53\n }|secondary corp.test {\n transfer from 192.0.2.2\n }|\
+         grpc corp.test 192.0.2.2:443 {\n policy random\n }|trace zipkin 127.0.0.1:9411 {\n every 10\n }",
+        "",
+    ),
     ("loop", ""),
     ("reload|reload 10s|reload 1m 5s", ""),
     ("loadbalance|loadbalance round_robin", ""),

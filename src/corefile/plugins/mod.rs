@@ -1,26 +1,35 @@
 //! Setting a block's plugins up, as CoreDNS does: each reads the words of all its uses as one stream.
+//!
+//! `stanza`, `line`, `values` and `rules` hold the words to the table. The modules for each role then note what
+//! the plugin means for the block.
 
-pub mod chain;
-pub mod forward;
-pub mod grammar;
-pub mod kubernetes;
-pub mod listeners;
-mod regex;
-pub mod rewrite;
-pub mod simple;
+mod cursor;
+mod forward;
+mod identity;
+mod intercepts;
+mod kubernetes;
+mod line;
+mod listeners;
+mod rewrite;
+mod rules;
+mod setup;
 mod stanza;
 mod values;
+mod zone_file;
 
+use std::borrow::Cow;
 use std::ops::Range;
 
-use super::Input;
-use super::block::Block;
-use super::fault::{Certainty, Draft, Faults, Topic};
+use super::block::{Block, Source};
+use super::budget::Budget;
+use super::fault::{Draft, Faults};
+use super::grammar::{Plugin, Role, Uses};
+use super::input::Input;
 use super::lexer::Token;
-use super::release::Build;
-use super::spelling::nearest;
-use super::table::PLUGINS;
-use stanza::Stanza;
+use cursor::Cursor;
+use identity::Identity;
+pub use identity::identify;
+use setup::{Setup, Stanza};
 
 /// One use of a plugin: its name, its arguments and its block.
 pub struct Directive {
@@ -28,72 +37,14 @@ pub struct Directive {
     pub words: Range<usize>,
 }
 
-/// With the plugin's index in the table.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Identity {
-    Present(usize),
-    /// A near miss. It is read as the plugin that was meant, so that one typo is one fault and hides no other.
-    Meant(usize),
-    /// Only another release has it.
-    Absent(usize),
-    /// This build may have it, though the table does not.
-    Foreign,
-    Nothing,
-}
-
-pub fn identify(name: &Token, in_braces: bool, build: Build, faults: &mut Faults) -> Identity {
-    let known = PLUGINS.iter().enumerate().find(|(_, plugin)| name.is(plugin.name));
-    match known {
-        Some((index, plugin)) if build.leaves_out(plugin.name) => {
-            let summary = format_args!("{build} is built without the plugin {}", name.quoted());
-            let fix = "Remove it, or use it in the cluster's CoreDNS and forward the zone there.";
-            let draft = Draft::new(format_args!("plugin {}", name.quoted()), summary, fix);
-            faults.on(name, draft.certainty(build.certainty()));
-            Identity::Absent(index)
+impl Directive {
+    /// By the table, and a near miss after the plugin itself.
+    fn order(&self) -> (usize, bool) {
+        match self.plugin {
+            Identity::Present(index, _) => (index, false),
+            Identity::Meant(index, _) => (index, true),
+            _ => (usize::MAX, false),
         }
-        Some((index, plugin)) if plugin.life.includes(build) => Identity::Present(index),
-        _ if name.unknown || build.has_extra(&name.text) => Identity::Foreign,
-        Some((index, plugin)) => {
-            let (certainty, absence, fix) = plugin.life.explain_absence(build);
-            let summary = format_args!("the plugin {} {absence}", name.quoted());
-            let draft = Draft::new(format_args!("plugin {}", name.quoted()), summary, fix);
-            faults.on(name, draft.certainty(certainty).topic(Topic::Release));
-            Identity::Absent(index)
-        }
-        None => unknown_plugin(name, in_braces, build, faults),
-    }
-}
-
-fn unknown_plugin(name: &Token, in_braces: bool, build: Build, faults: &mut Faults) -> Identity {
-    let present =
-        || PLUGINS.iter().filter(|plugin| plugin.life.includes(build) && !build.leaves_out(plugin.name));
-    let near = nearest(&name.text, present().map(|plugin| plugin.name).chain(["import"]));
-    let owner = present().find(|plugin| plugin.options.iter().any(|option| name.is(option.name)));
-    // No build can have a plugin of such a name.
-    let is_name =
-        name.text.starts_with(char::is_alphabetic) && !name.text.contains(['{', '}', '.', ':', '"']);
-    let fix = match (near, owner) {
-        _ if !in_braces => "The server block above has no `{`: add one, with a space before it.".to_owned(),
-        _ if name.text.contains(['{', '}']) => "Put a space on each side of the brace.".to_owned(),
-        _ if name.text.contains(['.', ':']) => {
-            "If it starts a server block, close the one above with `}`.".to_owned()
-        }
-        (_, Some(owner)) => {
-            format!("It is an option of `{}`: move it inside that plugin's braces.", owner.name)
-        }
-        (Some(near), _) => format!("Did you mean `{near}`?"),
-        _ => "Remove it, or run an image that has it compiled in.".to_owned(),
-    };
-    let certainty = if is_name { build.certainty() } else { Certainty::Certain };
-    let summary = format_args!("{build} has no plugin {}", name.quoted());
-    faults.on(name, Draft::new(format_args!("plugin {}", name.quoted()), summary, fix).certainty(certainty));
-    if !is_name || !in_braces {
-        faults.cut_short();
-    }
-    match PLUGINS.iter().position(|plugin| Some(plugin.name) == near) {
-        _ if certainty != Certainty::Certain => Identity::Foreign,
-        Some(index) if owner.is_none() => Identity::Meant(index),
-        _ => Identity::Nothing,
     }
 }
 
@@ -102,37 +53,109 @@ pub fn set_up<'a>(
     directives: &mut [Directive],
     block: &mut Block<'a>,
     input: &Input<'a>,
+    budget: &mut Budget,
     faults: &mut Faults<'a>,
 ) {
-    directives.sort_by_key(|directive| directive.plugin);
-    for uses in directives.chunk_by(|one, other| one.plugin == other.plugin) {
-        let index = match uses[0].plugin {
-            Identity::Present(index) => index,
-            Identity::Meant(index)
-                if !directives.iter().any(|other| other.plugin == Identity::Present(index)) =>
-            {
-                index
+    let mut has_root = block.opaque;
+    for directive in &*directives {
+        match directive.plugin {
+            Identity::Present(_, plugin) | Identity::Meant(_, plugin) | Identity::Absent(plugin) => {
+                has_root |= plugin.role == Role::Root;
+                block.view |= plugin.role == Role::View;
+                block.answers_any_name |= plugin.answers_any_name;
+                block.responds |=
+                    plugin.first_zone.is_some() || matches!(plugin.role, Role::Responds | Role::Acl);
             }
-            Identity::Absent(index) => {
-                block.view |= PLUGINS[index].name == "view";
-                block.answers |= PLUGINS[index].name == "proxy";
-                continue;
-            }
-            other => {
-                block.foreign |= other == Identity::Foreign;
-                continue;
-            }
+            Identity::Custom => block.has_custom_plugin = true,
+            // It has been reported, and may have been meant to answer.
+            Identity::Nothing => block.responds = true,
+        }
+    }
+    directives.sort_unstable_by_key(|directive| (directive.order(), directive.words.start));
+    let mut previous = None;
+    for uses in directives.chunk_by(|one, other| one.order() == other.order()) {
+        let (Identity::Present(index, plugin) | Identity::Meant(index, plugin)) = uses[0].plugin else {
+            break;
         };
-        let plugin = &PLUGINS[index];
-        block.view |= plugin.name == "view";
-        block.answers |= plugin.answers;
-        let joined: Vec<Token>;
-        let tokens = if let [only] = uses {
-            &words[only.words.clone()]
-        } else {
-            joined = uses.iter().flat_map(|directive| &words[directive.words.clone()]).cloned().collect();
-            &joined
-        };
-        Stanza::new(plugin, tokens, block, input, faults).read_all();
+        if previous.replace(index) != Some(index) {
+            let Input { build, container, .. } = *input;
+            let setup = &mut Setup { plugin, build, container, block, faults, budget, has_root };
+            read_uses(setup, &mut Cursor::new(&joined(words, uses)));
+        }
+    }
+}
+
+fn joined<'w, 'a>(words: &'w [Token<'a>], uses: &[Directive]) -> Cow<'w, [Token<'a>]> {
+    match uses {
+        [only] => words[only.words.clone()].into(),
+        _ => uses.iter().map(|directive| &words[directive.words.clone()]).collect::<Vec<_>>().concat().into(),
+    }
+}
+
+fn read_uses<'a>(setup: &mut Setup<'_, 'a>, cursor: &mut Cursor<'_, 'a>) {
+    let (&Plugin { name, uses, .. }, mut is_first) = (setup.plugin, true);
+    while !setup.faults.is_full()
+        && let Some(head) = cursor.next()
+    {
+        if head.is("{") && uses != Uses::FirstShort {
+            return stray_block(setup, cursor, head);
+        } else if !std::mem::take(&mut is_first) && uses == Uses::Once {
+            let summary = format_args!("`{name}` may be used only once in a server block");
+            let fix = "Merge the two, or remove one. Imported files count as part of the block.";
+            setup.refuse(head, "twice", summary, fix);
+        }
+        read_use(setup, cursor, head);
+    }
+}
+
+/// A plugin takes the `{` of a block that it does not read, and each line after it, for its next use.
+fn stray_block<'s, 'a>(setup: &mut Setup<'_, 'a>, cursor: &mut Cursor<'s, 'a>, brace: &'s Token<'a>) {
+    let (first, name) = (setup.faults.len(), setup.plugin.name);
+    let summary = format_args!("`{name}` does not read this block");
+    let fix = "Put the `{` at the end of the plugin's own line, or remove the block.";
+    let draft = Draft::new(format_args!("{name} stray block"), summary, fix);
+    if setup.plugin.uses == Uses::Once {
+        return setup.faults.on(brace, draft.certainty(setup.build.certainty()));
+    }
+    read_use(setup, cursor, brace);
+    while setup.faults.len() == first
+        && let Some(head) = cursor.next()
+    {
+        read_use(setup, cursor, head);
+    }
+    setup.faults.explain(first, brace, draft);
+}
+
+fn read_use<'s, 'a>(setup: &mut Setup<'_, 'a>, cursor: &mut Cursor<'s, 'a>, head: &'s Token<'a>) {
+    let spread = &mut Cow::default();
+    let Some(stanza) = stanza::read(setup, cursor, head, spread) else { return };
+    rules::check(setup, &stanza);
+    note(setup, &stanza);
+    if setup.budget.is_spent() {
+        setup.faults.give_up(head.span);
+    }
+    if matches!(setup.plugin.uses, Uses::First | Uses::FirstShort) {
+        cursor.stop();
+    }
+}
+
+fn note<'a>(setup: &mut Setup<'_, 'a>, stanza: &Stanza<'_, 'a>) {
+    if let Some(first) = setup.plugin.first_zone {
+        let words = stanza.arguments.get(first..).unwrap_or_default();
+        setup.block.has_unknown_route |= words.iter().any(|word| word.unknown);
+        let zones = setup.zones(words);
+        setup.keep(|block| &mut block.sources, Source { zones });
+    }
+    match setup.plugin.role {
+        Role::Forward => forward::note(setup, stanza),
+        Role::Kubernetes => kubernetes::note(setup, stanza),
+        Role::Hosts => intercepts::hosts(setup, stanza),
+        Role::Template => intercepts::template(setup, stanza),
+        Role::Acl => intercepts::acl(setup, stanza),
+        Role::Rewrite => rewrite::note(setup, stanza),
+        Role::Bind => listeners::bind(setup, stanza),
+        Role::Http(http) => listeners::http(setup, stanza, http),
+        Role::ZoneFile => zone_file::check(setup, stanza),
+        Role::None | Role::Responds | Role::View | Role::Root => {}
     }
 }

@@ -1,74 +1,32 @@
-//! `rewrite [continue|stop] KIND ...`, on one line or spread over a block.
+//! What a `rewrite` rule does to names.
 
-use super::grammar::{MANY, Value, arguments};
-use super::regex::matches_everything;
-use super::stanza::Stanza;
+use super::setup::{Setup, Stanza};
 use crate::corefile::block::{NameRule, Rewrite};
-use crate::corefile::fault::Draft;
+use crate::corefile::forms::regex::{groups_used, matches_everything};
 use crate::corefile::lexer::Token;
-use crate::corefile::table::{CLASSES, TYPES};
+use crate::corefile::table::changes::REWRITE_ANSWER_AUTO;
 
-const MATCH_TYPE: Value = Value::AnyCaseOf(&["exact", "prefix", "suffix", "substring", "regex"]);
-const EDNS0: &[Value] = &[
-    Value::AnyCaseOf(&["local", "nsid", "subnet"]),
-    Value::AnyCaseOf(&["set", "append", "replace", "unset"]),
-    Value::Any,
-];
-
-pub fn read(stanza: &mut Stanza) {
-    let mut words = stanza.arguments().to_vec();
-    if words.len() < 2 {
-        words.extend(std::iter::from_fn(|| stanza.block_word()).cloned());
-    }
-    let rule =
-        if words.iter().any(|word| word.unknown) { Some(NameRule::Unknown) } else { rule(stanza, &words) };
-    stanza.block.rewrites.extend(rule.map(|rule| Rewrite { rule, span: stanza.head.span }));
+pub fn note<'a>(setup: &mut Setup<'_, 'a>, stanza: &Stanza<'_, 'a>) {
+    let words = stanza.arguments;
+    let has_mode = words.first().is_some_and(|first| is(first, "stop") || is(first, "continue"));
+    let rule = match &words[usize::from(has_mode)..] {
+        _ if words.iter().any(|word| word.unknown) => NameRule::Unknown,
+        [kind, match_type, from, to, answers @ ..] if is(kind, "name") => {
+            check_answers(setup, match_type, to, answers);
+            name_rule(match_type, from, to)
+        }
+        [kind, ..] if is(kind, "name") => NameRule::Narrow,
+        _ => return,
+    };
+    setup.keep(|block| &mut block.rewrites, Rewrite { rule, span: stanza.head.span });
 }
 
 fn is(word: &Token, keyword: &str) -> bool {
     word.text.eq_ignore_ascii_case(keyword)
 }
 
-/// Checks a rule, and tells what it does to names.
-fn rule<'a>(stanza: &mut Stanza<'_, 'a>, words: &[Token<'a>]) -> Option<NameRule<'a>> {
-    let has_mode = words.first().is_some_and(|first| is(first, "stop") || is(first, "continue"));
-    let [kind, rest @ ..] = &words[usize::from(has_mode)..] else {
-        let fix =
-            "Give one, as in `rewrite name old.example.org new.example.org`. A `{` must be on the same line.";
-        stanza.report(stanza.head, Draft::new("lacks", "`rewrite` has no rule", fix));
-        return None;
-    };
-    let kind = Token { text: kind.text.to_lowercase().into(), ..kind.clone() };
-    let name = stanza.look_up(&kind, stanza.plugin.options, "rule")?.name;
-    let expected = match (name, rest.len()) {
-        ("name", 2) => return Some(NameRule::Narrow),
-        ("name", 3..) => return Some(name_rule(stanza, rest)),
-        ("class", _) => arguments(2, 2, &[Value::AnyCaseOf(CLASSES)]),
-        ("type", _) => arguments(2, 2, &[Value::AnyCaseOf(TYPES)]),
-        ("edns0", _) => arguments(2, MANY, EDNS0),
-        ("ttl", 3..) => arguments(2, 3, &[MATCH_TYPE, Value::Any]),
-        _ => arguments(2, MANY, &[]),
-    };
-    stanza.check_arguments(&kind, name, rest, expected);
-    if let ("ttl", [_, .., ttl]) = (name, rest)
-        && !(ttl.text.contains('-') && stanza.build.is_at_least(1, 9, 0))
-    {
-        stanza.check_value(name, ttl, Value::Number(0, u32::MAX.into()));
-    }
-    if let [match_type, pattern, _, ..] = rest
-        && is(match_type, "regex")
-    {
-        stanza.check_regex(name, pattern);
-    }
-    None
-}
-
-fn name_rule<'a>(stanza: &mut Stanza<'_, 'a>, words: &[Token<'a>]) -> NameRule<'a> {
-    let [match_type, from, to, answers @ ..] = words else { return NameRule::Unknown };
-    stanza.check_value("name", match_type, MATCH_TYPE);
-    answer_rules(stanza, answers);
+fn name_rule<'a>(match_type: &Token, from: &Token<'a>, to: &Token<'a>) -> NameRule<'a> {
     if is(match_type, "regex") {
-        substitution(stanza, from, to);
         let is_constant = matches_everything(&from.text) && !to.text.contains('{');
         if is_constant { NameRule::Constant(to.text.clone()) } else { NameRule::Unknown }
     } else if is(match_type, "suffix") || is(match_type, "substring") {
@@ -78,38 +36,30 @@ fn name_rule<'a>(stanza: &mut Stanza<'_, 'a>, words: &[Token<'a>]) -> NameRule<'
     }
 }
 
-/// `answer auto`, `answer name FROM TO` or `answer value FROM TO`. Only the first needs the word `answer`.
-fn answer_rules(stanza: &mut Stanza, mut words: &[Token]) {
-    if let Some(first) = words.first().filter(|first| !is(first, "answer")) {
-        return stanza.too_many("name", first);
+fn check_answers(setup: &mut Setup, match_type: &Token, to: &Token, mut answers: &[Token]) {
+    let (mut auto, mut name) = (None, None);
+    while let Some(word) = answers.split_off_first() {
+        auto = auto.or(is(word, "auto").then_some(word));
+        name = name.or(is(word, "name").then_some(word));
+        if is(word, "name") || is(word, "value") {
+            answers = answers.get(2..).unwrap_or_default();
+        }
     }
-    while let [first, rest @ ..] = words {
-        words = match if is(first, "answer") { rest } else { words } {
-            [kind, rest @ ..] if is(kind, "auto") => rest,
-            [kind, from, to, rest @ ..] if is(kind, "name") || is(kind, "value") => {
-                substitution(stanza, from, to);
-                rest
-            }
-            [kind, ..] if !is(kind, "name") && !is(kind, "value") => {
-                return stanza.check_value("answer", kind, Value::AnyCaseOf(&["auto", "name", "value"]));
-            }
-            _ => return stanza.too_few(first, "answer", None),
+    if let Some(auto) = name.and(auto) {
+        setup.refuse(
+            auto,
+            "auto with name",
+            "`answer auto` and `answer name` cannot both be set",
+            "Remove one.",
+        );
+    }
+    // One fixed name for all that match is how some distributions alias a Service, so it is left alone.
+    if is(match_type, "regex") && groups_used(&to.text) > 0 && auto.or(name).is_none() {
+        let fix = match setup.build.is_in(REWRITE_ANSWER_AUTO) {
+            true => "Add `answer auto` to the rule.",
+            false => "Add `answer name`, with a pattern and a replacement that undo the rule.",
         };
-    }
-}
-
-/// CoreDNS counts the different `{N}` in the replacement, whatever their numbers.
-fn substitution(stanza: &mut Stanza, pattern: &Token, replacement: &Token) {
-    let Some(groups) = stanza.check_regex("name", pattern) else { return };
-    let numbers = replacement.text.split('{').skip(1).filter_map(|rest| {
-        let (digits, _) = rest.split_once('}')?;
-        let is_canonical = digits == "0" || digits.starts_with(|first| ('1'..='9').contains(&first));
-        digits.parse::<u8>().ok().filter(|&number| is_canonical && number <= 100)
-    });
-    if numbers.fold(0_u128, |used, number| used | 1 << number).count_ones() as usize > groups {
-        let (word, pattern) = (replacement.quoted(), pattern.quoted());
-        let summary = format_args!("{word} uses more groups than {pattern} captures");
-        let fix = "Put parentheses around each part of the pattern that `{1}`, `{2}` and so on stand for.";
-        stanza.report(replacement, Draft::new(format_args!("name {word}"), summary, fix));
+        let summary = "answers keep the name that this rule makes, and many resolvers discard such answers";
+        setup.warn(to, format_args!("answer name of {}", to.quoted()), summary, fix);
     }
 }

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::net::{IpAddr, SocketAddr};
 
 use super::Cluster;
-use crate::corefile::block::{Bind, Block, Forward, Target};
+use crate::corefile::block::{Bind, Block, Forward, Server, Target};
 use crate::corefile::fault::{Certainty, Draft, Faults, Topic};
 use crate::corefile::zone::Zone;
 
@@ -18,7 +18,10 @@ pub fn check<'a>(blocks: &[Block<'a>], cluster: &Cluster, faults: &mut Faults<'a
     let mut served = None;
     for block in blocks {
         for forward in block.reachable_forwards() {
-            for &(target, span) in &forward.targets {
+            if faults.is_full() {
+                return;
+            }
+            for &Server { target, span, .. } in &forward.servers {
                 let Some((road, port)) = way_back(block, target, cluster) else { continue };
                 let served = served.get_or_insert_with(|| zones_served(blocks));
                 let Some(zone) = looping_zone(block, forward, port, served) else { continue };
@@ -30,9 +33,7 @@ pub fn check<'a>(blocks: &[Block<'a>], cluster: &Cluster, faults: &mut Faults<'a
                     Target::Resolver => {
                         "Give the pod `dnsPolicy: Default`, or name the upstream servers' addresses here."
                     }
-                    Target::Address(_) => {
-                        "Forward to a server outside the cluster's DNS, or to `/etc/resolv.conf`."
-                    }
+                    _ => "Forward to a server outside the cluster's DNS, or to `/etc/resolv.conf`.",
                 };
                 faults.scope = zone.0.clone();
                 let draft = Draft::new(format_args!("loop {road}"), summary, fix).topic(Topic::Answers);
@@ -70,6 +71,7 @@ fn way_back(block: &Block, target: Target, cluster: &Cluster) -> Option<(&'stati
         }
     };
     let port = match target {
+        Target::Other => return None,
         Target::Address(to) => return by_address(to),
         Target::Resolver if cluster.resolves_through_itself => {
             cluster.port.filter(|_| is_behind_service())?

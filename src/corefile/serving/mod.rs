@@ -1,13 +1,15 @@
 //! Whether a Corefile that loads does the job of cluster DNS.
 
 mod cache;
+mod forwards;
 mod loops;
 mod names;
 mod probes;
+mod services;
 
 use std::net::IpAddr;
 
-use super::block::{Bind, Block};
+use super::block::{Bind, Block, Family};
 use super::fault::{Certainty, Draft, Faults, Topic};
 use super::lexer::Span;
 use super::zone::Key;
@@ -30,6 +32,13 @@ pub struct Cluster<'a> {
     pub resolvers: Vec<IpAddr>,
     /// That file names the cluster's DNS, which is this CoreDNS, whatever its address.
     pub resolves_through_itself: bool,
+}
+
+impl Cluster<'_> {
+    /// That of its Services.
+    fn family(&self) -> Family {
+        self.addresses.first().map_or(Family::V4, |&ip| Family::of(ip))
+    }
 }
 
 pub struct Probe<'a> {
@@ -72,7 +81,12 @@ pub fn check<'a>(blocks: &[Block<'a>], cluster: &Cluster, faults: &mut Faults<'a
     if is_whole {
         cluster.probes.iter().for_each(|probe| probes::check(blocks, cluster, probe, faults));
     }
+    if !cluster.is_cache && !cluster.is_auxiliary {
+        services::check(blocks, cluster, faults);
+    }
     loops::check(blocks, cluster, faults);
+    forwards::check(blocks, cluster, faults);
+    faults.report_deferred();
 }
 
 /// The keys by which a block takes plain DNS from other hosts, on `port` or on any.

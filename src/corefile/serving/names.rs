@@ -1,12 +1,11 @@
 //! Whether queries for the cluster's names reach `kubernetes`, and those for outside names reach anything.
 
-use std::net::IpAddr;
-
 use super::{Cluster, keys_on};
-use crate::corefile::block::{Block, Family, Forward, NameRule, Screen, Target};
+use crate::corefile::address::bare;
+use crate::corefile::block::{Block, Family, Forward, NameRule};
 use crate::corefile::fault::{Certainty, Draft, Faults, Topic};
 use crate::corefile::lexer::Span;
-use crate::corefile::zone::{Zone, bare};
+use crate::corefile::zone::Zone;
 
 /// Each costs a pass over the file.
 const MAX_DOMAINS: usize = 8;
@@ -15,18 +14,18 @@ const OUTSIDE_NAME: &str = "any-name.any-domain";
 
 /// `port` is `None` when any port will do.
 pub fn check(blocks: &[Block], cluster: &Cluster, port: Option<u16>, is_whole: bool, faults: &mut Faults) {
-    let family = if cluster.addresses.first().is_some_and(IpAddr::is_ipv6) { Family::V6 } else { Family::V4 };
-    let server = Server { blocks, port, family, is_auxiliary: cluster.is_auxiliary };
+    let family = cluster.family();
+    let listener = Listener { blocks, port, family, is_auxiliary: cluster.is_auxiliary };
     if !cluster.is_cache {
-        server.check_cluster_names(is_whole, faults);
+        listener.check_cluster_names(is_whole, faults);
     }
     if is_whole {
-        server.check_outside_names(faults);
+        listener.check_outside_names(faults);
     }
 }
 
 /// The blocks behind one port.
-struct Server<'b, 'a> {
+struct Listener<'b, 'a> {
     blocks: &'b [Block<'a>],
     port: Option<u16>,
     /// That of the cluster's Services.
@@ -34,7 +33,7 @@ struct Server<'b, 'a> {
     is_auxiliary: bool,
 }
 
-impl<'b, 'a> Server<'b, 'a> {
+impl<'b, 'a> Listener<'b, 'a> {
     fn blocks(&self) -> impl Iterator<Item = &'b Block<'a>> {
         self.blocks.iter().filter(|block| keys_on(block, self.port).next().is_some())
     }
@@ -84,17 +83,11 @@ impl<'b, 'a> Server<'b, 'a> {
             None => "no `kubernetes` plugin takes the cluster's queries, so no Service's name would resolve",
         };
         let fix = "Put `kubernetes cluster.local in-addr.arpa ip6.arpa`, with this cluster's domain, in the main block.";
-        let may_stand_in =
-            self.is_auxiliary || self.blocks().any(|block| block.foreign || self.relays(block));
+        let may_stand_in = self.is_auxiliary
+            || self.blocks().any(|block| block.has_custom_plugin || block.relays(self.port));
         let certainty = if may_stand_in { Certainty::Likely } else { Certainty::Certain };
         let span = plugin.or(self.blocks().next().map(Block::span)).unwrap_or(Span::TOP);
         faults.at(span, Draft::new("no kubernetes", summary, fix).certainty(certainty).topic(Topic::Answers));
-    }
-
-    /// Whether it forwards to another port of the same pod, where `kubernetes` may be.
-    fn relays(&self, block: &Block) -> bool {
-        let mut targets = block.forwards.iter().flat_map(|forward| &forward.targets);
-        targets.any(|(to, _)| matches!(to, Target::Address(to) if to.ip().is_loopback() && Some(to.port()) != self.port))
     }
 
     /// What keeps the names of Services in `domain` from the `kubernetes` plugin at `plugin`.
@@ -125,24 +118,16 @@ impl<'b, 'a> Server<'b, 'a> {
         let (span, culprit, fix) = if block.opaque {
             return None;
         } else if !is_served(name) {
-            if block.foreign || self.relays(block) {
+            if block.has_custom_plugin || block.relays(self.port) {
                 return None;
             }
             (block.span(), "this server block", "Remove the block, or move `kubernetes` into it.")
         } else if let Some((span, _)) = rewritten(block, name).filter(|(_, new)| !is_served(bare(new))) {
             (span, "this `rewrite`", "Narrow the rule to the names that it is meant for.")
         } else {
-            let screen = self.screen(block, name)?;
-            let (culprit, fix) = match screen.plugin {
-                "hosts" => ("`hosts`", "Add `fallthrough` as the last line of its block."),
-                "template" => {
-                    ("this `template`", "Give it a zone of its own, or a `match` and `fallthrough`.")
-                }
-                _ => {
-                    ("this `acl`", "Put an `allow` for the cluster's networks before the rule that refuses.")
-                }
-            };
-            (screen.span, culprit, fix)
+            let intercept = block.intercept(name, self.family)?;
+            let (culprit, fix) = intercept.plugin.culprit_and_fix();
+            (intercept.span, culprit, fix)
         };
         let summary = format_args!(
             "{culprit} takes every query for {domain} before `kubernetes` sees it, so no Service's name would resolve"
@@ -150,20 +135,20 @@ impl<'b, 'a> Server<'b, 'a> {
         Some((span, Draft::new(format_args!("{domain} hidden by {culprit}"), summary, fix)))
     }
 
-    fn screen<'s>(&self, block: &'s Block, name: &str) -> Option<&'s Screen<'s>> {
-        // The block has taken the query, so a plugin with no zones of its own does too.
-        block.screens.iter().find(|screen| {
-            [Family::Both, self.family].contains(&screen.family)
-                && (screen.zones.is_empty() || screen.zones.iter().any(|zone| zone.covers(name)))
-                && !screen.fallthrough.iter().any(|zone| zone.covers(name))
-        })
+    /// A plugin that hides the cluster's names as well has been reported for that.
+    fn hides_only_outside_names(&self, block: &Block) -> Option<Span> {
+        let intercept = block.intercept(OUTSIDE_NAME, self.family)?;
+        let mut domains = block.cluster_zones().filter(|zone| zone.is_domain()).take(MAX_DOMAINS);
+        (!domains.any(|domain| intercept.takes(&domain.0, self.family))).then_some(intercept.span)
     }
 
     fn check_outside_names(&self, faults: &mut Faults) {
         let covers = |forward: &Forward| {
             forward.from.as_ref().is_none_or(Zone::is_root) && !forward.except.iter().any(Zone::is_root)
         };
-        let answers = |block: &Block| block.answers || block.foreign || block.forwards.iter().any(covers);
+        let answers = |block: &Block| {
+            block.answers_any_name || block.has_custom_plugin || block.forwards.iter().any(covers)
+        };
         let mut takers = self.takers(OUTSIDE_NAME);
         let (span, summary, fix) = match takers.clone().find(|block| answers(block)) {
             None => (
@@ -171,10 +156,9 @@ impl<'b, 'a> Server<'b, 'a> {
                 "nothing answers names outside the cluster",
                 "Add `forward . /etc/resolv.conf` to the `.` block, unless the cluster is meant to be cut off.",
             ),
-            // A screen that hides the cluster's names as well has been reported for that.
-            Some(block) => match self.screen(block, OUTSIDE_NAME).filter(|_| block.kubernetes.is_none()) {
-                Some(screen) => (
-                    screen.span,
+            Some(block) => match self.hides_only_outside_names(block) {
+                Some(span) => (
+                    span,
                     "this plugin takes every name outside the cluster before `forward` sees it",
                     "Give it zones of its own, or let other names fall through.",
                 ),

@@ -2,12 +2,11 @@
 
 use super::{Cluster, Probe, keys_on};
 use crate::corefile::block::{Block, Endpoint};
-use crate::corefile::fault::{Certainty, Draft, Faults, Quoted, Topic};
+use crate::corefile::fault::{Certainty, Draft, Faults, Topic};
+use crate::corefile::grammar::Role;
 use crate::corefile::lexer::Span;
-
-/// Each plugin that serves HTTP, and the path that it answers.
-const PATHS: [(&str, &str); 4] =
-    [("health", "/health"), ("ready", "/ready"), ("prometheus", "/metrics"), ("pprof", "/debug/pprof/")];
+use crate::corefile::quoted::Quoted;
+use crate::corefile::table;
 
 pub fn check(blocks: &[Block], cluster: &Cluster, probe: &Probe, faults: &mut Faults) {
     let Probe { kind, port, .. } = *probe;
@@ -17,8 +16,13 @@ pub fn check(blocks: &[Block], cluster: &Cluster, probe: &Probe, faults: &mut Fa
             path == &served[1..] || served.ends_with('/') && path.starts_with(&served[1..])
         })
     };
-    let wanted =
-        PATHS.into_iter().find(|(_, served)| path.is_some() && answers(served)).map(|(plugin, _)| plugin);
+    let (wanted, http) = table::USUAL
+        .iter()
+        .find_map(|plugin| match plugin.role {
+            Role::Http(http) if path.is_some() && answers(http.path) => Some((plugin.name, http)),
+            _ => None,
+        })
+        .unzip();
     let endpoints = || blocks.iter().flat_map(|block| &block.endpoints);
     let is_wanted = |endpoint: &Endpoint| path.is_none() || wanted == Some(endpoint.plugin);
     let is_there = |endpoint: &Endpoint| endpoint.port.is_none_or(|own| own == port);
@@ -42,8 +46,7 @@ pub fn check(blocks: &[Block], cluster: &Cluster, probe: &Probe, faults: &mut Fa
         return;
     }
     let is_taken = endpoints().any(|endpoint| endpoint.port == Some(port) && !endpoint.loopback);
-    let is_usual = matches!((wanted, port), (Some("health"), 8080) | (Some("ready"), 8181))
-        || cluster.is_cache && wanted == Some("health");
+    let is_usual = http.is_some_and(|http| http.host.is_empty() && (http.port == port || cluster.is_cache));
     if probe.has_neighbours && !is_taken && !is_usual {
         return;
     }
@@ -57,8 +60,8 @@ pub fn check(blocks: &[Block], cluster: &Cluster, probe: &Probe, faults: &mut Fa
     let effect =
         if kind == "readiness" { "no pod would be Ready" } else { "the pods would be restarted for ever" };
     let summary = format_args!("nothing answers the {kind} probe{asked} on port {port}, so {effect}");
-    let may_be_foreign = wanted.is_none() && blocks.iter().any(|block| block.foreign);
-    let certainty = if may_be_foreign { Certainty::Likely } else { Certainty::Certain };
+    let may_be_custom = wanted.is_none() && blocks.iter().any(|block| block.has_custom_plugin);
+    let certainty = if may_be_custom { Certainty::Likely } else { Certainty::Certain };
     let span =
         misplaced.map(|endpoint| endpoint.span).or(blocks.first().map(Block::span)).unwrap_or(Span::TOP);
     let draft = Draft::new(format_args!("{kind} probe{asked} on {port}"), summary, fix);

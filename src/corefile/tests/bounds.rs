@@ -41,6 +41,44 @@ fn a_typo_is_found_at_the_end_of_a_mebibyte() {
 }
 
 #[test]
+fn a_file_past_the_budget_is_given_up_with_one_warning() {
+    let repeat = |count, line: &dyn Fn(usize) -> String| (0..count).map(line).collect::<String>();
+    let snippet = format!("(s) {{\nhosts /x {}\n}}\n", "::/128 ".repeat(2000));
+    for text in [
+        snippet + &repeat(450, &|n| format!("z{n} {{\nimport s\n}}\n")),
+        repeat(100_000, &|n| format!("z{n} {{\n}}\n")),
+        block(&"log\n".repeat(200_000)),
+        format!("(s) {{\n{}}}", "a ".repeat(200_000)),
+        repeat(200_000, &|n| format!("{n} ")),
+    ] {
+        let Report { faults, cut_short, is_partial, .. } = report(&text, "1.12.1", &EMPTY_POD, None);
+        assert!(faults[0].summary.contains("was not checked") && cut_short && is_partial, "{faults:?}");
+        assert_eq!(certainties(faults), [Likely]);
+    }
+}
+
+#[test]
+fn a_mebibyte_of_records_is_checked_to_its_end() {
+    let records: String = (0..45_000).map(|n| format!("192.0.2.1 h{n}.a.test\n")).collect();
+    let found = faults(&block(&format!("hosts {{\n{records}ttl 0\n}}")), "1.12.1");
+    assert_eq!(causes(found), ["`` hosts ttl `0`"]);
+}
+
+#[test]
+fn the_list_of_zones_is_bounded_and_says_so() {
+    let keys: String = (0..200).map(|n| format!("z{n}.test ")).collect();
+    let text = format!("{keys} {{\n{}}}", "forward test 192.0.2.1\n".repeat(1000));
+    let found = report(&text, "1.12.1", &EMPTY_POD, None);
+    assert_eq!((found.zones.len(), found.is_partial, found.cut_short), (200, true, false));
+}
+
+#[test]
+fn faults_on_one_line_each_have_their_own_column() {
+    let found = faults(&block("bind \u{e9}: ::1 b: c:"), "1.12.1");
+    assert_eq!(found.iter().map(|fault| fault.column).collect::<Vec<_>>(), [6, 13, 16]);
+}
+
+#[test]
 fn a_flood_of_faults_is_cut_short() {
     let lines: String = (0..100_000).map(|n| format!("x{n}\n")).collect();
     let report = report(&block(&lines), "1.12.1", &EMPTY_POD, None);

@@ -43,9 +43,9 @@ fn the_oddities_that_coredns_accepts_are_accepted() {
 fn what_a_release_lacks_is_judged_by_that_release() {
     for (lines, lacking, certainty, having) in [
         ("multisocket", "1.11.4", NewerName, "1.12.0"),
-        ("federation", "1.7.0", Certain, "1.6.9"),
+        ("federation {\na a.test\n}", "1.7.0", Certain, "1.6.9"),
         ("kubernetes a {\nupstream\n}", "1.7.0", Certain, "1.6.9"),
-        ("file db {\ntransfer to *\n}", "1.8.0", Certain, "1.7.1"),
+        ("file secret/db {\ntransfer to *\n}", "1.8.0", Certain, "1.7.1"),
         ("header {\nset ra\n}", "1.12.4", Certain, "1.12.3"),
         ("ready {\nmonitor continuously\n}", "1.12.1", NewerName, "1.12.2"),
         ("ready {\n}", "1.12.1", Certain, "1.12.2"),
@@ -84,9 +84,12 @@ fn a_build_outside_the_table_is_doubted_only_where_releases_differ() {
         for lines in ["k8s_gateway a.test", "cache {\nnovelty\n}", "proxy . 192.0.2.1", "cache\ncache"] {
             assert_eq!(certainties(faults(&block(lines), release)), [DependsOnBuild], "{lines}");
         }
-        for lines in ["forward .", "health 8080", "log }", "reload soon", "forward . 192.0.2.300", "cache{"] {
+        for lines in ["forward .", "log }", "cache{", "health fd00::1:8080"] {
             assert!(certainties(faults(&block(lines), release)).contains(&Certain), "{lines}");
         }
+    }
+    for lines in ["health 8080", "reload soon", "forward . 192.0.2.300"] {
+        assert_eq!(certainties(faults(&block(lines), "custom")), [Certain], "{lines}");
     }
 }
 

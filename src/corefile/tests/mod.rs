@@ -2,6 +2,8 @@
 
 mod bounds;
 mod cache;
+mod grammar;
+mod harm;
 mod loading;
 mod messages;
 mod serving;

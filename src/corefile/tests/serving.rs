@@ -15,7 +15,7 @@ pub fn cluster() -> Cluster<'static> {
 }
 
 #[track_caller]
-fn assert_faults(text: &str, cluster: &Cluster, expected: &[(Certainty, &str)]) {
+pub fn assert_faults(text: &str, cluster: &Cluster, expected: &[(Certainty, &str)]) {
     let found = report(text, "1.12.1", &EMPTY_POD, Some(cluster)).faults;
     let is_expected = |(fault, (certainty, cause)): (&Fault, &(_, _))| {
         fault.certainty == *certainty && fault.cause.contains(cause)
@@ -65,7 +65,6 @@ fn a_more_specific_block_hides_kubernetes_unless_it_is_a_view() {
     assert_faults(&with("cluster.local", ""), &cluster(), &[(Certain, "server block")]);
     assert_faults(&with("local", ""), &cluster(), &[(Certain, "server block")]);
     assert_faults(&with("cluster.local:5353", ""), &cluster(), &[]);
-    assert_faults(&with("web.svc.cluster.local", ""), &cluster(), &[]);
     assert_faults(&with("cluster.local", "view lab {\nexpr false\n}"), &cluster(), &[]);
     assert_faults(&with("cluster.local", "kubernetes"), &cluster(), &[]);
 }

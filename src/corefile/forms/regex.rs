@@ -81,3 +81,13 @@ pub fn matches_everything(pattern: &str) -> bool {
     let pattern = pattern.strip_prefix('^').unwrap_or(pattern);
     [".*", ".+", "(.*)", "(.+)"].contains(&pattern.strip_suffix('$').unwrap_or(pattern))
 }
+
+/// How many different `{N}` a replacement has.
+pub fn groups_used(replacement: &str) -> usize {
+    let numbers = replacement.split('{').skip(1).filter_map(|rest| {
+        let (digits, _) = rest.split_once('}')?;
+        let is_canonical = digits == "0" || digits.starts_with(|first| ('1'..='9').contains(&first));
+        digits.parse::<u8>().ok().filter(|&number| is_canonical && number <= 100)
+    });
+    numbers.fold(0_u128, |used, number| used | 1 << number).count_ones() as usize
+}

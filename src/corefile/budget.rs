@@ -1,0 +1,24 @@
+//! What one check may spend, whatever the file.
+
+/// Bytes that are held at once: the server blocks so far, the snippets, and the words of the block being read.
+const MAX_MEMORY: usize = 12 << 20;
+/// Roughly the bytes that are read besides the Corefile's own: imports, variables and other files.
+const MAX_WORK: usize = 4 << 20;
+/// A word that is held, with room for one copy.
+pub const WORD_MEMORY: usize = 96;
+/// One use of a plugin, beside its words.
+pub const DIRECTIVE_MEMORY: usize = 64;
+/// What an imported word costs beyond its text.
+pub const WORD_WORK: usize = 16;
+
+#[derive(Default)]
+pub struct Budget {
+    pub memory: usize,
+    pub work: usize,
+}
+
+impl Budget {
+    pub fn is_spent(&self) -> bool {
+        self.memory > MAX_MEMORY || self.work > MAX_WORK
+    }
+}

@@ -1,0 +1,133 @@
+//! What a plugin is set up with, and what one use of it turns out to hold.
+
+use std::fmt::Display;
+
+use crate::corefile::block::Block;
+use crate::corefile::budget::Budget;
+use crate::corefile::build::Build;
+use crate::corefile::container::{Container, Lookup, resolve_path};
+use crate::corefile::fault::{Certainty, Draft, Faults, Topic};
+use crate::corefile::grammar::{Keyword, Plugin};
+use crate::corefile::lexer::Token;
+use crate::corefile::spelling::did_you_mean;
+use crate::corefile::zone::Zone;
+
+pub struct Setup<'s, 'a> {
+    pub plugin: &'static Plugin,
+    pub build: Build<'a>,
+    pub container: &'a dyn Container,
+    pub block: &'s mut Block<'a>,
+    pub faults: &'s mut Faults<'a>,
+    pub budget: &'s mut Budget,
+    /// The block may have the `root` plugin, so that relative paths are unknown.
+    pub has_root: bool,
+}
+
+/// One use of a plugin.
+pub struct Stanza<'s, 'a> {
+    pub head: &'s Token<'a>,
+    pub arguments: &'s [Token<'a>],
+    pub options: Vec<Given<'s, 'a>>,
+    /// The lines of its block that are records.
+    pub records: Vec<(&'s Token<'a>, &'s [Token<'a>])>,
+    /// A word of its block was unknown or no option, so it may have an option that it seems to lack.
+    pub is_in_doubt: bool,
+    /// No other use of the plugin follows.
+    pub is_last: bool,
+}
+
+pub struct Given<'s, 'a> {
+    /// As the table spells it.
+    pub name: &'static str,
+    pub word: &'s Token<'a>,
+    pub arguments: &'s [Token<'a>],
+}
+
+impl<'s, 'a> Stanza<'s, 'a> {
+    /// Of several, the last counts.
+    pub fn option(&self, name: &str) -> Option<&Given<'s, 'a>> {
+        self.options.iter().rfind(|given| given.name == name)
+    }
+}
+
+impl<'a> Setup<'_, 'a> {
+    pub fn report(&mut self, token: &Token, mut draft: Draft) {
+        draft.cause = format!("{} {}", self.plugin.name, draft.cause);
+        self.faults.on(token, draft);
+    }
+
+    /// Reports a fault that another release might not have.
+    pub fn refuse(&mut self, token: &Token, cause: impl Display, summary: impl Display, fix: impl Display) {
+        self.report(token, Draft::new(cause, summary, fix).certainty(self.build.certainty()));
+    }
+
+    /// Notes harm that the file does although it loads.
+    pub fn warn(&mut self, token: &Token, cause: impl Display, summary: impl Display, fix: impl Display) {
+        if !token.unknown {
+            self.faults
+                .defer(token.span, || Draft::new(format_args!("{} {cause}", self.plugin.name), summary, fix));
+        }
+    }
+
+    /// Keeps something with the block, within the budget.
+    pub fn keep<T>(&mut self, list: impl for<'b> FnOnce(&'b mut Block<'a>) -> &'b mut Vec<T>, item: T) {
+        let list = list(self.block);
+        let capacity = list.capacity();
+        // A file may have thousands of blocks, nearly all with one of each.
+        list.reserve_exact(usize::from(list.is_empty()));
+        list.push(item);
+        self.budget.memory += (list.capacity() - capacity) * size_of::<T>();
+    }
+
+    /// The zones among `words`, to be kept. Plugins drop those that are no names.
+    pub fn zones(&mut self, words: &[Token<'a>]) -> Vec<Zone<'a>> {
+        let mut zones = Vec::with_capacity(words.len());
+        self.budget.memory += words.len() * size_of::<Zone>();
+        for zone in words.iter().filter_map(|word| Zone::parse(&word.text)) {
+            if self.budget.is_spent() {
+                break;
+            }
+            // A network's zone is spelt out, which takes far longer than reading it.
+            self.budget.work += 4 * zone.heap_size();
+            self.budget.memory += zone.heap_size();
+            zones.push(zone);
+        }
+        zones
+    }
+
+    pub fn file(&self, path: &Token) -> Lookup<'a> {
+        if path.unknown || self.has_root && !path.text.starts_with('/') {
+            return Lookup::Unknown;
+        }
+        self.container.entry(&resolve_path(self.container.working_directory(), &path.text))
+    }
+
+    /// The keyword's row for this release, or else any row that it has.
+    pub fn find(&self, word: &str, keywords: &'static [Keyword]) -> Found {
+        self.build.pick(keywords.iter().filter(|keyword| keyword.matches(word)), |keyword| keyword.releases)
+    }
+
+    /// The fault of a word that is none of `keywords` in this release. `kind` is what they are called.
+    pub fn no_such(&self, word: &Token, keywords: &'static [Keyword], kind: &str) -> Draft {
+        let (build, plugin, name) = (self.build, self.plugin.name, word.quoted());
+        let cause = format_args!("{kind} {name}");
+        if let Err(Some(keyword)) = self.find(&word.text, keywords) {
+            let (certainty, absence, fix) = build.explain_absence(keyword.releases);
+            let summary = format_args!("{name} in `{plugin}` {absence}");
+            return Draft::new(cause, summary, fix).certainty(certainty).topic(Topic::Release);
+        }
+        let names =
+            keywords.iter().filter(|keyword| build.is_in(keyword.releases)).map(|keyword| keyword.name);
+        let hint = did_you_mean(&word.text, names.clone());
+        let fix = match names.collect::<Vec<_>>().join(", ") {
+            _ if !hint.is_empty() => hint.trim_end().to_owned(),
+            names if names.is_empty() => "Remove it, with the braces around it.".to_owned(),
+            names => format!("Remove it, or use one of: {names}."),
+        };
+        let certainty = if word.is("}") { Certainty::Certain } else { build.certainty() };
+        Draft::new(cause, format_args!("`{plugin}` has no {kind} {name} in {build}"), fix)
+            .certainty(certainty)
+    }
+}
+
+type Found = Result<&'static Keyword, Option<&'static Keyword>>;

@@ -1,0 +1,86 @@
+//! `forward` lines that no query reaches, and server blocks that answer nothing.
+
+use super::{Cluster, keys_on};
+use crate::corefile::block::{Block, Forward, MAX_COMPARED};
+use crate::corefile::fault::{Draft, Faults};
+use crate::corefile::zone::Zone;
+
+/// Of the lines above a `forward`, the first so many are compared with it, which keeps the time linear.
+const MAX_ABOVE: usize = 16;
+
+pub fn check<'a>(blocks: &[Block<'a>], cluster: &Cluster, faults: &mut Faults<'a>) {
+    for block in blocks {
+        let Some(first) = block.keys.first() else { continue };
+        faults.scope = first.zone.0.clone();
+        let reachable = block.reachable_forwards().len();
+        for (index, forward) in block.forwards.iter().enumerate() {
+            let Some(zone) = &forward.from else { continue };
+            let above = &block.forwards[..index.min(MAX_ABOVE)];
+            let (reason, fix) = if index >= reachable || above.iter().any(|it| keeps(it, zone)) {
+                (
+                    "an earlier `forward` takes them all",
+                    "Put the narrower zone's line first, or give it a server block.",
+                )
+            } else if let Some(found) = obstacle(block, zone, cluster) {
+                found
+            } else {
+                continue;
+            };
+            faults.defer(forward.span, || {
+                let summary = format_args!("no query for {zone} reaches this `forward`: {reason}");
+                Draft::new(format_args!("forward {zone} unreached"), summary, fix)
+            });
+        }
+        check_silent(block, cluster, faults);
+    }
+}
+
+fn keeps(forward: &Forward, zone: &Zone) -> bool {
+    let overlaps = |other: &Zone| other.covers(&zone.0) || zone.covers(&other.0);
+    forward.from.as_ref().is_some_and(|from| from.covers(&zone.0))
+        && !forward.passes_on
+        && forward.except.len() <= MAX_ABOVE
+        && !forward.except.iter().any(overlaps)
+}
+
+/// What else keeps a zone's queries from a `forward`, and what to do.
+fn obstacle(block: &Block, zone: &Zone, cluster: &Cluster) -> Option<(&'static str, &'static str)> {
+    // A network may stand for several zones, and a rewritten name may lie anywhere.
+    if !zone.is_domain() || block.opaque || !block.rewrites.is_empty() || block.keys.len() > MAX_COMPARED {
+        return None;
+    }
+    let is_kept = block.kubernetes.as_ref().is_some_and(|plugin| !plugin.falls_through)
+        && block.cluster_zones().take(MAX_ABOVE).any(|own| own.covers(&zone.0));
+    if block.narrowed_to(zone).next().is_none() {
+        Some((
+            "its server block has another zone",
+            "Write `forward .`, which takes all of the block's queries.",
+        ))
+    } else if is_kept {
+        Some(("`kubernetes` takes them all", "Give the zone a server block of its own."))
+    } else {
+        let mut intercepts = block.intercepts.iter().take(MAX_ABOVE);
+        let intercept =
+            intercepts.find(|it| it.fallthrough.is_empty() && it.takes(&zone.0, cluster.family()))?;
+        Some(("a plugin ahead of it takes them all", intercept.plugin.culprit_and_fix().1))
+    }
+}
+
+/// The root zone is judged with the names outside the cluster.
+fn check_silent(block: &Block, cluster: &Cluster, faults: &mut Faults) {
+    let may_answer = block.responds || block.opaque || block.has_custom_plugin || block.kubernetes.is_some();
+    if may_answer || !block.forwards.is_empty() {
+        return;
+    }
+    if let Some(key) = keys_on(block, cluster.port).find(|key| !key.zone.is_root()) {
+        faults.defer(key.span, || {
+            let summary =
+                format_args!("no plugin in this server block answers, so every query for {} fails", key.zone);
+            Draft::new(
+                "answers nothing",
+                summary,
+                "Add `forward .` and the zone's servers, or remove the block.",
+            )
+        });
+    }
+}

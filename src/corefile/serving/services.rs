@@ -1,0 +1,61 @@
+//! Whether some of the cluster's Services are hidden, though the rest resolve.
+
+use super::{Cluster, keys_on};
+use crate::corefile::block::{Block, Interceptor};
+use crate::corefile::fault::{Draft, Faults};
+use crate::corefile::lexer::Span;
+use crate::corefile::zone::Zone;
+
+/// Each costs a pass over the file.
+const MAX_DOMAINS: usize = 8;
+
+pub fn check(blocks: &[Block], cluster: &Cluster, faults: &mut Faults) {
+    let served = || blocks.iter().filter(|block| keys_on(block, cluster.port).next().is_some());
+    // One with credentials of its own may serve another cluster.
+    let plugins = || served().filter_map(|block| block.kubernetes.as_ref()).filter(|it| it.watches.is_some());
+    if plugins().all(|plugin| plugin.filter.is_some())
+        && let Some((option, span)) = plugins().find_map(|plugin| plugin.filter)
+    {
+        faults.defer(span, || {
+            let summary = format_args!("with `{option}`, the names of all other Services do not resolve");
+            let fix = "Remove it, unless they are meant to be hidden. Pods need `kubernetes.default` too.";
+            Draft::new(format_args!("kubernetes {option}"), summary, fix)
+        });
+    }
+    for domain in served().flat_map(Block::cluster_zones).filter(|zone| zone.is_domain()).take(MAX_DOMAINS) {
+        for block in served().filter(|block| !block.view && !block.opaque && block.rewrites.is_empty()) {
+            if block.kubernetes.is_some() {
+                for intercept in block.intercepts.iter().filter(|it| it.plugin != Interceptor::Acl) {
+                    let is_taken = |zone: &&Zone| {
+                        depth(zone, domain) == Some(1) && intercept.takes(&zone.0, cluster.family())
+                    };
+                    let (culprit, fix) = intercept.plugin.culprit_and_fix();
+                    let zone = intercept.zones.iter().find(is_taken);
+                    zone.inspect(|zone| report(zone, intercept.span, culprit, fix, faults));
+                }
+            } else if let Some(key) =
+                keys_on(block, cluster.port).find(|key| depth(&key.zone, domain).is_some())
+                && !block.has_custom_plugin
+                && !block.relays(cluster.port)
+            {
+                let fix = "Remove the block, or give it a zone outside the cluster's domain.";
+                report(&key.zone, key.span, "this server block", fix, faults);
+            }
+        }
+    }
+}
+
+/// 1 for a namespace's zone and 2 for a Service's. Deeper ones hold only search-path leftovers.
+fn depth(zone: &Zone, domain: &Zone) -> Option<usize> {
+    let head = zone.0.get(..zone.0.len().checked_sub(domain.0.len())?).filter(|_| domain.covers(&zone.0))?;
+    let labels = head.strip_suffix(".svc.")?.split('.').count();
+    (labels <= 2).then_some(labels)
+}
+
+fn report(zone: &Zone, span: Span, culprit: &str, fix: &str, faults: &mut Faults) {
+    faults.defer(span, || {
+        let summary =
+            format_args!("{culprit} takes {zone} away from `kubernetes`, so Services there do not resolve");
+        Draft::new(format_args!("{zone} hidden by {culprit}"), summary, fix)
+    });
+}
