@@ -6,6 +6,23 @@ metadata:
   labels:
     pod-security.kubernetes.io/enforce: restricted
 ---
+# Outside kube-system, GKE admits a pod of a system priority class only under a quota that names the class.
+apiVersion: v1
+kind: ResourceQuota
+metadata:
+  namespace: "dnsguard"
+  name: dnsguard
+  labels:
+    app.kubernetes.io/name: dnsguard
+    app.kubernetes.io/instance: "dnsguard"
+    app.kubernetes.io/version: "0.1.0"
+spec:
+  hard:
+    pods: "100"
+  scopeSelector:
+    matchExpressions:
+      - {scopeName: PriorityClass, operator: In, values: ["system-cluster-critical"]}
+---
 apiVersion: policy/v1
 kind: PodDisruptionBudget
 metadata:

@@ -7,7 +7,7 @@ use base64::prelude::*;
 use rustls::pki_types::CertificateDer;
 use serde_json::{Value, json};
 
-use crate::support::https::{Client, SERVICE_HOST};
+use crate::support::https::{Client, ClientIdentity, SERVICE_HOST, review};
 use crate::support::objects::DNS_SERVICE;
 use crate::support::{Cluster, Guard, Replica, eventually};
 
@@ -143,13 +143,13 @@ fn a_wiped_or_overwritten_bundle_heals_and_a_deleted_configuration_stays_deleted
 }
 
 #[test]
-fn helm_adds_and_removes_webhooks_and_keeps_the_certificate() {
+fn a_webhook_that_helm_adds_gets_the_ca_and_a_rollback_keeps_the_certificate() {
     let cluster = Cluster::with_dns_objects();
     let guard = Guard::install(&cluster, json!({"mode": "Audit"}));
     let (authority, webhooks) = (stored_authority(&cluster), bundles(&cluster, Guard::VALIDATING).len());
 
     guard.upgrade(with_placement());
-    assert_eq!(bundles(&cluster, Guard::VALIDATING).len(), webhooks + 1);
+    assert_eq!(bundles(&cluster, Guard::VALIDATING).len(), webhooks);
     eventually("the new webhooks have the CA", || every_bundle_is(&cluster, &authority));
     guard.rollback();
     assert_eq!(bundles(&cluster, Guard::VALIDATING), vec![authority.clone(); webhooks]);
@@ -175,4 +175,28 @@ fn a_right_that_only_renewal_needs_is_asked_for_at_the_start() {
     let log = replica.log();
     assert!(log.starts_with("error: no right to update secrets/dnsguard in namespace dnsguard"), "{log}");
     assert_eq!(log.lines().count(), 1, "{log}");
+}
+
+#[test]
+fn with_a_client_ca_the_api_server_is_answered_only_while_its_certificate_is_of_that_ca() {
+    let cluster = Cluster::with_dns_objects();
+    let values = json!({"clientCA": cluster.identity.authority, "policy": with_placement()["policy"]});
+    let guard = Guard::chart(&cluster, values);
+    let pod = &cluster.api.get(Guard::DEPLOYMENT).json()["spec"]["template"]["spec"]["containers"][0];
+    let flag = format!("--client-ca={}/client-ca.crt", pod["volumeMounts"][0]["mountPath"].as_str().unwrap());
+    assert!(pod["args"].as_array().unwrap().contains(&flag.into()), "{pod}");
+    let mounted = cluster.api.get("/api/v1/namespaces/dnsguard/configmaps/dnsguard").json();
+    cluster.write("client-ca.crt", mounted["data"]["client-ca.crt"].as_str().unwrap());
+    let guard = guard.with_replicas(1, "--client-ca=client-ca.crt");
+
+    cluster.api.dry().delete(DNS_SERVICE).denied("service-deletion");
+    let forged = review(cluster.api.get(DNS_SERVICE).json(), Value::Null);
+    let stranger = Client::of_replica(&cluster.api, &guard.replicas[0]);
+    assert!(stranger.connect().and_then(|mut connection| connection.post("/validate", forged)).is_err());
+
+    // The restart ends the API server's connections, which were checked when they were made.
+    cluster.write("client-ca.crt", ClientIdentity::new().authority);
+    guard.replicas[0].restart();
+    guard.replicas[0].wait_until_ready();
+    cluster.api.dry().delete(DNS_SERVICE).failed_with("failed calling webhook");
 }

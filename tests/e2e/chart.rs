@@ -149,13 +149,57 @@ fn both_configurations_opt_out_of_what_aks_and_gardener_do_to_webhooks() {
 }
 
 #[test]
-fn the_priority_class_gets_its_quota_on_gke_alone() {
-    assert_eq!(rendered(&json!({}), &[], "ResourceQuota"), None);
-    let quota = rendered(&json!({}), &["--kube-version=v1.33.4-gke.1036000"], "ResourceQuota").unwrap();
+fn a_system_priority_class_gets_its_quota_whatever_helm_knows_of_the_cluster() {
+    for args in [&[][..], &["--kube-version=v1.33.4-gke.1036000"]] {
+        let quota = rendered(&json!({}), args, "ResourceQuota").unwrap();
+        let classes = &quota["spec"]["scopeSelector"]["matchExpressions"][0]["values"];
+        assert_eq!(classes, &json!(["system-cluster-critical"]));
+    }
+    for values in [json!({"priorityQuota": false}), json!({"priorityClassName": "high"})] {
+        assert_eq!(rendered(&values, &[], "ResourceQuota"), None, "{values}");
+    }
+}
+
+/// Helm cannot remove a webhook of which cert-manager's injector owns a field.
+#[test]
+fn a_configuration_lists_the_same_webhooks_whatever_the_policy() {
+    let names = |policy: &Value| -> Vec<Value> {
+        let configuration =
+            rendered(&json!({"policy": policy}), &[], "ValidatingWebhookConfiguration").unwrap();
+        configuration["webhooks"].as_array().unwrap().iter().map(|webhook| webhook["name"].clone()).collect()
+    };
+    let rules = read_yaml("deploy/helm/dnsguard/values.schema.json")["definitions"]["rule"]["enum"].take();
+    let disable = |rule: &Value| (rule.as_str().unwrap().to_owned(), "Disabled");
+    let disabled: Value = rules.as_array().unwrap().iter().map(disable).collect();
+    let usual = names(&json!({}));
+    for policy in [
+        json!({"mode": "Audit"}),
+        json!({"rules": disabled}),
+        json!({"namespaces": [], "services": ["resolvers/dns"], "placement": {"controlPlane": "Forbid"}}),
+    ] {
+        assert_eq!(names(&policy), usual, "{policy}");
+    }
+}
+
+#[test]
+fn the_network_policy_opens_each_port_to_its_own_callers_and_refuses_to_be_useless() {
+    assert_eq!(rendered(&json!({}), &[], "NetworkPolicy"), None);
+    let control_plane = json!([{"ipBlock": {"cidr": "192.0.2.0/28"}}]);
+    let mut values = json!({"ports": {"webhook": 9443}, "networkPolicy": {"enabled": true}});
+    template(&values, &[]).failed_with("networkPolicy.webhookFrom must say");
+
+    values["networkPolicy"]["webhookFrom"] = control_plane.clone();
+    let spec = rendered(&values, &[], "NetworkPolicy").unwrap()["spec"].take();
     assert_eq!(
-        quota["spec"]["scopeSelector"]["matchExpressions"][0]["values"],
-        json!(["system-cluster-critical"])
+        spec["ingress"],
+        json!([{"ports": [{"port": 9443}], "from": control_plane}, {"ports": [{"port": 8080}]}])
     );
+    assert_eq!(spec["podSelector"], rendered(&values, &[], "Deployment").unwrap()["spec"]["selector"]);
+
+    values["networkPolicy"]["adminFrom"] = json!([{"podSelector": {}}]);
+    let spec = &rendered(&values, &[], "NetworkPolicy").unwrap()["spec"];
+    assert_eq!(spec["ingress"][1]["from"], values["networkPolicy"]["adminFrom"]);
+    template(&values, &["--set=hostNetwork=true"]).failed_with("does not apply to pods under hostNetwork");
 }
 
 #[test]

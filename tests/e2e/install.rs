@@ -1,25 +1,24 @@
 //! Installing, upgrading and removing the guard, by each road that the docs give.
 
-use base64::prelude::{BASE64_STANDARD, Engine};
-use serde_json::{Value, json};
+use serde_json::json;
 
 use crate::support::objects::{self, DNS_SERVICE, dns_service, in_namespace, with};
 use crate::support::{CHART, Cluster, Guard, ROOT, eventually};
 
-fn cluster_with_a_dns_service() -> Cluster {
+pub fn cluster_with_a_dns_service() -> Cluster {
     let cluster = Cluster::api_only();
     cluster.api.create(&dns_service("kube-dns", "kube-dns")).succeeded();
     cluster
 }
 
-fn wait_until_denied(cluster: &Cluster) {
+pub fn wait_until_denied(cluster: &Cluster) {
     eventually("the deletion is denied", || {
         cluster.api.dry().delete(DNS_SERVICE).is_denied("service-deletion")
     });
 }
 
 /// The operators' own definitions are not at hand, so these check a kind's name and metadata, not its spec.
-fn define(cluster: &Cluster, group: &str, kinds: &[&str]) {
+pub fn define(cluster: &Cluster, group: &str, kinds: &[&str]) {
     for kind in kinds {
         let plural = format!("{}s", kind.to_lowercase());
         let schema =
@@ -158,36 +157,6 @@ fn every_option_reaches_an_object_that_the_api_server_accepts() {
     );
 }
 
-/// The test does cert-manager's part: it issues the Certificate, and injects the CA.
-#[test]
-fn with_cert_manager_it_guards_with_no_right_to_secrets_or_webhooks() {
-    let cluster = cluster_with_a_dns_service();
-    define(&cluster, "cert-manager.io", &["Certificate", "Issuer"]);
-    let guard = Guard::chart(&cluster, json!({"certManager": {"enabled": true}}));
-    let mut webhooks = cluster.api.get(Guard::VALIDATING).json();
-    let source = webhooks["metadata"]["annotations"]["cert-manager.io/inject-ca-from"].as_str().unwrap();
-    let path = format!("/apis/cert-manager.io/v1/namespaces/{}", source.replace('/', "/certificates/"));
-    let mut wanted = cluster.api.get(&path).json()["spec"].take();
-    let volumes = &cluster.api.get(Guard::DEPLOYMENT).json()["spec"]["template"]["spec"]["volumes"];
-    assert_eq!(volumes[1]["secret"]["secretName"], wanted["secretName"]);
-
-    let names: Vec<String> = serde_json::from_value(wanted["dnsNames"].take()).unwrap();
-    let issued = rcgen::generate_simple_self_signed(names).unwrap();
-    cluster.write("tls.crt", issued.cert.pem());
-    cluster.write("tls.key", issued.signing_key.serialize_pem());
-    let inject = |webhook: &mut Value| {
-        webhook["clientConfig"]["caBundle"] = BASE64_STANDARD.encode(issued.cert.pem()).into()
-    };
-    webhooks["webhooks"].as_array_mut().unwrap().iter_mut().for_each(inject);
-    cluster.api.request("PUT", Guard::VALIDATING, Some(&webhooks)).succeeded();
-    let _guard = guard.with_replicas(1, "--tls-dir=.");
-
-    wait_until_denied(&cluster);
-    let account = cluster.api.acting_as("system:serviceaccount:dnsguard:dnsguard", &[]);
-    account.get(Guard::SECRET).failed_with("forbidden");
-    account.get(Guard::VALIDATING).failed_with("forbidden");
-}
-
 #[test]
 fn an_upgrade_and_a_rollback_that_add_and_remove_webhooks_leave_it_guarding() {
     let cluster = cluster_with_a_dns_service();
@@ -217,7 +186,11 @@ fn no_call_fails_during_an_upgrade_and_a_rollback() {
     wait_until_denied(&cluster);
     std::thread::scope(|scope| {
         let helm = scope.spawn(|| {
-            guard.upgrade(json!({"replicas": 3, "policy": {"allowAnnotation": false}}));
+            let network_policy =
+                json!({"enabled": true, "webhookFrom": [{"ipBlock": {"cidr": "192.0.2.0/28"}}]});
+            guard.upgrade(
+                json!({"replicas": 3, "networkPolicy": network_policy, "policy": {"allowAnnotation": false}}),
+            );
             guard.rollback();
         });
         while !helm.is_finished() {

@@ -5,6 +5,7 @@
 #[path = "../support/mod.rs"]
 mod support;
 
+mod cert_manager;
 mod certificates;
 mod chart;
 mod faults;

@@ -30,7 +30,7 @@ resources:
 # For control planes that cannot reach pod addresses, such as EKS with an overlay network.
 hostNetwork: false
 ports:
-  # 10250 is open from a private GKE control plane.
+  # 10250 is open from a private GKE control plane. On Fargate it is the kubelet's: choose another, such as 9443.
   webhook: 10250
   admin: 8080
 # Used instead under hostNetwork, where the kubelet has 10250.
@@ -39,6 +39,8 @@ hostPorts:
   admin: 10272
 
 priorityClassName: system-cluster-critical
+# The ResourceQuota without which GKE admits no pod of a system priority class. Elsewhere it does no harm.
+priorityQuota: true
 nodeSelector:
   kubernetes.io/os: linux
 # The guard has to run when the workers are scaled to zero: that is when DNS pods need placing.
@@ -62,6 +64,18 @@ certManager:
   enabled: false
   # {name, kind, group} of an issuer that fills in ca.crt. Empty makes a CA for this release.
   issuerRef: {}
+
+# PEM. If it is set, the webhook answers only callers with a certificate of one of these CAs. The API server has to be
+# set up to present one first (docs/installing.md), or all its calls fail.
+clientCA: ""
+
+networkPolicy:
+  enabled: false
+  # Who may reach the webhook's port, as the `from` of a NetworkPolicy: where the API server's calls come from.
+  webhookFrom: []
+  #  - ipBlock: {cidr: 10.0.0.0/28}
+  # Who may read the metrics. Empty lets anyone. The kubelet's probes always pass.
+  adminFrom: []
 
 monitoring:
   # The first two need the Prometheus Operator. `labels` are those that your Prometheus selects by.

@@ -68,6 +68,9 @@ spec:
             {{- if .Values.certManager.enabled }}
             - --tls-dir=/etc/dnsguard/tls
             {{- end }}
+            {{- if .Values.clientCA }}
+            - --client-ca=/etc/dnsguard/policy/client-ca.crt
+            {{- end }}
             {{- range .Values.extraArgs }}
             - {{ quote . }}
             {{- end }}

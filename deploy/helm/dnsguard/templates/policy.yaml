@@ -5,3 +5,6 @@ metadata:
 data:
   policy.yaml: |
     {{- include "dnsguard.policyFile" . | nindent 4 }}
+  {{- with .Values.clientCA }}
+  client-ca.crt: {{ toJson . }}
+  {{- end }}

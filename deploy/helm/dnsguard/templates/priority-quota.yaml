@@ -1,4 +1,5 @@
-{{- if and (contains "-gke." .Capabilities.KubeVersion.Version) (hasPrefix "system-" (.Values.priorityClassName | default "")) -}}
+{{- /* Not by the cluster's version, which `helm template` and Argo CD do not see. After --reuse-values it may be unset. */ -}}
+{{- if and (ne (toString .Values.priorityQuota) "false") (hasPrefix "system-" (.Values.priorityClassName | default "")) -}}
 # Outside kube-system, GKE admits a pod of a system priority class only under a quota that names the class.
 apiVersion: v1
 kind: ResourceQuota

@@ -4,18 +4,19 @@ kind: ValidatingWebhookConfiguration
 metadata:
   {{- include "dnsguard.webhookMetadata" . | nindent 2 }}
 webhooks:
-  {{- if $policy.failsClosed }}
+  {{- /* The list is the same for all values: Helm cannot remove an entry of which cert-manager owns a field. */}}
   # The one write that stays blocked while every replica is down.
   - name: service-deletion.dnsguard.dev
-    failurePolicy: Fail
+    failurePolicy: {{ ternary "Fail" "Ignore" $policy.failsClosed }}
     {{- include "dnsguard.webhook" (list . "/validate" "In" $policy.guarded) | nindent 4 }}
+    {{- if $policy.failsClosed }}
     rules:
       - {apiGroups: [""], apiVersions: [v1], resources: [services], operations: [DELETE]}
     matchConditions:
       - name: forbidden-deletion
         expression: |-
           {{- include "dnsguard.forbiddenDeletion" $policy | nindent 10 }}
-  {{- end }}
+    {{- end }}
   # The selector applies to a Namespace itself, and passes other cluster-wide objects.
   - name: writes.dnsguard.dev
     failurePolicy: Ignore
