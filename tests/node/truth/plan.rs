@@ -44,7 +44,7 @@ fn families(api: &Api, healthy: &[Value]) -> Vec<(usize, Vec<Write>)> {
     whole.push(surroundings::merge(account, json!({"automountServiceAccountToken": false})));
     whole.push(surroundings::merge(account, json!({"imagePullSecrets": [{"name": "absent"}]})));
     vec![
-        (165, schema::additions(api, deployment)),
+        (192, schema::additions(api, deployment)),
         (75, fields::edits(deployment)),
         (16, schema::additions(api, service)),
         (22, fields::edits(service)),

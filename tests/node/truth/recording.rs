@@ -53,6 +53,7 @@ impl<'a> Recording<'a> {
         self.lines().iter().all(|line| self.place_of(line) != Some(index)).then_some(lock)
     }
 
+    /// Also drops any line whose write is no longer in the plan.
     pub fn add(&self, write: &Write, verdict: &Verdict) {
         let line = Line {
             name: &write.name,
@@ -68,6 +69,8 @@ impl<'a> Recording<'a> {
         let mut lines = self.lines();
         lines.push(serde_json::to_string(&line).unwrap());
         lines[1..].sort_by_cached_key(|line| self.place_of(line));
+        let unplanned = lines[1..].partition_point(|line| self.place_of(line).is_none());
+        lines.drain(1..1 + unplanned);
         self.store(&lines);
     }
 

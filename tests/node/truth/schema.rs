@@ -41,7 +41,10 @@ pub fn additions(api: &Api, object: &Value) -> Vec<Write> {
         mount_new_volume(&mut changed);
         let path = str::replace(&path, "/template/spec", "pod").replace("pod/containers/0", "container");
         let group: Vec<_> = path.split('/').filter(|step| step.len() > 1).take(3).collect();
-        Write::update(changed, &format!("add {path} {leaf}")).in_group(&group.join("/"))
+        let write = Write::update(changed, &format!("add {path} {leaf}"));
+        // Whole items and sets of resources have little in common, so each is a group of its own.
+        let is_whole = leaf.is_object() || path.ends_with("/-") || path.ends_with("/image");
+        if is_whole && path.matches('/').count() <= 3 { write } else { write.in_group(&group.join("/")) }
     };
     schemas.variants(&spec, &["spec"], &object["spec"]).into_iter().map(write).collect()
 }

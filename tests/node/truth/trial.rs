@@ -13,6 +13,8 @@ use crate::support::{eventually, objects};
 
 /// The stack's `failureThreshold`: so many failed probes, a second apart, and the container is killed.
 const FATAL_FAILURES: u64 = 7;
+/// A probe that times out is reported only after its period and its timeout.
+const SLOWEST_PROBE: Duration = Duration::from_secs(9);
 /// For evidence that keeps changing.
 const LONGEST_WAIT: Duration = Duration::from_secs(60);
 
@@ -35,7 +37,8 @@ pub fn judge(lab: &Lab, write: &Write, healthy: &[Value]) -> Verdict {
 /// `patience` multiplies every wait.
 fn attempt(lab: &Lab, write: &Write, healthy: &[Value], patience: u32) -> Result<&'static str, Evidence> {
     write_and_restart(lab, write);
-    let outcome = watch(lab, patience).map(|()| if query::tcp_is_answered() { "" } else { "over UDP only" });
+    let outcome =
+        watch(lab, write, patience).map(|()| if query::tcp_is_answered() { "" } else { "over UDP only" });
     write.take_back(&lab.node.api, healthy);
     if outcome.is_err() {
         lab.start_afresh();
@@ -65,12 +68,12 @@ fn write_and_restart(lab: &Lab, write: &Write) {
     eventually("the old servers have ended", || !servers.iter().any(|process| process.exists()));
 }
 
-fn watch(lab: &Lab, patience: u32) -> Result<(), Evidence> {
+fn watch(lab: &Lab, write: &Write, patience: u32) -> Result<(), Evidence> {
     let start = Instant::now();
     let mut stage = ("", start);
     loop {
         let error = match query::both_names() {
-            Ok(()) => match survives_its_probes(lab)? {
+            Ok(()) => match survives_its_probes(lab, write)? {
                 true => return Ok(()),
                 false => "it answered only for a moment".to_owned(),
             },
@@ -91,8 +94,9 @@ fn watch(lab: &Lab, patience: u32) -> Result<(), Evidence> {
 }
 
 /// Waits for as long as a liveness probe keeps failing, then asks again.
-fn survives_its_probes(lab: &Lab) -> Result<bool, Evidence> {
-    sleep(Duration::from_millis(1200));
+fn survives_its_probes(lab: &Lab, write: &Write) -> Result<bool, Evidence> {
+    let bears_on_liveness = ["livenessProbe", "health", "ports"].iter().any(|word| write.name.contains(word));
+    sleep(if bears_on_liveness { SLOWEST_PROBE } else { Duration::from_secs(1) });
     let mut seen = 0;
     while let Some((failures, message)) = evidence::fatal_probe_failures(&lab.node.api) {
         if failures >= FATAL_FAILURES {
@@ -102,7 +106,7 @@ fn survives_its_probes(lab: &Lab) -> Result<bool, Evidence> {
             break;
         }
         seen = failures;
-        sleep(Duration::from_secs(3));
+        sleep(SLOWEST_PROBE);
     }
     Ok(query::both_names().is_ok())
 }

@@ -12,6 +12,10 @@ values:
   supplementalGroupsPolicy: [Merge]
   imagePullPolicy: [Never]
   medium: [Memory]
+  windowsOptions: []
+  # Other values would leave the outcome to chance: a hook races the server's start, and an upstream is drawn by lot.
+  postStart.httpGet.port: [81]
+  nameservers: [192.0.2.53]
 
   ephemeralContainers: []
   spec.selector: [{app: coredns}, {tier: dns}, {k8s-app: null, app: coredns}]
@@ -132,7 +136,6 @@ values:
     - {name: net.ipv4.tcp_keepalive_time, value: "600"}
     - {name: net.core.somaxconn, value: "1024"}
     - {name: net.ipv4.tcp_tw_reuse, value: "1"}
-  nameservers: [192.0.2.53, 127.0.0.1, 10.96.0.10]
   searches: [example.com]
   dnsConfig.options: [{name: ndots, value: "2"}]
   hostAliases: [{ip: 192.0.2.99, hostnames: [extra.example]}]
