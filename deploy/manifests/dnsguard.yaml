@@ -87,18 +87,11 @@ metadata:
     app.kubernetes.io/instance: "dnsguard"
     app.kubernetes.io/version: "0.1.0"
 rules:
-  - apiGroups: [""]
-    resources: [services, pods, configmaps, serviceaccounts, namespaces, nodes]
-    verbs: [get, list, watch]
-  - apiGroups: [apps]
-    resources: [deployments, daemonsets, statefulsets, replicasets]
-    verbs: [get, list, watch]
-  - apiGroups: [networking.k8s.io]
-    resources: [networkpolicies]
-    verbs: [get, list, watch]
-  - apiGroups: [rbac.authorization.k8s.io]
-    resources: [clusterroles, clusterrolebindings]
-    verbs: [get, list, watch]
+  - {apiGroups: [""], resources: [services, pods, configmaps, serviceaccounts, namespaces, nodes], verbs: [get, list, watch]}
+  - {apiGroups: ["apps"], resources: [deployments, daemonsets, statefulsets, replicasets], verbs: [get, list, watch]}
+  - {apiGroups: ["batch"], resources: [cronjobs, jobs], verbs: [get, list, watch]}
+  - {apiGroups: ["networking.k8s.io"], resources: [networkpolicies], verbs: [get, list, watch]}
+  - {apiGroups: ["rbac.authorization.k8s.io"], resources: [clusterroles, clusterrolebindings], verbs: [get, list, watch]}
   - apiGroups: [events.k8s.io]
     resources: [events]
     verbs: [create, patch]
@@ -339,34 +332,45 @@ webhooks:
           operator: In
           values: ["kube-system","openshift-dns"]
     rules:
-      - apiGroups: [""]
-        apiVersions: [v1]
-        resources: [services, configmaps, serviceaccounts, pods]
-        operations: [CREATE, UPDATE, DELETE]
-      - apiGroups: [apps]
-        apiVersions: [v1]
-        resources: [deployments, daemonsets, statefulsets, replicasets]
-        operations: [CREATE, UPDATE, DELETE]
-      - apiGroups: [apps]
-        apiVersions: [v1]
-        resources: [deployments/scale, statefulsets/scale, replicasets/scale]
-        operations: [UPDATE]
-      - apiGroups: [rbac.authorization.k8s.io]
-        apiVersions: [v1]
-        resources: [clusterroles, clusterrolebindings]
-        operations: [CREATE, UPDATE, DELETE]
-      - {apiGroups: [""], apiVersions: [v1], resources: [namespaces], operations: [DELETE]}
+      - {apiGroups: [""], apiVersions: [v1], resources: [pods/eviction], operations: [CREATE]}
+      - {apiGroups: [""], apiVersions: [v1], resources: [services, pods, configmaps, serviceaccounts], operations: [CREATE, UPDATE, DELETE]}
+      - {apiGroups: [""], apiVersions: [v1], resources: [namespaces, nodes], operations: [UPDATE, DELETE]}
+      - {apiGroups: ["apps"], apiVersions: [v1], resources: [deployments, daemonsets, statefulsets, replicasets], operations: [CREATE, UPDATE, DELETE]}
+      - {apiGroups: ["apps"], apiVersions: [v1], resources: [deployments/scale, statefulsets/scale, replicasets/scale], operations: [UPDATE]}
+      - {apiGroups: ["batch"], apiVersions: [v1], resources: [cronjobs, jobs], operations: [CREATE, UPDATE, DELETE]}
+      - {apiGroups: ["rbac.authorization.k8s.io"], apiVersions: [v1], resources: [clusterroles, clusterrolebindings], operations: [CREATE, UPDATE, DELETE]}
     matchConditions:
       - name: not-the-api-server
         expression: '!has(request.userInfo.username) || request.userInfo.username != "system:apiserver"'
-      - name: not-controlled-throughout
+      - name: not-a-kubelet-or-controller
         expression: |-
-          !(request.resource.resource in ["pods", "replicasets"]) || [oldObject, object].exists(o,
-            o != null && !(
-              has(o.metadata.ownerReferences)
-              && o.metadata.ownerReferences.exists(owner, has(owner.controller) && owner.controller)
-            )
+          !(request.resource.resource in ["pods", "replicasets", "jobs", "nodes"]) || !has(request.userInfo.username) || !(
+            request.userInfo.username.startsWith("system:node:")
+            || request.userInfo.username in ["system:kube-controller-manager", "system:kube-scheduler", "system:cloud-controller-manager"]
+            || request.userInfo.username.startsWith("system:serviceaccount:kube-system:") && request.userInfo.username.split(":")[3] in [
+              "attachdetach-controller", "cloud-controller-manager", "cloud-node-controller", "cronjob-controller",
+              "daemon-set-controller", "deployment-controller", "device-taint-eviction-controller", "generic-garbage-collector",
+              "horizontal-pod-autoscaler", "job-controller", "namespace-controller", "node-controller", "pod-garbage-collector",
+              "replicaset-controller", "replication-controller", "route-controller", "statefulset-controller",
+              "ttl-after-finished-controller", "ttl-controller"
+            ]
           )
+      - name: not-part-of-a-workload-unless-it-serves-and-goes
+        expression: |-
+          !(request.resource.resource in ["pods", "replicasets", "jobs"]) || [oldObject, object].exists(o,
+            o != null && !(
+              has(o.metadata.ownerReferences) && o.metadata.ownerReferences.exists(owner,
+                has(owner.controller) && owner.controller && owner.apiVersion in ["apps/v1", "batch/v1"]
+              )
+            )
+          ) || request.operation == "DELETE" && has(oldObject.status) && (
+            has(oldObject.status.readyReplicas)
+            || has(oldObject.status.conditions) && oldObject.status.conditions.exists(c, c.type == "Ready" && c.status == "True")
+          )
+      - name: not-a-node-that-stays-the-same
+        expression: |-
+          request.resource.resource != "nodes" || request.operation != "UPDATE" || object.spec != oldObject.spec
+          || (has(object.metadata.labels) ? object.metadata.labels : {}) != (has(oldObject.metadata.labels) ? oldObject.metadata.labels : {})
       - name: not-a-forbidden-deletion
         expression: |-
           request.resource.resource != "services" || request.operation != "DELETE" || !(
@@ -401,7 +405,4 @@ webhooks:
           operator: NotIn
           values: ["dnsguard"]
     rules:
-      - apiGroups: [networking.k8s.io]
-        apiVersions: [v1]
-        resources: [networkpolicies]
-        operations: [CREATE, UPDATE, DELETE]
+      - {apiGroups: ["networking.k8s.io"], apiVersions: [v1], resources: [networkpolicies], operations: [CREATE, UPDATE, DELETE]}

@@ -33,10 +33,12 @@ impl<'a> Deref for Context<'a> {
 }
 
 impl<'a> Context<'a> {
-    /// The servers in which the writes can cause a fault. No write to a workload changes a pod that runs.
+    /// The servers in which the writes can cause a fault. No write to a workload changes a pod that runs, and
+    /// pods that the same writes replace need nothing more.
     pub fn servers(&self) -> impl Iterator<Item = Server<'a>> + use<'a> {
         let spares_pods = !self.writes.is_empty() && !self.writes_any(|kind| !kind.is_workload());
-        self.path.servers().filter(move |server| server.is_next || !spares_pods)
+        let context = *self;
+        self.path.servers().filter(move |it| it.is_next || !(spares_pods || context.rolls_out(it.provider)))
     }
 
     /// The template of each provider.

@@ -37,7 +37,8 @@ fn json_has_the_documented_fields() {
     assert!(finding["message"].take().as_str().unwrap().contains("loadbalanse"));
     assert!(finding["fix"].take().is_string());
     let finding = json!({
-        "rule": "broken-config", "severity": "error", "message": null, "fix": null, "liftedBy": null,
+        "rule": "broken-config",
+        "cause": "does-not-load", "severity": "error", "message": null, "fix": null, "liftedBy": null,
         "subject": {"kind": "Deployment", "namespace": "kube-system", "name": "coredns"},
         "location": {"file": "./dns.yaml", "line": 19, "column": 9, "endLine": 19, "endColumn": 20},
     });

@@ -130,10 +130,12 @@ fn check_live_and_the_webhook_give_the_same_verdicts() {
         ),
     ];
     for (object, expected) in writes {
+        // The dry run of an apply only warns of a Corefile that does not suit its pods.
+        let verb = if object["kind"] == "ConfigMap" { "replace" } else { "apply" };
         cluster.write("write.json", object);
         let check = cluster
             .dnsguard(&format!("check --live -o json --policy '{}' write.json", guard.policy_file.display()));
-        let webhook = cluster.dry_run("apply --filename write.json");
+        let webhook = cluster.dry_run(&format!("{verb} --filename write.json"));
         assert_eq!(verdict(&check), expect(expected), "{check}");
         assert_eq!(check.code, i32::from(!webhook.ok), "{check}\n{webhook}");
         assert_eq!(verdict_of_webhook(&webhook), expect(expected), "{webhook}");
