@@ -2,7 +2,7 @@
   name: dnsguard
   description: Find the faults in manifests and Corefiles that would take cluster DNS down
   language: rust
-  entry: dnsguard check
+  entry: dnsguard check --skip-unrelated
   files: (?i)(\.(ya?ml|json|corefile)|(^|/)corefile)$
   # Helm's templates are not YAML until they are rendered.
   exclude: (^|/)templates/

@@ -1,16 +1,21 @@
 //! `dnsguard audit`: the faults that stand in a live cluster.
 
+mod fleet;
+mod installed;
+
 use std::process::ExitCode;
 
-use anyhow::Result;
+use anyhow::{Result, anyhow};
 use jiff::Timestamp;
 use kube::Client;
 
-use super::options::{Connection, Judging, read_cluster};
+use self::installed::Installed;
+use super::options::{Connection, Judging, read_cluster, reason};
 use super::overview::Overview;
-use super::reach;
-use super::report::{Diagnostic, Level, Report, excerpt};
+use super::reach::{self, Demands};
+use super::report::{Diagnostic, Level, Report, excerpt, openreports};
 use super::topics::LEFTOVER;
+use crate::cluster::reports;
 use crate::dns::DnsPath;
 use crate::engine;
 use crate::objects::{ALLOW_ANNOTATION, Kind, Store};
@@ -23,26 +28,75 @@ pub struct Args {
     judging: Judging,
     #[command(flatten)]
     connection: Connection,
+    /// Audit every context of the kubeconfig, a few at a time
+    #[arg(long, conflicts_with = "context")]
+    all_contexts: bool,
+    /// Fail if dnsguard is not installed in the cluster
+    #[arg(long)]
+    require_guard: bool,
+    /// Only read: skip the checks that send a dry run, which needs the right to write
+    #[arg(long)]
+    no_dry_runs: bool,
+    /// Also save the report in the cluster, as the ClusterReport of this name; then only --fail-on makes a finding fail
+    #[arg(long, value_name = "NAME")]
+    store: Option<String>,
 }
 
 pub fn run(args: Args) -> Result<ExitCode> {
-    let policy = args.judging.policy()?;
-    args.connection.run(async |client| Ok(audit(client, &policy).await))?.print(args.judging.output)
+    let (policy, output) = (args.judging.policy()?, &args.judging.output);
+    let audit = async |client: &Client| {
+        let mut report = audit(client, policy.as_ref(), &args).await;
+        if let Some(name) = &args.store {
+            store(client, name, &report).await?;
+            report.is_stored = true;
+        }
+        Ok(report)
+    };
+    if args.all_contexts {
+        return output.print_fleet(fleet::audit(&args.connection, audit)?);
+    }
+    let context = args.connection.context()?;
+    output.print(Report { context, ..args.connection.run(audit)? })
 }
 
-async fn audit(client: &Client, policy: &Policy) -> Report {
-    let (store, mut report) = read_cluster(client, policy).await;
-    let faults = engine::standing(&store, policy, Source::Cluster, Timestamp::now());
+async fn audit(client: &Client, given: Option<&Policy>, args: &Args) -> Report {
+    let now = Timestamp::now();
+    let installed = Installed::find(client).await;
+    let (policy, note) = given.map_or_else(|| installed.policy_for_audit(), |it| (it.clone(), None));
+    let (store, mut report) = read_cluster(client, &policy).await;
+    report.notes.extend(note);
+    (report.time, report.guard) = (Some(now), installed.facts());
+
+    let faults = engine::standing(&store, &policy, Source::Cluster, now);
     report.diagnostics.extend(faults.into_iter().map(|(finding, ruling)| Diagnostic {
         excerpt: excerpt(&store, &finding.reference),
         ..Diagnostic::ruled(&finding, ruling)
     }));
     report.diagnostics.extend(leftovers(&store));
 
-    let path = DnsPath::new(&store, policy);
-    let guard = reach::examine(client, &path, &mut report).await;
+    let path = DnsPath::new(&store, &policy);
+    // Every check that sends a dry run depends on this.
+    let sends_dry_runs = !args.no_dry_runs;
+    if !sends_dry_runs {
+        report.notes.push("the checks that send a dry run were skipped, as --no-dry-runs asks".to_owned());
+    }
+    let demands = Demands {
+        is_required: args.require_guard,
+        sends_dry_runs,
+        policy: given.or(installed.policy()).unwrap_or(&policy),
+    };
+    let guard = reach::examine(client, &path, installed.is_registered(), demands, &mut report).await;
     report.overview = Some(Overview::of(&path, guard));
     report
+}
+
+async fn store(client: &Client, name: &str, report: &Report) -> Result<()> {
+    reports::store(client, name, &openreports::object(name, report)).await.map_err(|error| {
+        anyhow!(
+            "cannot store the report ({}): it needs OpenReports' CRDs, and the rights to create and patch that ClusterReport",
+            reason(error).trim()
+        )
+    })
 }
 
 fn leftovers(store: &Store) -> impl Iterator<Item = Diagnostic> {

@@ -6,8 +6,8 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use kube::Client;
 
-use super::report::{Format, Report};
-use crate::cluster::connect::connect;
+use super::report::{Output, Report};
+use crate::cluster::connect::{self, connect};
 use crate::cluster::{Unread, is_unavailable, read_store};
 use crate::objects::Store;
 use crate::policy::Policy;
@@ -15,17 +15,16 @@ use crate::server::policy_file;
 
 #[derive(clap::Args)]
 pub struct Judging {
-    /// The policy file; without one, the defaults
+    /// The policy file, or a values file of the Helm chart
     #[arg(long, value_name = "FILE")]
     policy: Option<PathBuf>,
-    /// The report's format
-    #[arg(long, short, value_enum, default_value = "text")]
-    pub output: Format,
+    #[command(flatten)]
+    pub output: Output,
 }
 
 impl Judging {
-    pub fn policy(&self) -> Result<Policy> {
-        self.policy.as_deref().map_or_else(|| Ok(Policy::default()), policy_file::read)
+    pub fn policy(&self) -> Result<Option<Policy>> {
+        self.policy.as_deref().map(policy_file::read).transpose()
     }
 }
 
@@ -37,15 +36,23 @@ pub struct Connection {
     /// The kubeconfig's context, as in kubectl
     #[arg(long, value_name = "NAME")]
     context: Option<String>,
-    /// How long to wait for the cluster, in all
+    /// How long to wait for a cluster, in all
     #[arg(long, value_name = "SECONDS", default_value_t = 120)]
     timeout: u64,
 }
 
 impl Connection {
     pub fn run<T>(&self, work: impl AsyncFnOnce(&Client) -> Result<T>) -> Result<T> {
+        block_on(self.run_in(self.context.as_deref(), work))?
+    }
+
+    pub async fn run_in<T>(
+        &self,
+        context: Option<&str>,
+        work: impl AsyncFnOnce(&Client) -> Result<T>,
+    ) -> Result<T> {
         let connected = async {
-            let client = connect(self.kubeconfig.as_deref(), self.context.as_deref()).await?;
+            let client = connect(self.kubeconfig.as_deref(), context).await?;
             // One line for a cluster that is not there, and not one for each kind that is read.
             client.apiserver_version().await.map_err(|error| {
                 anyhow::anyhow!(
@@ -55,19 +62,37 @@ impl Connection {
             })?;
             work(&client).await
         };
-        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-        let outcome = runtime
-            .block_on(async { tokio::time::timeout(Duration::from_secs(self.timeout), connected).await });
+        let outcome = tokio::time::timeout(Duration::from_secs(self.timeout), connected).await;
         outcome.ok().with_context(|| {
             format!("the cluster did not answer within {} s: raise --timeout", self.timeout)
         })?
     }
+
+    /// The name of the context that [`Self::run`] uses. There is none in a pod.
+    pub fn context(&self) -> Result<Option<String>> {
+        match &self.context {
+            Some(name) => Ok(Some(name.clone())),
+            None => connect::current_context(self.kubeconfig.as_deref()),
+        }
+    }
+
+    pub fn all_contexts(&self) -> Result<Vec<String>> {
+        connect::contexts(self.kubeconfig.as_deref())
+    }
+}
+
+pub fn block_on<T>(work: impl Future<Output = T>) -> Result<T> {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    let outcome = runtime.block_on(work);
+    // Dropping it would wait for a credential plugin or a name look-up that has timed out.
+    runtime.shutdown_background();
+    Ok(outcome)
 }
 
 /// The cluster, and a report that names whatever of it could not be read.
 pub async fn read_cluster(client: &Client, policy: &Policy) -> (Store, Report) {
     let (store, unread) = read_store(client, policy).await;
-    let mut report = Report::default();
+    let mut report = Report::under(policy);
     for Unread { kind, namespace, error } in unread {
         let scope = namespace.map(|name| format!(" in {name}")).unwrap_or_default();
         if is_unavailable(kind, &error) {

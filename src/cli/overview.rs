@@ -24,6 +24,7 @@ pub enum Guard {
     NotInstalled,
     Reached,
     NotReached,
+    NotTried,
     Unknown,
 }
 
@@ -108,6 +109,7 @@ impl fmt::Display for Overview {
             Guard::NotInstalled => "Guard: not installed",
             Guard::Reached => "Guard: installed, and the API server reaches it",
             Guard::NotReached => "Guard: installed, and NOT reached",
+            Guard::NotTried => "Guard: installed",
             Guard::Unknown => "Guard: unknown",
         })
     }

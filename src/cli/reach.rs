@@ -2,24 +2,43 @@
 
 use kube::Client;
 
-use super::options::reason;
 use super::overview::Guard;
 use super::report::{Diagnostic, Level, Report};
 use super::topics::UNREACHABLE;
 use crate::cluster::probe::{self, Answer};
 use crate::dns::DnsPath;
 use crate::objects::Key;
-use crate::policy::Mode;
+use crate::policy::{Mode, Policy};
 use crate::rules::service_deletion;
 
 const FIX: &str = "See that its pods are Ready (kubectl get pods -A -l app.kubernetes.io/name=dnsguard), and that the \
                    control plane can connect to their webhook port.";
 
+#[derive(Clone, Copy)]
+pub struct Demands<'a> {
+    /// Whether a cluster with no guard is at fault.
+    pub is_required: bool,
+    pub sends_dry_runs: bool,
+    /// The policy that the guard is taken to run.
+    pub policy: &'a Policy,
+}
+
 /// Adds to `report` whatever keeps the guard from being called healthy.
-pub async fn examine(client: &Client, path: &DnsPath<'_>, report: &mut Report) -> Guard {
-    let installed = probe::is_registered(client).await.map_err(reason);
-    if matches!(installed, Ok(false)) {
-        return Guard::NotInstalled;
+pub async fn examine(
+    client: &Client,
+    path: &DnsPath<'_>,
+    installed: Result<bool, &str>,
+    demands: Demands<'_>,
+    report: &mut Report,
+) -> Guard {
+    match installed {
+        Ok(false) => {
+            report.diagnostics.extend(demands.is_required.then(absence));
+            return Guard::NotInstalled;
+        }
+        Ok(true) if !demands.sends_dry_runs => return Guard::NotTried,
+        Err(error) if !demands.sends_dry_runs => return unknown(error, report),
+        _ => {}
     }
     let mut states = Vec::new();
     for service in path.services.iter().map(|service| service.key) {
@@ -27,14 +46,11 @@ pub async fn examine(client: &Client, path: &DnsPath<'_>, report: &mut Report) -
             service,
             greeting: probe::greet(client, &service.namespace).await,
             deletion: probe::delete(client, service).await,
-            deletion_is_judged: path.policy.mode(service_deletion::ID) != Mode::Disabled,
+            deletion_is_judged: demands.policy.mode(service_deletion::ID) != Mode::Disabled,
         };
-        states.push(match &installed {
+        states.push(match installed {
             // Silence proves nothing where there may be no guard.
-            Err(error) if !probes.show_a_guard() => {
-                report.unchecked.push(format!("whether a guard is installed: {error}"));
-                return Guard::Unknown;
-            }
+            Err(error) if !probes.show_a_guard() => return unknown(error, report),
             _ => probes.conclude(report),
         });
     }
@@ -47,6 +63,19 @@ pub async fn examine(client: &Client, path: &DnsPath<'_>, report: &mut Report) -
         .into_iter()
         .find(|state| states.contains(state))
         .unwrap_or(Guard::Unknown)
+}
+
+fn absence() -> Diagnostic {
+    let summary =
+        "dnsguard is not installed, so writes go unjudged: no ValidatingWebhookConfiguration has its label.";
+    let fix =
+        "Install the chart. If only the webhook configuration was deleted, `helm upgrade` puts it back.";
+    Diagnostic { cause: "not-installed", ..Diagnostic::new(UNREACHABLE.id, Level::Error, summary, fix) }
+}
+
+fn unknown(error: &str, report: &mut Report) -> Guard {
+    report.unchecked.push(format!("whether a guard is installed: {error}"));
+    Guard::Unknown
 }
 
 struct Probes<'a> {

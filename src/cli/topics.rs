@@ -26,7 +26,8 @@ pub const UNREACHABLE: Topic = Topic {
     summary: "dnsguard is installed, and the API server does not reach it (`audit` only)",
     explanation: "\
 All of dnsguard's webhooks but one fail open, so a guard that is never called looks like a guard that has no objection. `audit`
-sends dry runs that a working guard always answers, and reports this fault when no answer comes. No policy lifts it.
+sends dry runs that a working guard always answers, and reports this fault when no answer comes. No policy lifts it. With
+`--require-guard`, a cluster where dnsguard is not installed has this fault too.
 
 The usual causes are replicas that are not Ready, a firewall between the control plane and the pods' port, a `caBundle` that does
 not match the certificate, and a platform that hides kube-system from webhooks. The API server's log has the reason, after

@@ -8,6 +8,7 @@ mod events;
 mod live;
 mod objects;
 pub mod probe;
+pub mod reports;
 pub mod rights;
 pub mod watches;
 

@@ -1,11 +1,11 @@
-//! Questions that are put to the API server as dry runs: does it reach the guard, and who is asking?
+//! Questions that are put to the API server: is there a guard, is it reached, and who is asking?
 
-use k8s_openapi::api::admissionregistration::v1::ValidatingWebhookConfiguration;
+use k8s_openapi::api::admissionregistration::v1::{ServiceReference, ValidatingWebhookConfiguration};
 use k8s_openapi::api::authentication::v1::SelfSubjectReview;
 use k8s_openapi::api::core::v1::{ConfigMap, Service};
 use kube::api::{DeleteParams, ListParams, PostParams};
 use kube::core::{Request, Status};
-use kube::{Api, Client, Resource};
+use kube::{Api, Client, Resource, ResourceExt};
 use serde_json::json;
 
 use crate::admission::{AUDIT_GRACE_PERIOD, PROBE_ANSWER, PROBE_NAME};
@@ -27,10 +27,27 @@ pub enum Answer {
     NotAsked(String),
 }
 
-/// Whether the guard has a validating webhook configuration.
-pub async fn is_registered(client: &Client) -> kube::Result<bool> {
+/// What the guard's validating webhook configuration says of it.
+pub struct Registration {
+    pub version: Option<String>,
+    /// The chart gives its Service and the ConfigMap of its policy one name.
+    service: Option<ServiceReference>,
+}
+
+pub async fn registration(client: &Client) -> kube::Result<Option<Registration>> {
     let api = Api::<ValidatingWebhookConfiguration>::all(client.clone());
-    Ok(!api.list_metadata(&ListParams::default().labels(LABEL)).await?.items.is_empty())
+    let found = api.list(&ListParams::default().labels(LABEL)).await?.items.into_iter().next();
+    Ok(found.map(|configuration| Registration {
+        version: configuration.labels().get("app.kubernetes.io/version").cloned(),
+        service: configuration.webhooks.into_iter().flatten().find_map(|it| it.client_config.service),
+    }))
+}
+
+/// The policy file that the guard's pods mount.
+pub async fn policy_text(client: &Client, registration: &Registration) -> kube::Result<Option<String>> {
+    let Some(ServiceReference { namespace, name, .. }) = &registration.service else { return Ok(None) };
+    let config_map = Api::<ConfigMap>::namespaced(client.clone(), namespace).get_opt(name).await?;
+    Ok(config_map.and_then(|it| it.data?.remove("policy.yaml")))
 }
 
 /// Who the API server takes the client for. The policy's exemptions go by that.

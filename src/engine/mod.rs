@@ -19,7 +19,7 @@ mod verdict;
 pub use change::Change;
 pub use evaluate::{Request, evaluate, mutate, standing};
 pub use reads::{Read, reads};
-pub use ruling::{Ruling, is_override_over, rule_on};
+pub use ruling::{Lift, Ruling, is_override_over, rule_on};
 pub use verdict::{Outcome, Verdict};
 
 use crate::policy::{self, Policy};

@@ -4,6 +4,7 @@ use std::cell::OnceCell;
 use std::fmt::Display;
 use std::io::Read;
 use std::ops::Range;
+use std::os::unix::fs::FileTypeExt;
 use std::path::Path;
 use std::rc::Rc;
 
@@ -35,6 +36,13 @@ impl File {
             (path.display().to_string(), std::fs::File::open(path).map_err(Into::into).and_then(read_text))
         };
         let text = text.with_context(|| format!("cannot read {}", printable(&name)))?;
+        // A renderer that fails leaves its pipe empty, which must not pass for manifests with no fault.
+        let is_pipe = path == Path::new(STDIN) || path.metadata().is_ok_and(|it| it.file_type().is_fifo());
+        ensure!(
+            !is_pipe || has_content(&text),
+            "{} has nothing in it: see whether the command that writes to it failed",
+            printable(&name)
+        );
         Ok(Self::new(name, text))
     }
 
@@ -58,6 +66,10 @@ impl File {
         let (line, column) = self.position(offset);
         anyhow!("{}", printable(&format!("{}:{line}:{column}: {message}", self.name)))
     }
+}
+
+fn has_content(text: &str) -> bool {
+    text.lines().map(str::trim).any(|line| !matches!(line, "" | "---") && !line.starts_with('#'))
 }
 
 fn read_text(reader: impl Read) -> anyhow::Result<String> {

@@ -31,15 +31,23 @@ pub const DEFAULT_NAMESPACE: &str = "default";
 
 /// The objects in these files and folders.
 pub fn load(paths: &[PathBuf]) -> Result<Vec<Object>> {
-    let input = Definitions::read(paths, None)?.in_namespace(DEFAULT_NAMESPACE);
+    let input = Definitions::read(paths, Reading::default())?.in_namespace(DEFAULT_NAMESPACE);
     Ok(input.manifests.into_values().map(|manifest| manifest.object).collect())
+}
+
+#[derive(Clone, Copy, Default)]
+pub struct Reading<'p> {
+    /// Tells which objects cannot matter, and so need not be valid.
+    pub policy: Option<&'p Policy>,
+    /// Whether a file that does not look like a manifest of cluster DNS need not be valid either.
+    pub skips_unrelated: bool,
 }
 
 /// Every definition in the order read. Which are of one object is not known until each has a namespace.
 #[derive(Default)]
 pub struct Definitions<'p> {
-    /// Tells which objects cannot matter, and so need not be valid.
     policy: Option<&'p Policy>,
+    skipped: Vec<String>,
     manifests: Vec<Manifest>,
     corefiles: Vec<Rc<File>>,
 }
@@ -49,17 +57,22 @@ pub struct Input {
     pub manifests: IndexMap<Key, Manifest>,
     /// Files that are a Corefile and nothing else.
     pub corefiles: Vec<Rc<File>>,
+    /// Why each file that was passed over could not be read.
+    pub skipped: Vec<String>,
 }
 
 impl<'p> Definitions<'p> {
-    pub fn read(paths: &[PathBuf], policy: Option<&'p Policy>) -> Result<Self> {
+    pub fn read(paths: &[PathBuf], Reading { policy, skips_unrelated }: Reading<'p>) -> Result<Self> {
         let mut definitions = Self { policy, ..Self::default() };
         for path in paths::expand(paths)? {
             let file = File::read(&path)?;
             if paths::is_corefile(&path, &file.text) {
                 definitions.corefiles.push(file);
-            } else {
-                definitions.add_file(&file)?;
+            } else if let Err(error) = definitions.add_file(&file) {
+                if !skips_unrelated || definitions.may_be_about_dns(&file.text) {
+                    return Err(error);
+                }
+                definitions.skipped.push(format!("{error:#}"));
             }
         }
         Ok(definitions)
@@ -74,11 +87,19 @@ impl<'p> Definitions<'p> {
             }
             (key.clone(), manifest)
         };
-        Input { manifests: self.manifests.into_iter().map(keyed).collect(), corefiles: self.corefiles }
+        let Self { manifests, corefiles, skipped, .. } = self;
+        Input { manifests: manifests.into_iter().map(keyed).collect(), corefiles, skipped }
     }
 
     fn add_file(&mut self, file: &Rc<File>) -> Result<()> {
         yaml::each_document(file, |document| self.add(file, &document, (None, None)))
+    }
+
+    /// Goes by its words, since it could not be parsed.
+    fn may_be_about_dns(&self, text: &str) -> bool {
+        let services = self.policy.into_iter().flat_map(Policy::named_services).map(|key| key.name.as_str());
+        let mut signs = services.chain(["coredns", "kube-dns", "node-local-dns", "Corefile"]);
+        text.contains("kind") && text.contains("metadata") && signs.any(|sign| text.contains(sign))
     }
 
     fn is_unguarded(&self, kind: Kind, node: &Node) -> bool {

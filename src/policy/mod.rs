@@ -4,13 +4,14 @@ mod exemption;
 mod names;
 #[cfg(test)]
 mod tests;
+mod values;
 mod wording;
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::Timestamp;
 use schemars::JsonSchema;
-use serde::{Deserialize, Deserializer, de};
+use serde::{Deserialize, Deserializer, Serialize, de};
 
 use exemption::Exemption;
 pub use exemption::User;
@@ -83,7 +84,7 @@ enum DefaultMode {
     Audit,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize, Serialize, JsonSchema)]
 pub enum Mode {
     /// As Enforce, and deny what would only be warned of.
     Strict,
@@ -189,20 +190,25 @@ pub enum Error {
     Invalid(Box<serde_saphyr::Error>),
     #[error("unknown rule `{}`, expected one of {known} at line {line}", printable(.id))]
     UnknownRule { id: String, known: String, line: u64 },
+    #[error("it reads as a values file of the Helm chart, which has no value `{}`", printable(.0))]
+    UnknownValue(String),
+}
+
+fn one_document<T: de::DeserializeOwned + Default>(text: &str) -> Result<T, Error> {
+    let mut documents = serde_saphyr::from_multiple(text).map_err(|error| Error::Invalid(error.into()))?;
+    if documents.len() > 1 {
+        return Err(Error::SeveralDocuments(documents.len()));
+    }
+    Ok(documents.pop().unwrap_or_default())
 }
 
 impl Policy {
-    /// `known` are the ids of the rules.
+    /// Reads a policy, or the one in the chart's values. `known` are the ids of the rules.
     pub fn parse(text: &str, known: &[&str]) -> Result<Self, Error> {
         if text.len() > MAX_BYTES {
             return Err(Error::TooLarge);
         }
-        let mut documents: Vec<Self> =
-            serde_saphyr::from_multiple(text).map_err(|error| Error::Invalid(error.into()))?;
-        if documents.len() > 1 {
-            return Err(Error::SeveralDocuments(documents.len()));
-        }
-        let policy = documents.pop().unwrap_or_default();
+        let policy = values::policy_in(text)?.map_or_else(|| one_document(text), Ok)?;
         let exempted = policy.exemptions.iter().flat_map(Exemption::named_rules);
         if let Some(rule) =
             policy.rules.keys().chain(exempted).find(|rule| !known.contains(&rule.id.as_str()))
@@ -210,6 +216,14 @@ impl Policy {
             return Err(Error::UnknownRule { id: rule.id.clone(), known: known.join(", "), line: rule.line });
         }
         Ok(policy)
+    }
+
+    /// What this policy says of the cluster, with the default modes and no exemption: an error stays an error.
+    pub fn without_leniency(&self) -> Self {
+        let Self { mode, rules, allow_annotation, exemptions, placement, .. } = Self::default();
+        let placement =
+            if self.mode(PLACEMENT_RULE) == Mode::Disabled { placement } else { self.placement.clone() };
+        Self { mode, rules, allow_annotation, exemptions, placement, ..self.clone() }
     }
 
     /// The reason of an exemption that lets this user past this rule.
@@ -233,11 +247,15 @@ impl Policy {
     }
 
     pub fn mode(&self, rule: &str) -> Mode {
-        self.rules.get(rule).copied().unwrap_or(match self.mode {
+        self.rules.get(rule).copied().unwrap_or(self.default_mode())
+    }
+
+    pub fn default_mode(&self) -> Mode {
+        match self.mode {
             DefaultMode::Strict => Mode::Strict,
             DefaultMode::Enforce => Mode::Enforce,
             DefaultMode::Audit => Mode::Audit,
-        })
+        }
     }
 
     fn namespaces(&self) -> impl Iterator<Item = &str> {

@@ -92,6 +92,15 @@ fn the_charts_schema_lists_the_rules() {
 }
 
 #[test]
+fn the_policys_reader_knows_the_charts_values() {
+    let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("deploy/helm/dnsguard/values.schema.json");
+    let schema: serde_json::Value = serde_json::from_slice(&std::fs::read(path).unwrap()).unwrap();
+    let keys: Vec<_> = schema["properties"].as_object().unwrap().keys().map(String::as_str).collect();
+    let lines: String = keys.chunks(7).map(|keys| format!("    {}\n", keys.join(" "))).collect();
+    assert_current("src/policy/values.rs", ("const KEYS: &str = \"\n", "\";"), &lines);
+}
+
+#[test]
 fn the_docs_list_the_kinds_and_the_rules() {
     let rules: String = RULES
         .iter()

@@ -5,7 +5,7 @@ use serde_json::json;
 use crate::program::Folder;
 
 pub const HEALTHY: &str = include_str!("dns.yaml");
-const CLEAN: &str = "No faults found.";
+pub const CLEAN: &str = "No faults found.";
 
 /// The fault is at line 19, column 9.
 pub fn with_typo() -> String {
@@ -58,9 +58,7 @@ fn an_object_with_no_namespace_is_put_where_the_flag_says() {
 #[test]
 fn an_input_with_nothing_about_dns_says_so() {
     let secret = json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "a"}}).to_string();
-    for text in [&secret, ""] {
-        Folder::new().with("stdin", text).run("check -").assert_prints(0, "nothing about cluster DNS");
-    }
+    Folder::new().with("stdin", secret).run("check -").assert_prints(0, "nothing about cluster DNS");
 }
 
 #[test]
@@ -122,4 +120,69 @@ fn without_a_cluster_the_live_commands_say_what_to_do() {
     folder.run("audit").assert_could_not_run("--kubeconfig");
     folder.run("check --live dns.yaml").assert_could_not_run("--kubeconfig");
     folder.run("check --context prod dns.yaml").assert_could_not_run("--live");
+}
+
+#[test]
+fn a_pipe_with_nothing_in_it_is_no_clean_input() {
+    for text in ["", "\u{feff}\r\n", "---\n# Source: chart/templates/a.yaml\n"] {
+        let folder = Folder::new().with("stdin", text).with("dns.yaml", HEALTHY);
+        for arguments in ["check -", "check dns.yaml -", "check --base - dns.yaml"] {
+            folder.run(arguments).assert_could_not_run("<stdin> has nothing in it");
+        }
+        folder.run("check dns.yaml stdin").assert_prints(0, CLEAN);
+    }
+}
+
+#[test]
+fn fail_on_goes_by_a_findings_own_severity() {
+    let closed = "---\napiVersion: networking.k8s.io/v1\nkind: NetworkPolicy\n\
+                  metadata: {name: closed, namespace: kube-system}\nspec: {podSelector: {}, policyTypes: [Ingress]}";
+    let folder =
+        Folder::new().with("error.yaml", with_typo()).with("warning.yaml", [HEALTHY, closed].concat());
+    let folder = folder.with("clean.yaml", HEALTHY).with("Enforce", "").with("Audit", "mode: Audit");
+    let folder = folder.with("Strict", "mode: Strict");
+    for (file, mode, statuses) in [
+        ("clean", "Strict", [0, 0, 0]),
+        ("warning", "Enforce", [0, 0, 1]),
+        ("warning", "Strict", [1, 1, 1]),
+        ("error", "Audit", [0, 1, 1]),
+        ("error", "Enforce", [1, 1, 1]),
+    ] {
+        let status = |flag| folder.run(&format!("check --policy {mode} {file}.yaml{flag}")).status;
+        assert_eq!(
+            ["", " --fail-on error", " --fail-on warning"].map(status),
+            statuses,
+            "{file} under {mode}"
+        );
+    }
+    folder.run("check --policy Audit --fail-on error error.yaml").assert_prints(1, "because of --fail-on");
+}
+
+#[test]
+fn the_policy_may_be_a_values_file_of_the_chart() {
+    let check =
+        |values| Folder::new().with("a.yaml", with_typo()).with("v", values).run("check --policy v a.yaml");
+    check("replicas: 3\npolicy:\n  mode: Audit").assert_prints(0, "denied but for audit mode");
+    check("USER-SUPPLIED VALUES:\npolicy: {mode: Audit}").assert_prints(0, "denied but for audit mode");
+    for defaults in ["image: {tag: a}", "policy:", include_str!("../../deploy/helm/dnsguard/values.yaml")] {
+        check(defaults).assert_prints(1, "error[broken-config]");
+    }
+    check("replicas: 3\npolicy:\n  mode: Lax").assert_could_not_run("line 3");
+    check("policy:\n  rules: {nothing: Audit}").assert_could_not_run("unknown rule `nothing`");
+    check("replicas: 3\npolcy: {mode: Audit}").assert_could_not_run("no value `polcy`");
+    check("moed: Audit").assert_could_not_run("moed");
+}
+
+#[test]
+fn the_pre_commit_hook_passes_over_unrelated_files_and_no_other() {
+    let hooks: serde_json::Value =
+        serde_saphyr::from_str(include_str!("../../.pre-commit-hooks.yaml")).unwrap();
+    let command = hooks[0]["entry"].as_str().unwrap().replace("dnsguard ", "") + " .";
+    let app = "apiVersion: apps/v1\nkind: Deployment\nmetadata: {name: app}\nspec:\n  replicas: ${N}";
+    let folder = Folder::new().with("play.yml", "hosts: {{ all }}: [").with("app.yaml", app);
+    let folder = folder.with("tsconfig.json", "{\n  // strict\n  \"a\": [1,],\n}").with("dns.yaml", HEALTHY);
+    folder.run(&command).assert_prints(0, "skipped as unrelated: ./play.yml:1");
+    let folder = folder.with("dns.yaml", with_typo());
+    folder.run(&command).assert_prints(1, "error[broken-config]");
+    folder.with("dns.yaml", format!("{HEALTHY}a: [")).run(&command).assert_could_not_run("dns.yaml:");
 }

@@ -4,7 +4,9 @@
 #[path = "../support/mod.rs"]
 mod support;
 
+mod change;
 mod check;
+mod kubeconfig;
 mod output;
 mod program;
 mod reference;

@@ -1,4 +1,4 @@
-//! The three formats.
+//! The formats.
 
 use serde_json::{Value, json};
 
@@ -37,14 +37,15 @@ fn json_has_the_documented_fields() {
     assert!(finding["message"].take().as_str().unwrap().contains("loadbalanse"));
     assert!(finding["fix"].take().is_string());
     let finding = json!({
-        "rule": "broken-config",
-        "cause": "does-not-load", "severity": "error", "message": null, "fix": null, "liftedBy": null,
+        "rule": "broken-config", "severity": "error", "ownSeverity": "error", "cause": "does-not-load",
+        "message": null, "fix": null, "liftedBy": null,
         "subject": {"kind": "Deployment", "namespace": "kube-system", "name": "coredns"},
         "location": {"file": "./dns.yaml", "line": 19, "column": 9, "endLine": 19, "endColumn": 20},
     });
     assert_eq!(
         report,
-        json!({"findings": [finding], "complete": true, "unchecked": [], "notes": [], "cluster": null})
+        json!({"findings": [finding], "complete": true, "unchecked": [], "notes": [], "cluster": null, "order": [],
+               "context": null, "time": null, "mode": null, "guardVersion": null, "version": env!("CARGO_PKG_VERSION")})
     );
 }
 
@@ -67,4 +68,17 @@ fn sarif_is_valid_and_points_at_the_line() {
     let region = json!({"startLine": 19, "startColumn": 9, "endLine": 19, "endColumn": 20});
     let place = json!({"artifactLocation": {"uri": "my%20dns.yaml"}, "region": region});
     assert_eq!(result["locations"][0]["physicalLocation"], place);
+}
+
+#[test]
+fn sarif_gives_a_finding_in_a_pipe_a_path() {
+    let place = |flags: &str| {
+        let outcome = Folder::new().with("stdin", with_typo()).run(&format!("check -o sarif {flags}"));
+        let log: Value = serde_json::from_str(&outcome.stdout).unwrap();
+        let place = &log["runs"][0]["results"][0]["locations"][0]["physicalLocation"];
+        json!([place["artifactLocation"]["uri"], place["region"]["startLine"]])
+    };
+    assert_eq!(place("-"), json!(["manifests/kube-system/deployments/coredns", 19]));
+    assert_eq!(place("--sarif-location dns/values.yaml -"), json!(["dns/values.yaml", 1]));
+    assert_eq!(place("--sarif-location dns/values.yaml stdin"), json!(["stdin", 19]));
 }

@@ -28,9 +28,14 @@ impl Folder {
 
     /// Runs `dnsguard` with arguments that spaces divide. The file `stdin`, if there is one, is its input.
     pub fn run(&self, arguments: &str) -> Outcome {
+        self.run_with(&[], arguments)
+    }
+
+    pub fn run_with(&self, environment: &[(&str, &str)], arguments: &str) -> Outcome {
         let mut command = Command::new(env!("CARGO_BIN_EXE_dnsguard"));
         // With no environment, it cannot find the cluster of whoever runs the tests.
         command.env_clear().env("HOME", self.0.path()).current_dir(&self.0).args(arguments.split(' '));
+        command.envs(environment.iter().copied());
         if let Ok(input) = fs::File::open(self.0.path().join("stdin")) {
             command.stdin(input);
         }

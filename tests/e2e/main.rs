@@ -12,6 +12,7 @@ mod faults;
 mod install;
 mod installers;
 mod monitoring;
+mod openreports;
 mod placement;
 mod races;
 mod registration;

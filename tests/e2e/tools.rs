@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use serde_json::{Value, json};
 
 use crate::support::objects::{self, DNS_CONFIG, DNS_DEPLOYMENT, DNS_SERVICE, allow, with, workload};
-use crate::support::{Cluster, Guard, Outcome, eventually};
+use crate::support::{Cluster, DNSGUARD, Guard, Outcome, eventually};
 
 /// Each finding's rule and severity.
 type Verdict = BTreeSet<(String, String)>;
@@ -179,4 +179,109 @@ fn check_live_judges_the_set_as_one_write_and_only_for_what_it_brings_in() {
     assert_eq!(check(&[&second, &bystander]), expect("error:second-provider"));
     cluster.apply(&second).succeeded();
     assert_eq!(check(&[&second]), expect(""));
+}
+
+#[test]
+fn check_base_gives_an_order_that_the_webhook_admits() {
+    let cluster = Cluster::with_dns();
+    let _guard = Guard::install(&cluster, json!({}));
+    let (config, provider) =
+        (manifest(&cluster, DNS_CONFIG, json!({})), manifest(&cluster, DNS_DEPLOYMENT, json!({})));
+    let renamed = with(config.clone(), json!({"metadata": {"name": "v2"}}));
+    let mut moved = provider.clone();
+    moved["spec"]["template"]["spec"]["volumes"][0]["configMap"]["name"] = json!("v2");
+    cluster.write("old.json", json!([config, provider]));
+    cluster.write("new.json", json!([moved, renamed]));
+    cluster.write("pruned.json", json!([provider]));
+    let pruned = cluster.dnsguard("check --live --base old.json pruned.json -o json");
+    assert_eq!((pruned.code, verdict(&pruned)), (1, expect("error:missing-dependency")));
+    cluster.api.delete(DNS_CONFIG).denied("missing-dependency");
+
+    let order = |flags| {
+        cluster.dnsguard(&format!("check {flags} --base old.json new.json -o json")).json()["order"].take()
+    };
+    let steps = order("--live");
+    assert_eq!((steps.as_array().unwrap().len(), &order("")), (3, &steps));
+    for step in steps.as_array().unwrap() {
+        match step["operation"].as_str().unwrap() {
+            "CREATE" => cluster.api.create(&renamed),
+            "UPDATE" => cluster.api.patch(DNS_DEPLOYMENT, &json!({"spec": moved["spec"]})),
+            _ => cluster.api.delete(DNS_CONFIG),
+        }
+        .succeeded();
+        if step["waitForRollout"] == true {
+            cluster.api.wait_for_rollout(DNS_DEPLOYMENT);
+        }
+    }
+}
+
+#[test]
+fn audit_takes_the_guards_scope_and_release_and_keeps_errors_errors() {
+    let cluster = Cluster::with_dns();
+    cluster.api.create(&objects::namespace("dns")).succeeded();
+    cluster.api.create(&objects::in_namespace(objects::dns_service("resolver", "none"), "dns")).succeeded();
+    let policy = json!({"mode": "Audit", "namespaces": ["dns"], "coredns": {"extraPlugins": ["mine"]}});
+    cluster.apply(corefile_with(&cluster, "loadbalance", "mine")).succeeded();
+    let audit = |flags: &str| {
+        let audit = cluster.dnsguard(&format!("audit --output json {flags}"));
+        (audit.code, verdict(&audit))
+    };
+    assert_eq!(audit(""), (1, expect("error:broken-config")));
+
+    let _guard = Guard::install(&cluster, policy);
+    assert_eq!(audit(""), (1, expect("error:no-provider")));
+    assert_eq!(audit("--policy values.json"), (0, expect("warning:no-provider")));
+    assert_eq!(audit("--policy values.json --fail-on error").0, 1);
+    let facts = report(&cluster.dnsguard("audit --output json"));
+    let version = env!("CARGO_PKG_VERSION");
+    assert_eq!([&facts["mode"], &facts["version"], &facts["guardVersion"]], ["Audit", version, version]);
+    facts["time"].as_str().unwrap().parse::<jiff::Timestamp>().unwrap();
+}
+
+#[test]
+fn an_auditor_who_may_only_read_gets_a_complete_report_without_dry_runs() {
+    let cluster = Cluster::with_dns();
+    let required = cluster.dnsguard("audit --require-guard --no-dry-runs --output json");
+    assert_eq!((required.code, verdict(&required)), (1, expect("error:guard-unreachable")));
+
+    let _guard = Guard::install(&cluster, json!({}));
+    let rule = json!({"apiGroups": ["*"], "resources": ["*"], "verbs": ["list"]});
+    let role = objects::named("rbac.authorization.k8s.io/v1", "ClusterRole", "reader");
+    cluster.apply(with(role, json!({"rules": [rule]}))).succeeded();
+    cluster
+        .kubectl("create clusterrolebinding reader --clusterrole reader --serviceaccount kube-system:default")
+        .succeeded();
+    let kubeconfig = cluster.kubeconfig_of("kube-system", "default");
+    let audit =
+        |flags| cluster.dnsguard(&format!("audit --kubeconfig '{}' -o json {flags}", kubeconfig.display()));
+    assert_eq!(audit("--require-guard").code, 2);
+    let report = audit("--require-guard --no-dry-runs").json();
+    assert_eq!(report["cluster"]["guard"], "notTried");
+    assert!(report["notes"].to_string().contains("policy could not be read"), "{report}");
+}
+
+#[test]
+fn one_dead_cluster_spoils_no_other_and_an_unused_proxy_none() {
+    let cluster = Cluster::with_dns();
+    let closed = cluster.plane.free_address();
+    std::fs::copy(cluster.kubeconfig(), cluster.plane.path("fleet")).unwrap();
+    cluster
+        .kubectl(&format!("config --kubeconfig fleet set-cluster dead --server https://{closed}"))
+        .succeeded();
+    cluster.kubectl("config --kubeconfig fleet set-context zombie --cluster dead").succeeded();
+    let environment = format!("KUBECONFIG=missing:fleet HTTPS_PROXY={closed} NO_PROXY=,example.test,");
+    let audit = |flags| cluster.run("env", &format!("{environment} '{DNSGUARD}' audit {flags}"));
+    audit("").succeeded();
+
+    let text = audit("--all-contexts");
+    assert!(text.code == 2 && text.errors.contains("[2/2] "), "{text}");
+    assert!(text.output.contains("No faults found.") && text.output.ends_with(" not audited\n"), "{text}");
+
+    let sarif = audit("--all-contexts --require-guard --output sarif");
+    let run = &report(&sarif)["runs"][0];
+    let successes = [0, 1].map(|index| run["invocations"][index]["executionSuccessful"].as_bool());
+    assert_eq!((sarif.code, successes), (1, [Some(true), Some(false)]));
+    let path =
+        run["results"][0]["locations"][0]["physicalLocation"]["artifactLocation"]["uri"].as_str().unwrap();
+    assert!(path.starts_with("cluster/") && path.ends_with("/guard-unreachable"), "{path}");
 }

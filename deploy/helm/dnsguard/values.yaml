@@ -77,6 +77,16 @@ networkPolicy:
   # Who may read the metrics. Empty lets anyone. The kubelet's probes always pass.
   adminFrom: []
 
+# A CronJob that runs `dnsguard audit` and stores the result as a ClusterReport, for Policy Reporter. It needs the
+# OpenReports CRDs. Its own ServiceAccount may read, and write only that report.
+scheduledAudit:
+  enabled: false
+  schedule: "17 * * * *"
+  # More arguments for `dnsguard audit`, such as --fail-on=error to make the Job fail.
+  extraArgs: []
+  # Empty takes the guard's.
+  resources: {}
+
 monitoring:
   # The first two need the Prometheus Operator. `labels` are those that your Prometheus selects by.
   serviceMonitor:

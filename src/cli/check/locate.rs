@@ -24,7 +24,19 @@ pub fn at(
     policy: &Policy,
     diagnostic: Diagnostic,
 ) -> Diagnostic {
-    let way_out = (diagnostic.level == Level::Error && policy.allow_annotation)
-        .then(|| format!("annotate {} with `{ALLOW_ANNOTATION}: {}`", manifest.object.key, diagnostic.rule));
+    let way_out = way_out(manifest, policy, &diagnostic);
     Diagnostic { location: Some(manifest.locate(field_path)), way_out, ..diagnostic }
+}
+
+/// Points it at the manifest of the base whose object is deleted.
+pub fn at_deletion(manifest: &Manifest, policy: &Policy, diagnostic: Diagnostic) -> Diagnostic {
+    let summary = format!("This change deletes {}. {}", manifest.object.key, diagnostic.summary);
+    let diagnostic = at(manifest, &FieldPath::Whole, policy, diagnostic);
+    let way_out = diagnostic.way_out.map(|way| format!("{way} in one change, and delete it in the next"));
+    Diagnostic { summary, way_out, ..diagnostic }
+}
+
+pub fn way_out(manifest: &Manifest, policy: &Policy, diagnostic: &Diagnostic) -> Option<String> {
+    (diagnostic.level == Level::Error && policy.allow_annotation)
+        .then(|| format!("annotate {} with `{ALLOW_ANNOTATION}: {}`", manifest.object.key, diagnostic.rule))
 }

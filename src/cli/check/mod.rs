@@ -1,8 +1,10 @@
 //! `dnsguard check`: the faults in manifests, or those that applying them would bring in.
 
 mod alone;
+mod change;
 mod live;
 mod locate;
+mod order;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -10,14 +12,15 @@ use std::process::ExitCode;
 use anyhow::Result;
 use jiff::Timestamp;
 
+use self::change::Proposal;
 use super::options::{Connection, Judging};
 use super::report::{Diagnostic, Report};
 use crate::corefile::Release;
 use crate::dns::DnsPath;
 use crate::engine;
-use crate::manifests::{DEFAULT_NAMESPACE, Definitions, Input};
+use crate::manifests::{DEFAULT_NAMESPACE, Definitions, Input, Reading};
 use crate::objects::Store;
-use crate::policy::Policy;
+use crate::policy::{Policy, User};
 use crate::rules::Source;
 
 const NOTHING: &str = "the input has nothing about cluster DNS in it";
@@ -28,6 +31,12 @@ pub struct Args {
     /// Manifests or Corefiles, folders of them, or - for standard input
     #[arg(required = true, value_name = "PATH")]
     paths: Vec<PathBuf>,
+    /// The manifests before the change: judge the difference as the webhook would, deletions included
+    #[arg(long, value_name = "PATH")]
+    base: Vec<PathBuf>,
+    /// Pass over a file that cannot be parsed, unless it looks like a manifest of cluster DNS
+    #[arg(long)]
+    skip_unrelated: bool,
     #[command(flatten)]
     judging: Judging,
     /// The CoreDNS release, where no image's tag tells it
@@ -36,7 +45,7 @@ pub struct Args {
     /// The namespace of objects that name none [default: default, or with --live the kubeconfig's]
     #[arg(long, short)]
     namespace: Option<String>,
-    /// Judge the input as one write to the cluster, as the webhook would
+    /// Judge the input as a change to the cluster, as the webhook would
     #[arg(long)]
     live: bool,
     #[command(flatten)]
@@ -44,43 +53,74 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<ExitCode> {
-    let mut policy = args.judging.policy()?;
+    let mut policy = args.judging.policy()?.unwrap_or_default();
     policy.coredns.version = args.coredns_version.or(policy.coredns.version);
     // Read before connecting: a slow pipe should not use up the cluster's time.
-    let (definitions, namespace) =
-        (Definitions::read(&args.paths, Some(&policy))?, args.namespace.as_deref());
-    let (mut report, input) = if args.live {
+    let reading = Reading { policy: Some(&policy), skips_unrelated: args.skip_unrelated };
+    let base = (!args.base.is_empty()).then(|| Definitions::read(&args.base, reading)).transpose()?;
+    let definitions = Definitions::read(&args.paths, reading)?;
+    let place = |usual: &str| {
+        let namespace = args.namespace.as_deref().unwrap_or(usual);
+        (definitions.in_namespace(namespace), base.map(|base| base.in_namespace(namespace)))
+    };
+    let (mut report, input, base) = if args.live {
         args.connection.run(async |client| {
-            let input = definitions.in_namespace(namespace.unwrap_or(client.default_namespace()));
-            Ok((live::check(client, &input, &policy).await?, input))
+            let (input, base) = place(client.default_namespace());
+            let report = live::check(client, &input, base.as_ref(), &policy).await?;
+            Ok((Report { context: args.connection.context()?, ..report }, input, base))
         })?
     } else {
-        let input = definitions.in_namespace(namespace.unwrap_or(DEFAULT_NAMESPACE));
-        (by_itself(&input, &policy), input)
+        let (input, base) = place(DEFAULT_NAMESPACE);
+        let report = match &base {
+            Some(base) => against(base, &input, &policy),
+            None => by_itself(&input, &policy),
+        };
+        (report, input, base)
     };
     for file in &input.corefiles {
-        alone::file(file, &policy, &mut report);
+        alone::file(file, base.as_ref(), &policy, &mut report);
     }
-    if namespace.is_none() {
-        report.notes.extend(unplaced(&input, &policy));
+    if args.namespace.is_none() {
+        report.notes.extend([&input].into_iter().chain(&base).find_map(|it| unplaced(it, &policy)));
     }
-    report.print(args.judging.output)
+    report.notes.extend(input.skipped.iter().map(|why| format!("skipped as unrelated: {why}")));
+    args.judging.output.print(report)
+}
+
+fn against(base: &Input, input: &Input, policy: &Policy) -> Report {
+    let (store, mut report) = (change::state_of(base, input), Report::under(policy));
+    Proposal { store: &store, policy, input, base: Some(base) }.judge(&User::default(), &mut report);
+
+    let after = objects_of(input);
+    for manifest in alone::unmounted(input, &DnsPath::new(&after, policy)) {
+        alone::config_map(manifest, Some(base), policy, &mut report);
+    }
+    let unmounted =
+        alone::unmounted(base, &DnsPath::new(&store, policy)).into_iter().map(|it| &it.object.key);
+    report.notes.extend(unmounted.filter(|key| after.get(key).is_none()).map(|key| {
+        format!("this change deletes {key}, which holds a Corefile: add --live to see whether a provider mounts it")
+    }));
+    report
+}
+
+fn objects_of(input: &Input) -> Store {
+    input.manifests.values().map(|manifest| manifest.object.clone()).collect()
 }
 
 fn by_itself(input: &Input, policy: &Policy) -> Report {
-    let store: Store = input.manifests.values().map(|manifest| manifest.object.clone()).collect();
+    let store = objects_of(input);
     let faults = engine::standing(&store, policy, Source::Manifests, Timestamp::now()).into_iter();
     let diagnostics = faults
         .map(|(finding, ruling)| {
             locate::in_input(input, policy, &finding, Diagnostic::ruled(&finding, ruling))
         })
         .collect();
-    let mut report = Report { diagnostics, ..Report::default() };
+    let mut report = Report { diagnostics, ..Report::under(policy) };
 
     let path = DnsPath::new(&store, policy);
     let unmounted = alone::unmounted(input, &path);
     for manifest in &unmounted {
-        alone::config_map(manifest, policy, &mut report);
+        alone::config_map(manifest, None, policy, &mut report);
     }
     let serves = path.services.iter().any(|service| service.spec.is_some() || !service.providers.is_empty());
     if !serves && unmounted.is_empty() && input.corefiles.is_empty() && report.diagnostics.is_empty() {

@@ -7,7 +7,13 @@ use crate::manifests::Location;
 
 pub fn document(report: &Report) -> Value {
     json!({
-        "findings": report.diagnostics.iter().map(finding).collect::<Value>(),
+        "context": report.context,
+        "time": report.time.map(|time| format!("{time:.0}")),
+        "version": env!("CARGO_PKG_VERSION"),
+        "mode": report.guard.mode,
+        "guardVersion": report.guard.version,
+        "order": report.order,
+        "findings": report.gravest_first().map(finding).collect::<Value>(),
         "complete": report.is_complete(),
         "unchecked": report.unchecked,
         "notes": report.notes,
@@ -20,6 +26,7 @@ fn finding(diagnostic: &Diagnostic) -> Value {
         "rule": diagnostic.rule,
         "cause": diagnostic.cause,
         "severity": diagnostic.level,
+        "ownSeverity": diagnostic.own_level,
         "subject": diagnostic.subject,
         "message": diagnostic.summary,
         "fix": diagnostic.fix,

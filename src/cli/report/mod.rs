@@ -1,36 +1,60 @@
-//! What `audit` and `check` have to say, and its three formats.
+//! What `audit` and `check` have to say, and its formats.
 
 mod json;
+pub mod openreports;
+mod output;
 mod sarif;
 mod text;
 
-use std::process::ExitCode;
-
+use jiff::Timestamp;
+pub use output::Output;
 use serde::Serialize;
 
 use super::overview::Overview;
 use crate::engine::Ruling;
 use crate::manifests::{File, Location};
 use crate::objects::{FieldPath, Key, Store};
-use crate::rules::{Finding, Reference};
+use crate::policy::{Mode, Policy};
+use crate::rules::{self, Finding, Reference, Severity};
 
 pub const COULD_NOT_RUN: u8 = 2;
 
-#[derive(Clone, Copy, clap::ValueEnum)]
-pub enum Format {
-    Text,
-    Json,
-    Sarif,
-}
-
 #[derive(Default)]
 pub struct Report {
+    /// The kubeconfig's name for the cluster.
+    pub context: Option<String>,
+    /// When an audit began.
+    pub time: Option<Timestamp>,
+    pub guard: GuardFacts,
+    /// The ids of the rules that were run.
+    pub rules: Vec<&'static str>,
     /// What an audit found in the cluster.
     pub overview: Option<Overview>,
     pub diagnostics: Vec<Diagnostic>,
     /// What could not be read or proved. While there is any, the report is not a clean one.
     pub unchecked: Vec<String>,
     pub notes: Vec<String>,
+    /// The order in which to apply a change, where the webhook would deny another.
+    pub order: Vec<Step>,
+    /// Whether it was saved in the cluster.
+    pub is_stored: bool,
+}
+
+/// Of the guard that an audit found installed.
+#[derive(Default)]
+pub struct GuardFacts {
+    pub version: Option<String>,
+    pub mode: Option<Mode>,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Step {
+    /// `CREATE`, `UPDATE` or `DELETE`.
+    pub operation: &'static str,
+    pub object: Key,
+    /// Whether the next step has to wait for this one's pods.
+    pub wait_for_rollout: bool,
 }
 
 /// A finding, after the policy has had its say.
@@ -39,6 +63,8 @@ pub struct Diagnostic {
     /// A stable word for the kind of fault.
     pub cause: &'static str,
     pub level: Level,
+    /// What it is by itself, whatever the mode, the annotation and the exemptions.
+    pub own_level: Level,
     pub subject: Option<Key>,
     pub summary: String,
     pub fix: String,
@@ -52,7 +78,7 @@ pub struct Diagnostic {
     pub excerpt: Option<Location>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, clap::ValueEnum)]
 #[serde(rename_all = "lowercase")]
 pub enum Level {
     Error,
@@ -66,6 +92,7 @@ impl Diagnostic {
             rule,
             cause: rule,
             level,
+            own_level: level,
             subject,
             summary: summary.into(),
             fix: fix.into(),
@@ -81,6 +108,7 @@ impl Diagnostic {
         Self {
             subject: Some(finding.subject.clone()),
             cause: finding.cause,
+            own_level: if finding.severity == Severity::Error { Level::Error } else { Level::Warning },
             lifted_by: if let Ruling::Lifted(lift) = ruling { Some(lift.to_string()) } else { None },
             ..Self::new(finding.rule, level, &finding.summary, &finding.fix)
         }
@@ -96,18 +124,32 @@ pub fn excerpt(store: &Store, reference: &Reference) -> Option<Location> {
 }
 
 impl Report {
-    pub fn print(mut self, format: Format) -> anyhow::Result<ExitCode> {
-        self.diagnostics.sort_by_key(|diagnostic| diagnostic.level);
-        match format {
-            Format::Text => super::print::styled(&text::render(&self))?,
-            Format::Json => super::print::plain(&format!("{:#}\n", json::document(&self)))?,
-            Format::Sarif => super::print::plain(&format!("{:#}\n", sarif::log(&self)))?,
+    pub fn under(policy: &Policy) -> Self {
+        let rules = rules::ids().into_iter().filter(|id| policy.mode(id) != Mode::Disabled).collect();
+        Self { rules, ..Self::default() }
+    }
+
+    /// Such as `1 error, 0 warnings`.
+    fn counts(&self) -> String {
+        let counted = |level, noun| match self.count(level) {
+            1 => format!("1 {noun}"),
+            count => format!("{count} {noun}s"),
+        };
+        format!("{}, {}", counted(Level::Error, "error"), counted(Level::Warning, "warning"))
+    }
+
+    /// The outcome in a few words.
+    pub fn tally(&self) -> String {
+        match (self.is_complete(), &self.overview) {
+            (true, _) => self.counts(),
+            (false, Some(_)) => format!("{}, incomplete", self.counts()),
+            (false, None) => "not audited".to_owned(),
         }
-        Ok(match (self.count(Level::Error), self.is_complete()) {
-            (0, true) => ExitCode::SUCCESS,
-            (0, false) => ExitCode::from(COULD_NOT_RUN),
-            _ => ExitCode::FAILURE,
-        })
+    }
+
+    fn gravest_first(&self) -> impl Iterator<Item = &Diagnostic> {
+        let of = |level| self.diagnostics.iter().filter(move |diagnostic| diagnostic.level == level);
+        of(Level::Error).chain(of(Level::Warning))
     }
 
     fn count(&self, level: Level) -> usize {

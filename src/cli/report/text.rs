@@ -2,7 +2,7 @@
 
 use annotate_snippets::{AnnotationKind, Element, Group, Level as Heading, Origin, Renderer, Snippet};
 
-use super::{Diagnostic, Level, Report};
+use super::{Diagnostic, Level, Report, Step};
 use crate::manifests::Location;
 use crate::text::printable;
 
@@ -17,12 +17,33 @@ pub fn render(report: &Report) -> String {
     let unchecked =
         report.unchecked.iter().map(String::as_str).map(headed(Heading::ERROR.with_name("not checked")));
     let notes = report.notes.iter().map(String::as_str).map(headed(Heading::NOTE));
-    let groups = report.diagnostics.iter().map(diagnostic).chain(unchecked).chain(notes);
+    let groups = report.gravest_first().map(diagnostic).chain(unchecked).chain(notes);
 
     let mut paragraphs: Vec<_> = report.overview.iter().map(ToString::to_string).collect();
     paragraphs.extend(groups.map(|group| Renderer::styled().render(&[group])));
+    paragraphs.extend((!report.order.is_empty()).then(|| order(&report.order)));
     paragraphs.push(verdict(report));
     paragraphs.join("\n\n") + "\n"
+}
+
+/// Each cluster's report under its context's name, and then one line for each.
+pub fn render_fleet(reports: &[Report]) -> String {
+    let name = |report: &Report| printable(report.context.as_deref().unwrap_or_default()).into_owned();
+    let width = reports.iter().map(|report| name(report).chars().count()).max().unwrap_or_default();
+    let sections = reports.iter().map(|report| format!("== {} ==\n\n{}\n", name(report), render(report)));
+    let lines = reports.iter().map(|report| {
+        let mode = report.guard.mode.map(|mode| format!(" (guard in {mode:?} mode)")).unwrap_or_default();
+        format!("{:width$}  {}{mode}\n", name(report), report.tally())
+    });
+    sections.chain(lines).collect()
+}
+
+fn order(steps: &[Step]) -> String {
+    let lines = steps.iter().zip(1..).map(|(Step { operation, object, wait_for_rollout }, number)| {
+        let wait = if *wait_for_rollout { ", and wait for its rollout" } else { "" };
+        format!("\n  {number}. {} {}{wait}", operation.to_lowercase(), printable(&object.described()))
+    });
+    format!("Apply these in this order, or the webhook may deny one:{}", lines.collect::<String>())
 }
 
 fn diagnostic(diagnostic: &Diagnostic) -> Group<'_> {
@@ -58,12 +79,8 @@ fn source(location: &Location) -> Vec<Element<'_>> {
 }
 
 fn verdict(report: &Report) -> String {
-    let counted = |level, noun| match report.count(level) {
-        1 => format!("1 {noun}"),
-        count => format!("{count} {noun}s"),
-    };
-    let counts = format!("{}, {}", counted(Level::Error, "error"), counted(Level::Warning, "warning"));
-    match (report.is_complete(), report.diagnostics.first()) {
+    let counts = report.counts();
+    match (report.is_complete(), report.gravest_first().next()) {
         (false, _) => format!("Incomplete: {counts} in what could be checked."),
         (true, None) => "No faults found.".to_owned(),
         (true, Some(first)) => format!("{counts}. For more, run `dnsguard explain {}`.", first.rule),

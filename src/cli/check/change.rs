@@ -1,0 +1,125 @@
+//! The input as a change to a state: a live cluster's, or the one that `--base` describes.
+
+use std::sync::Arc;
+
+use jiff::Timestamp;
+
+use super::locate;
+use super::order::{Rehearsal, is_blocking, running};
+use crate::cli::report::{Diagnostic, Report, excerpt};
+use crate::engine::{self, Change, Request, Ruling};
+use crate::manifests::{Input, Manifest};
+use crate::objects::rbac::Role;
+use crate::objects::service::Service;
+use crate::objects::workload::Workload;
+use crate::objects::{FieldPath, Key, Kind, Object, Scope, Store};
+use crate::policy::{Policy, User};
+use crate::rules::Finding;
+
+#[derive(Clone, Copy)]
+pub struct Proposal<'a> {
+    pub store: &'a Store,
+    pub policy: &'a Policy,
+    pub input: &'a Input,
+    /// The manifests before the change. What only they hold is deleted.
+    pub base: Option<&'a Input>,
+}
+
+/// The cluster in which `base` was applied and runs. A kind that neither side has is kept somewhere else.
+pub fn state_of(base: &Input, input: &Input) -> Store {
+    let mut store: Store = base.manifests.values().map(|manifest| running(&manifest.object)).collect();
+    for kind in Kind::ALL.into_iter().filter(|kind| !kind.is_workload()) {
+        store
+            .set_known(kind, base.manifests.keys().chain(input.manifests.keys()).any(|key| key.kind == kind));
+    }
+    store
+}
+
+impl Proposal<'_> {
+    /// Sets the report's findings and order to what the webhook would make of it.
+    pub fn judge(&self, user: &User, report: &mut Report) {
+        let (changes, now) = (self.changes(), Timestamp::now());
+        let whole = engine::evaluate(self.store, self.policy, &Request::new(&changes, user, now));
+        let rehearsal = Rehearsal::of(self.store, self.policy, &whole.writes, user, now);
+        let rulings = if self.base.is_some() { rehearsal.review(whole.rulings) } else { whole.rulings };
+        let is_blocked = rulings.iter().any(|(_, ruling)| is_blocking(ruling));
+        report.order = if is_blocked { Vec::new() } else { rehearsal.order() };
+        let diagnostic = |(finding, ruling)| self.diagnostic(&finding, ruling, rehearsal.culprit(&finding));
+        report.diagnostics = rulings.into_iter().map(diagnostic).collect();
+    }
+
+    /// Those of the input's objects whose writes come before the webhook.
+    pub fn intercepted(&self) -> impl Iterator<Item = &Manifest> {
+        self.input.manifests.values().filter(|it| is_intercepted(&it.object.key, self.policy))
+    }
+
+    fn changes(&self) -> Vec<Change> {
+        let stored = |key| self.store.get(key).cloned().map(Arc::new);
+        let written = self.intercepted().map(|manifest| {
+            let key = &manifest.object.key;
+            let new = applied(manifest, self.former(key), self.store.get(key));
+            Change::Write { old: stored(key), new: Some(new.into()) }
+        });
+        let formers = self.base.into_iter().flat_map(|base| base.manifests.keys());
+        let pruned = formers.filter(|key| self.pruned(key).is_some() && is_intercepted(key, self.policy));
+        written.chain(pruned.map(|key| Change::Write { old: stored(key), new: None })).collect()
+    }
+
+    fn former(&self, key: &Key) -> Option<&Manifest> {
+        self.base?.manifests.get(key)
+    }
+
+    fn pruned(&self, key: &Key) -> Option<&Manifest> {
+        self.former(key).filter(|_| !self.input.manifests.contains_key(key))
+    }
+
+    /// `culprit` is the object whose write draws the finding.
+    fn diagnostic(&self, finding: &Finding, ruling: Ruling, culprit: Option<&Key>) -> Diagnostic {
+        let Self { store, policy, input, .. } = *self;
+        let mut diagnostic = Diagnostic::ruled(finding, ruling);
+        if let Some(pruned) = culprit.and_then(|key| self.pruned(key)) {
+            return locate::at_deletion(pruned, policy, diagnostic);
+        }
+        diagnostic = locate::in_input(input, policy, finding, diagnostic);
+        if let Some(written) = culprit.and_then(|key| input.manifests.get(key)) {
+            diagnostic.way_out = locate::way_out(written, policy, &diagnostic);
+            diagnostic.location.get_or_insert_with(|| written.locate(&FieldPath::Whole));
+        }
+        let is_elsewhere = !input.manifests.contains_key(&finding.reference.object);
+        Diagnostic { excerpt: excerpt(store, &finding.reference).filter(|_| is_elsewhere), ..diagnostic }
+    }
+}
+
+fn is_intercepted(key: &Key, policy: &Policy) -> bool {
+    match key.kind {
+        // A manifest leaves out the labels and status that a Node's own kubelet sets.
+        Kind::Node => false,
+        Kind::Namespace => policy.guards(&key.name),
+        kind => kind.scope() != Scope::GuardedNamespaces || policy.guards(&key.namespace),
+    }
+}
+
+/// The object as `kubectl apply` would leave it: the manifest, and what others have set on the stored one. What
+/// the `former` manifest set was not set by others.
+fn applied(manifest: &Manifest, former: Option<&Manifest>, stored: Option<&Object>) -> Object {
+    let mut object = manifest.object.clone();
+    let Some(stored) = stored else { return object };
+    let is_kept = |field| !manifest.sets(field) && !former.is_some_and(|it| it.sets(field));
+    object.uid.clone_from(&stored.uid);
+    object.terminating = stored.terminating;
+    object.controller = object.controller.or_else(|| stored.controller.clone());
+    if object.allow.is_empty() && former.is_none_or(|it| it.object.allow.is_empty()) {
+        (object.allow, object.allow_until) = (stored.allow.clone(), stored.allow_until.clone());
+    }
+    if let Some(old) = stored.workload().filter(|_| is_kept("spec.replicas")) {
+        object.edited(|new: &mut Workload| new.replicas = old.replicas)
+    } else if let Some(old) = stored.service().filter(|_| !manifest.sets("spec.clusterIP")) {
+        object.edited(|new: &mut Service| new.cluster_ip.clone_from(&old.cluster_ip))
+    } else if let Some(old) =
+        stored.facts::<Role>().filter(|_| manifest.sets("aggregationRule") && !manifest.sets("rules"))
+    {
+        object.edited(|new: &mut Role| new.rights = old.rights)
+    } else {
+        object
+    }
+}

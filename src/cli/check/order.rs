@@ -1,0 +1,157 @@
+//! The webhook sees one write at a time. This tries a change that way, to find an order in which it passes.
+
+use std::sync::Arc;
+
+use jiff::Timestamp;
+
+use crate::cli::report::Step;
+use crate::engine::{self, Change, Lift, Request, Ruling, Verdict};
+use crate::objects::pod::Pod;
+use crate::objects::workload::{Rollout, Workload};
+use crate::objects::{Key, Kind, Object, Store, Write};
+use crate::policy::{Policy, User};
+use crate::rules::{Finding, Source};
+
+pub struct Rehearsal<'a> {
+    policy: &'a Policy,
+    user: &'a User,
+    now: Timestamp,
+    start: &'a Store,
+    /// The state once every write is made and every rollout is over.
+    end: Store,
+    /// The writes that pass, in order, and then those that never do.
+    passed: Vec<(&'a Write, Verdict)>,
+    stuck: Vec<(&'a Write, Verdict)>,
+}
+
+/// Audit mode counts, so that a team gets the order before it begins to enforce.
+pub fn is_blocking(ruling: &Ruling) -> bool {
+    matches!(ruling, Ruling::Enforced | Ruling::Lifted(Lift::AuditMode))
+}
+
+fn is_blocked(verdict: &Verdict) -> bool {
+    verdict.rulings.iter().any(|(_, ruling)| is_blocking(ruling))
+}
+
+impl<'a> Rehearsal<'a> {
+    /// Makes every write that passes, as a GitOps tool that retries would, until no more do.
+    pub fn of(
+        start: &'a Store,
+        policy: &'a Policy,
+        writes: &'a [Write],
+        user: &'a User,
+        now: Timestamp,
+    ) -> Self {
+        let (passed, stuck) = Default::default();
+        let mut this = Self { policy, user, now, start, end: start.clone(), passed, stuck };
+        let mut waiting: Vec<_> = writes.iter().collect();
+        // What is needed comes before what needs it, and nothing is taken away until the end.
+        waiting.sort_by_key(|it| (it.new.is_none(), it.key.kind == Kind::Service, it.key.kind.is_workload()));
+        loop {
+            let count = waiting.len();
+            for write in waiting {
+                let verdict = this.verdict(&this.end, write);
+                if is_blocked(&verdict) {
+                    this.stuck.push((write, verdict));
+                } else {
+                    complete(&mut this.end, write);
+                    this.passed.push((write, verdict));
+                }
+            }
+            if this.stuck.len() == count {
+                break;
+            }
+            waiting = this.stuck.drain(..).map(|(write, _)| write).collect();
+        }
+        this.stuck.iter().for_each(|(write, _)| complete(&mut this.end, write));
+        this
+    }
+
+    /// Corrects the rulings on the change as a whole. Taken as one write, it has faults that waiting for a rollout
+    /// avoids, and lacks those of the states on the way.
+    pub fn review(&self, mut rulings: Vec<(Finding, Ruling)>) -> Vec<(Finding, Ruling)> {
+        let lasting = engine::standing(&self.end, self.policy, Source::Cluster, self.now);
+        rulings.retain(|(finding, ruling)| {
+            let is_met = |(_, verdict): &(_, Verdict)| has(&verdict.rulings, finding);
+            has(&lasting, finding)
+                || self.stuck.iter().any(is_met)
+                || (!is_blocking(ruling) && self.passed.iter().any(is_met))
+        });
+        if !rulings.iter().any(|(_, ruling)| is_blocking(ruling)) {
+            let denials = self.stuck.iter().flat_map(|(write, verdict)| {
+                verdict.rulings.iter().filter(|(_, ruling)| is_blocking(ruling)).map(move |it| (write, it))
+            });
+            rulings.extend(denials.map(|(write, (finding, ruling))| {
+                let (key, summary) = (&write.key, &finding.summary);
+                let summary = format!(
+                    "The result would work, but the webhook sees one write at a time and no order was found that it admits. After the write to {key}: {summary}"
+                );
+                (finding.clone().says(summary, &finding.fix), ruling.clone())
+            }));
+        }
+        rulings
+    }
+
+    /// The object whose write draws this finding.
+    pub fn culprit(&self, finding: &Finding) -> Option<&Key> {
+        let mut tried = self.stuck.iter().chain(&self.passed);
+        tried.find(|(_, verdict)| has(&verdict.rulings, finding)).map(|(write, _)| &write.key)
+    }
+
+    /// The writes that bear on DNS, in an order that passes. Empty unless one would be denied if it came first or last.
+    pub fn order(&self) -> Vec<Step> {
+        let (mut steps, mut matters) = (Vec::new(), false);
+        for (write, verdict) in &self.passed {
+            let mut without_it = self.end.clone();
+            without_it.set(&write.key, self.start.get(&write.key).cloned().map(Arc::new));
+            let extremes = [self.start, &without_it].map(|state| self.verdict(state, write));
+            let is_constrained = extremes.iter().any(is_blocked);
+            matters |= is_constrained;
+            if is_constrained || extremes.iter().chain([verdict]).any(|it| it.changes_path) {
+                steps.push(step(write));
+            }
+        }
+        if matters && self.stuck.is_empty() { steps } else { Vec::new() }
+    }
+
+    fn verdict(&self, state: &Store, write: &Write) -> Verdict {
+        let change =
+            Change::Write { old: state.get(&write.key).cloned().map(Arc::new), new: write.new.clone() };
+        engine::evaluate(state, self.policy, &Request::new(&[change], self.user, self.now))
+    }
+}
+
+fn has(rulings: &[(Finding, Ruling)], finding: &Finding) -> bool {
+    rulings.iter().any(|(other, _)| other.identity() == finding.identity())
+}
+
+fn step(write: &Write) -> Step {
+    let operation = match (&write.old, &write.new) {
+        (None, _) => "CREATE",
+        (_, None) => "DELETE",
+        _ => "UPDATE",
+    };
+    let wait_for_rollout = write.new.as_ref().is_some_and(|new| new.workload().is_some());
+    Step { operation, object: write.key.clone(), wait_for_rollout }
+}
+
+/// Makes the write, and lets its rollout finish. With its old pods gone, a workload's status speaks for the new ones.
+fn complete(state: &mut Store, write: &Write) {
+    let [old, new] = [&write.old, &write.new].map(|object| object.as_deref().and_then(Object::workload));
+    if let Some((old, new)) = old.zip(new)
+        && new.rollout != Rollout::Manual
+        && !old.has_same_template(new)
+    {
+        let pods = state.selected(Kind::Pod, &write.key.namespace, &old.selector);
+        let replaced: Vec<_> =
+            pods.into_iter().filter(|pod| pod.is_owned()).map(|pod| pod.key.clone()).collect();
+        replaced.iter().for_each(|pod| state.remove(pod));
+    }
+    state.set(&write.key, write.new.as_deref().map(running).map(Arc::new));
+}
+
+/// The object with all of its pods Ready.
+pub fn running(object: &Object) -> Object {
+    let object = object.clone().edited(|it: &mut Workload| it.status.ready = it.replicas);
+    object.edited(|it: &mut Pod| it.ready = true)
+}

@@ -1,0 +1,79 @@
+//! Prints reports in the format that was asked for, and gives the exit status.
+
+use std::process::ExitCode;
+
+use anyhow::Result;
+
+use super::{COULD_NOT_RUN, Diagnostic, Level, Report, json, openreports, sarif, text};
+use crate::cli::print;
+use crate::text::printable_json;
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Format {
+    Text,
+    Json,
+    Sarif,
+    Openreports,
+}
+
+#[derive(clap::Args)]
+pub struct Output {
+    /// The report's format
+    #[arg(long = "output", short = 'o', value_enum, default_value = "text")]
+    format: Format,
+    /// Exit 1 for a finding of this severity or worse, even if the policy would let it through
+    #[arg(long, value_enum, value_name = "SEVERITY")]
+    fail_on: Option<Level>,
+    /// The repository's file that SARIF names for a finding in a cluster or a pipe
+    #[arg(long, value_name = "PATH")]
+    sarif_location: Option<String>,
+}
+
+impl Output {
+    pub fn print(&self, report: Report) -> Result<ExitCode> {
+        self.write(vec![report], false)
+    }
+
+    pub fn print_fleet(&self, reports: Vec<Report>) -> Result<ExitCode> {
+        self.write(reports, true)
+    }
+
+    fn write(&self, mut reports: Vec<Report>, is_fleet: bool) -> Result<ExitCode> {
+        for report in reports.iter_mut().filter(|it| self.fails(it) && it.count(Level::Error) == 0) {
+            report.notes.push("the exit status is 1 because of --fail-on".to_owned());
+        }
+        let pretty = |value| printable_json(&format!("{value:#}\n")).into_owned();
+        match self.format {
+            Format::Text if is_fleet => print::styled(&text::render_fleet(&reports)),
+            Format::Text => print::styled(&reports.iter().map(text::render).collect::<String>()),
+            Format::Json => print::plain(&reports.iter().map(json::document).map(pretty).collect::<String>()),
+            Format::Sarif => print::plain(&pretty(sarif::log(&reports, self.sarif_location.as_deref()))),
+            Format::Openreports => {
+                let object = |report: &Report| {
+                    let context = report.context.as_deref().filter(|_| is_fleet);
+                    openreports::object(&openreports::name_for(context.unwrap_or_default()), report)
+                };
+                print::plain(&serde_saphyr::to_string_multiple(
+                    &reports.iter().map(object).collect::<Vec<_>>(),
+                )?)
+            }
+        }?;
+        Ok(if reports.iter().any(|report| self.fails(report)) {
+            ExitCode::FAILURE
+        } else if reports.iter().all(Report::is_complete) {
+            ExitCode::SUCCESS
+        } else {
+            ExitCode::from(COULD_NOT_RUN)
+        })
+    }
+
+    fn fails(&self, report: &Report) -> bool {
+        let fails = |it: &Diagnostic| match self.fail_on {
+            // Under Strict, a warning is shown as the error that the webhook would make of it.
+            Some(threshold) => it.own_level.min(it.level) <= threshold,
+            // A Job that did its work must not be retried.
+            None => it.level == Level::Error && !report.is_stored,
+        };
+        report.diagnostics.iter().any(fails)
+    }
+}

@@ -1,0 +1,135 @@
+//! `check --base`: a change to manifests, as the webhook would judge it.
+
+use serde_json::{Value, json};
+
+use crate::check::{CLEAN, HEALTHY, with_typo};
+use crate::program::{Folder, Outcome};
+
+fn check(old: &str, new: &str, flags: &str) -> Outcome {
+    let folder =
+        Folder::new().with("old/dns.yaml", old).with("new/dns.yaml", new).with("audit", "mode: Audit");
+    folder.run(format!("check --base old new {flags}").trim())
+}
+
+fn documents(text: &str, is_wanted: impl Fn(&str) -> bool) -> String {
+    text.split("---\n").filter(|document| is_wanted(document)).collect::<Vec<_>>().join("---\n")
+}
+
+fn without(text: &str, kind: &str) -> String {
+    documents(text, |it| !it.contains(&format!("\nkind: {kind}\n")))
+}
+
+fn only(text: &str, kind: &str) -> String {
+    documents(text, |it| it.contains(&format!("\nkind: {kind}\n")))
+}
+
+fn with_renamed_config_map() -> String {
+    let text = HEALTHY.replace("ConfigMap\nmetadata: {name: coredns", "ConfigMap\nmetadata: {name: v2");
+    text.replace("configMap: {name: coredns}", "configMap: {name: v2}")
+}
+
+#[test]
+fn a_deletion_is_judged_and_shown_where_the_object_was() {
+    for (kind, rule) in [
+        ("Service", "service-deletion"),
+        ("Deployment", "no-provider"),
+        ("ConfigMap", "missing-dependency"),
+        ("ServiceAccount", "missing-dependency"),
+        ("ClusterRoleBinding", "missing-dependency"),
+    ] {
+        let outcome = check(HEALTHY, &without(HEALTHY, kind), "");
+        outcome.assert_prints(1, &format!("error[{rule}]: This change deletes {kind} "));
+        outcome.assert_prints(1, "--> old/dns.yaml:");
+    }
+    let spare = "---\napiVersion: v1\nkind: ConfigMap\nmetadata: {name: spare, namespace: kube-system}";
+    check(&format!("{HEALTHY}{spare}"), HEALTHY, "").assert_prints(0, CLEAN);
+    check(HEALTHY, "", "").assert_prints(1, "error[service-deletion]");
+}
+
+#[test]
+fn only_a_fault_that_the_change_adds_is_reported() {
+    check(HEALTHY, &with_typo(), "").assert_prints(1, "new/dns.yaml:19:9");
+    check(&with_typo(), &with_typo(), "").assert_prints(0, CLEAN);
+    check(&with_typo(), HEALTHY, "").assert_prints(0, CLEAN);
+}
+
+#[test]
+fn a_first_install_needs_no_order_and_draws_no_warning() {
+    assert_eq!(check("", HEALTHY, "--fail-on warning").stdout.trim(), CLEAN);
+    check("", &with_typo(), "").assert_prints(1, "error[broken-config]");
+}
+
+#[test]
+fn the_override_of_a_deletion_has_to_be_in_the_base() {
+    let allow = "{name: kube-dns, annotations: {dnsguard.dev/allow: service-deletion},";
+    let (annotated, new) = (HEALTHY.replace("{name: kube-dns,", allow), without(HEALTHY, "Service"));
+    check(HEALTHY, &new, "").assert_prints(1, "in one change, and delete it in the next");
+    check(&annotated, &new, "").assert_prints(0, "denied but for the annotation");
+}
+
+#[test]
+fn a_rename_comes_with_the_one_order_that_passes_even_in_audit_mode() {
+    let bystander = "---\napiVersion: v1\nkind: ConfigMap\nmetadata: {name: spare, namespace: kube-system}";
+    let new = with_renamed_config_map() + bystander;
+    let steps = "  1. create ConfigMap kube-system/v2\n  2. update Deployment kube-system/coredns, and wait for its \
+                 rollout\n  3. delete ConfigMap kube-system/coredns\n\nNo faults";
+    for flags in ["", "--policy audit --fail-on warning"] {
+        check(HEALTHY, &new, flags).assert_prints(0, steps);
+    }
+    let report: Value = serde_json::from_str(&check(HEALTHY, &new, "-o json").stdout).unwrap();
+    let object = json!({"kind": "ConfigMap", "namespace": "kube-system", "name": "v2"});
+    assert_eq!(report["order"][0], json!({"operation": "CREATE", "object": object, "waitForRollout": false}));
+}
+
+#[test]
+fn independent_writes_get_no_order() {
+    let new = HEALTHY.replace("loadbalance", "cache").replace("v1.12.1", "v1.12.2");
+    assert_eq!(check(HEALTHY, &new, "").stdout.trim(), CLEAN);
+}
+
+#[test]
+fn a_provider_is_replaced_by_starting_the_new_one_first() {
+    let renamed = "Deployment\nmetadata: {annotations: {dnsguard.dev/allow: second-provider}, name: next";
+    let outcome = check(HEALTHY, &HEALTHY.replace("Deployment\nmetadata: {name: coredns", renamed), "");
+    outcome.assert_prints(
+        0,
+        "1. create Deployment kube-system/next, and wait for its rollout\n  2. delete Deployment",
+    );
+}
+
+#[test]
+fn a_sound_result_fails_if_no_order_leads_to_it() {
+    let moved =
+        HEALTHY.replace("name: coredns, namespace: kube-system}]", "name: dns, namespace: kube-system}]");
+    let moved = moved.replace("serviceAccountName: coredns", "serviceAccountName: dns");
+    let moved =
+        moved.replace("ServiceAccount\nmetadata: {name: coredns", "ServiceAccount\nmetadata: {name: dns");
+    Folder::new().with("dns.yaml", &moved).run("check dns.yaml").assert_prints(0, CLEAN);
+    let outcome = check(HEALTHY, &moved, "");
+    outcome.assert_prints(1, "error[missing-dependency]");
+    outcome.assert_prints(1, "no order was found");
+}
+
+#[test]
+fn a_kind_that_neither_side_has_is_taken_to_be_kept_elsewhere() {
+    let old = without(HEALTHY, "ServiceAccount");
+    let old = without(&without(&old, "ClusterRole"), "ClusterRoleBinding");
+    let new = old.replace("serviceAccountName: coredns", "serviceAccountName: dns");
+    check(&old, &new, "--fail-on warning").assert_prints(0, CLEAN);
+}
+
+#[test]
+fn a_corefile_with_no_provider_is_compared_with_its_former_self() {
+    let flags = "--coredns-version 1.12.1";
+    let (sound, typo) = (only(HEALTHY, "ConfigMap"), only(&with_typo(), "ConfigMap"));
+    check(&sound, &typo, flags).assert_prints(1, "error[broken-config]");
+    check(&typo, &typo.replace("forward", "cache\n        forward"), flags).assert_prints(0, CLEAN);
+    check(&sound, "", flags).assert_prints(0, "add --live");
+
+    let (sound, typo) = (".:53 {\n  whoami\n}", ".:53 {\n  whoamy\n}");
+    let folder = Folder::new().with("old/a/Corefile", typo).with("old/b/Corefile", sound);
+    let folder = folder.with("new/a/Corefile", typo).with("new/b/Corefile", typo);
+    let outcome = folder.run(&format!("check {flags} --base old new"));
+    outcome.assert_prints(1, "new/b/Corefile:2:3");
+    outcome.assert_prints(1, "1 error, 0 warnings");
+}
