@@ -89,6 +89,7 @@ metadata:
 rules:
   - {apiGroups: [""], resources: [services, pods, configmaps, serviceaccounts, namespaces, nodes], verbs: [get, list, watch]}
   - {apiGroups: ["apps"], resources: [deployments, daemonsets, statefulsets, replicasets], verbs: [get, list, watch]}
+  - {apiGroups: ["autoscaling"], resources: [horizontalpodautoscalers], verbs: [get, list, watch]}
   - {apiGroups: ["batch"], resources: [cronjobs, jobs], verbs: [get, list, watch]}
   - {apiGroups: ["networking.k8s.io"], resources: [networkpolicies], verbs: [get, list, watch]}
   - {apiGroups: ["rbac.authorization.k8s.io"], resources: [clusterroles, clusterrolebindings], verbs: [get, list, watch]}
@@ -305,7 +306,7 @@ webhooks:
           (
             request.namespace == "kube-system" && oldObject.metadata.name == "kube-dns"
             || request.namespace in ["kube-system","openshift-dns"]
-              && oldObject.metadata.name != "kube-dns-upstream"
+              && !oldObject.metadata.name.endsWith("-upstream")
               && has(oldObject.spec.clusterIP) && !(oldObject.spec.clusterIP in ["", "None"])
               && has(oldObject.spec.selector) && size(oldObject.spec.selector) > 0
               && has(oldObject.spec.ports) && oldObject.spec.ports.exists(p, p.port == 53 && p.protocol == "UDP")
@@ -337,6 +338,7 @@ webhooks:
       - {apiGroups: [""], apiVersions: [v1], resources: [namespaces, nodes], operations: [UPDATE, DELETE]}
       - {apiGroups: ["apps"], apiVersions: [v1], resources: [deployments, daemonsets, statefulsets, replicasets], operations: [CREATE, UPDATE, DELETE]}
       - {apiGroups: ["apps"], apiVersions: [v1], resources: [deployments/scale, statefulsets/scale, replicasets/scale], operations: [UPDATE]}
+      - {apiGroups: ["autoscaling"], apiVersions: [v2], resources: [horizontalpodautoscalers], operations: [CREATE, UPDATE, DELETE]}
       - {apiGroups: ["batch"], apiVersions: [v1], resources: [cronjobs, jobs], operations: [CREATE, UPDATE, DELETE]}
       - {apiGroups: ["rbac.authorization.k8s.io"], apiVersions: [v1], resources: [clusterroles, clusterrolebindings], operations: [CREATE, UPDATE, DELETE]}
     matchConditions:
@@ -377,7 +379,7 @@ webhooks:
             (
               request.namespace == "kube-system" && oldObject.metadata.name == "kube-dns"
               || request.namespace in ["kube-system","openshift-dns"]
-                && oldObject.metadata.name != "kube-dns-upstream"
+                && !oldObject.metadata.name.endsWith("-upstream")
                 && has(oldObject.spec.clusterIP) && !(oldObject.spec.clusterIP in ["", "None"])
                 && has(oldObject.spec.selector) && size(oldObject.spec.selector) > 0
                 && has(oldObject.spec.ports) && oldObject.spec.ports.exists(p, p.port == 53 && p.protocol == "UDP")

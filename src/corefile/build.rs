@@ -28,7 +28,6 @@ impl<'a> Build<'a> {
     }
 
     /// The CoreDNS in NodeLocal DNSCache's image of this tag. An unknown tag is read as the newest, and doubted.
-    #[allow(dead_code)]
     pub fn node_cache(tag: &str) -> Self {
         let known = Release::starting(tag).filter(|&image| image >= node_cache::OLDEST).and_then(|image| {
             let &(_, release) = node_cache::RELEASES.iter().find(|&&(last, _)| image <= last)?;

@@ -57,7 +57,6 @@ pub enum Topic {
 
 impl Topic {
     /// Whether CoreDNS refuses the file, as against loading it and serving badly.
-    #[allow(dead_code)]
     pub fn stops_loading(self) -> bool {
         matches!(self, Self::Text | Self::Release | Self::File | Self::Address)
     }

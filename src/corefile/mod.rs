@@ -47,9 +47,8 @@ pub use input::Input;
 pub use quoted::Quoted;
 pub use release::Release;
 pub use serving::{Cluster, Probe};
-pub use spelling::did_you_mean;
+pub use spelling::{did_you_mean, nearest};
 
-#[allow(dead_code)]
 #[derive(Debug, Default)]
 pub struct Report {
     /// Those that stop the file loading come first, in the order of the text. No two have one cause.
@@ -63,11 +62,9 @@ pub struct Report {
     /// Each zone that a plugin other than `kubernetes` answers for, with the servers that it is forwarded to, as
     /// written: none for a `file` or `hosts` zone. Sorted, in lower case, with no final dot, and the root as `.`.
     pub forwards: Vec<(String, Vec<String>)>,
-    /// The zones of `forwards`, less the root and the reverse zones.
-    pub zones: Vec<String>,
-    /// The servers that the root is forwarded to, less files such as `/etc/resolv.conf`.
-    pub upstreams: Vec<String>,
-    /// Part of the file is unread or unknown, so `forwards`, `zones` and `upstreams` may lack something.
+    /// A `rewrite` may turn the names of one domain into those of another.
+    pub rewrites_domains: bool,
+    /// Part of the file is unread or unknown, so `forwards` may lack something.
     pub is_partial: bool,
 }
 
@@ -86,9 +83,9 @@ pub fn check(input: &Input, cluster: Option<&Cluster>) -> Report {
     let domains = if cut_short { Vec::new() } else { routes::domains(&blocks) };
     let (forwards, is_whole) = routes::forwards(&blocks);
     let is_partial = cut_short || !is_whole;
+    let rewrites_domains = routes::rewrites_domains(&blocks);
     drop(blocks);
-    let (zones, upstreams) = (routes::zones(&forwards), routes::upstreams(&forwards));
-    Report { cut_short, faults: faults.finish(), watches, domains, forwards, zones, upstreams, is_partial }
+    Report { cut_short, faults: faults.finish(), watches, domains, forwards, rewrites_domains, is_partial }
 }
 
 /// The faults of a Corefile that has no pod around it, so that every file and variable is unknown.

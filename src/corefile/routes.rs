@@ -1,6 +1,6 @@
 //! The zones that a Corefile answers for, and where it sends their queries.
 
-use super::block::{Block, MAX_COMPARED};
+use super::block::{Block, MAX_COMPARED, NameRule};
 use super::zone::Zone;
 
 /// In bytes, since zones times servers may be far more than the file.
@@ -67,12 +67,6 @@ pub fn forwards(blocks: &[Block]) -> (Vec<(String, Vec<String>)>, bool) {
     (routes, size <= MAX_SIZE && blocks.iter().all(is_known))
 }
 
-pub fn zones(forwards: &[(String, Vec<String>)]) -> Vec<String> {
-    let names = forwards.iter().map(|(name, _)| name);
-    names.filter(|name| *name != "." && Zone((*name).into()).is_domain()).cloned().collect()
-}
-
-pub fn upstreams(forwards: &[(String, Vec<String>)]) -> Vec<String> {
-    let servers = forwards.iter().filter(|(name, _)| name == ".").flat_map(|(_, servers)| servers);
-    servers.filter(|server| !server.starts_with(['/', '.']) && !server.ends_with(".conf")).cloned().collect()
+pub fn rewrites_domains(blocks: &[Block]) -> bool {
+    blocks.iter().flat_map(|block| &block.rewrites).any(|rewrite| !matches!(rewrite.rule, NameRule::Narrow))
 }

@@ -1,8 +1,13 @@
 //! A container's command line, as Go programs read theirs.
 
 use std::borrow::Cow;
+use std::net::IpAddr;
 
 use crate::objects::pod_spec::Container;
+use crate::objects::{Key, Kind};
+
+/// More than any node's cache holds.
+const MAX_LOCAL_ADDRESSES: usize = 16;
 
 /// Each value given for a flag of one of these names, as `-name value` or `-name=value`, with one dash or two.
 /// A value is `None` when it holds a variable that is not known.
@@ -22,6 +27,23 @@ pub fn values<'a>(container: &'a Container, names: &[&str]) -> impl Iterator<Ite
             }
         }
     })
+}
+
+/// The value that counts, or else the flag's default. `None` when it is not known.
+pub fn last<'a>(container: &'a Container, name: &str, default: &'a str) -> Option<Cow<'a, str>> {
+    values(container, &[name]).last().unwrap_or(Some(default.into()))
+}
+
+/// A node cache's `-localip`. Empty unless all of it is known and valid.
+pub fn local_addresses(container: &Container) -> Vec<IpAddr> {
+    let list = last(container, "localip", "").unwrap_or_default();
+    let addresses = list.split(',').take(MAX_LOCAL_ADDRESSES).map(str::parse);
+    addresses.collect::<Result<_, _>>().unwrap_or_default()
+}
+
+/// A node cache's `-upstreamsvc`.
+pub fn upstream_service(container: &Container, namespace: &str) -> Option<Key> {
+    last(container, "upstreamsvc", "kube-dns").map(|name| Key::new(Kind::Service, namespace, &name))
 }
 
 /// The name of the flag that a word is, and the value that is joined to it.

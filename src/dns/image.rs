@@ -26,3 +26,10 @@ pub fn stock_release(container: &Container) -> Option<Release> {
 pub fn upstream_release(container: &Container) -> Option<Release> {
     has_stock_name(container).then(|| container.image_name_and_tag().1.parse().ok())?
 }
+
+/// The tag, if this is NodeLocal DNSCache's image or a vendor's build of it, run as the image runs it.
+pub fn node_cache_tag(container: &Container) -> Option<&str> {
+    let (name, tag) = container.image_name_and_tag();
+    let is_own_program = super::flags::program(container).is_none_or(|program| program == "node-cache");
+    (name.contains("dns-node-cache") && is_own_program).then_some(tag)
+}

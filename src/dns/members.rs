@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use super::given::KUBELET_CONFIG;
 use super::path::DnsPath;
 use super::rights;
 use crate::objects::{Key, Kind, Object};
@@ -11,9 +12,12 @@ impl DnsPath<'_> {
     pub fn members(&self, kind: Kind) -> BTreeSet<Key> {
         let namespaces = || self.services.iter().map(|service| service.key.namespace.as_str());
         let mut keys: BTreeSet<_> = match kind {
-            Kind::Service => self.services.iter().map(|service| service.key.clone()).collect(),
+            Kind::Service => self.service_keys(),
             Kind::Namespace => namespaces().map(|name| Key::new(kind, "", name)).collect(),
-            Kind::ConfigMap => self.servers().flat_map(|server| server.revision.config_maps()).collect(),
+            Kind::ConfigMap => self.config_maps(),
+            Kind::HorizontalPodAutoscaler => {
+                self.horizontal_autoscalers().iter().map(|(it, _)| it.key.clone()).collect()
+            }
             Kind::ServiceAccount => self.accounts(),
             Kind::ClusterRole | Kind::ClusterRoleBinding => self
                 .accounts()
@@ -46,6 +50,11 @@ impl DnsPath<'_> {
         matches!(kind, Kind::Node | Kind::NetworkPolicy)
     }
 
+    /// Whether it is a pod of a node cache. There are too many to order their writes, so they are judged from memory.
+    pub fn is_cache_pod(&self, object: &Object) -> bool {
+        self.caches.iter().any(|cache| object.owner().as_ref() == Some(cache.key()))
+    }
+
     /// The ConfigMaps of the path whose text was left out of the store.
     pub fn unread_config_maps(&self) -> impl Iterator<Item = Key> {
         let is_unread =
@@ -53,17 +62,38 @@ impl DnsPath<'_> {
         self.members(Kind::ConfigMap).into_iter().filter(is_unread)
     }
 
+    /// Which Service a cache uses is in its Corefile, and to read that costs more than to take in all that it might.
+    fn service_keys(&self) -> BTreeSet<Key> {
+        let is_near = |key: &&Key| self.caches.iter().any(|cache| cache.key().namespace == key.namespace);
+        let others = self.store.dns_candidates().take_while(|_| !self.caches.is_empty()).map(|it| &it.key);
+        let found = self.services.iter().map(|service| service.key).chain(others.filter(is_near));
+        found.cloned().chain(self.caches.iter().filter_map(|cache| cache.named_upstream())).collect()
+    }
+
+    fn config_maps(&self) -> BTreeSet<Key> {
+        let kubelets = self.policy.guards(&KUBELET_CONFIG.namespace).then(|| KUBELET_CONFIG.clone());
+        let autoscalers = self.autoscalers().into_iter().filter_map(|it| it.config_map());
+        let autoscalers = autoscalers.filter(|key| self.policy.guards(&key.namespace));
+        self.servers()
+            .flat_map(|server| server.revision.config_maps())
+            .chain(kubelets)
+            .chain(autoscalers)
+            .collect()
+    }
+
     fn accounts(&self) -> BTreeSet<Key> {
         self.servers().map(|server| server.service_account()).collect()
     }
 
-    /// The providers, and every owner between them and their pods.
+    /// The providers, every owner between them and their pods, and their autoscalers.
     fn workloads(&self) -> BTreeSet<Key> {
         let mut pods: Vec<_> = self.services.iter().flat_map(|service| service.pods(self.store)).collect();
         pods.dedup_by(|a, b| a.controller == b.controller);
         let owners = pods
             .into_iter()
             .flat_map(|pod| std::iter::successors(pod.owner(), |key| self.store.get(key)?.owner()));
-        owners.chain(self.providers().map(|provider| provider.object.key.clone())).collect()
+        let tops =
+            self.providers().map(|it| it.object).chain(self.autoscalers().into_iter().map(|it| it.object));
+        owners.chain(tops.map(|object| object.key.clone())).collect()
     }
 }

@@ -1,23 +1,33 @@
 //! The path of a query, worked out once for a state. Rules read it, and do not search for it themselves.
 //!
 //! ```text
-//! DnsPath ─> DnsService ─> Provider ─> Revision ─> CoreDns ─> Corefile
-//!                            │           └─ the next pod, and each earlier spec that Ready pods still run
-//!                            └─ the top owner of what the Service selects
+//! DnsPath ─> DnsService ─> Provider ─> Revision ─> CoreDns ─> Corefile ─> Routes
+//!  │                         │           └─ the next pod, and each earlier spec that Ready pods still run
+//!  │                         └─ the top owner of what the Service selects
+//!  ├─> NodeCache ─> Provider, as above
+//!  ├─> Autoscaler
+//!  └─> Given: the address and domain in each pod's resolv.conf
 //! ```
 
+mod autoscaler;
 mod coredns;
 mod files;
 pub mod flags;
+mod given;
 mod image;
 mod members;
+mod node_cache;
 mod path;
 mod provider;
 mod revision;
 pub mod rights;
+pub mod routes;
 pub mod scheduling;
 mod service;
 
+pub use autoscaler::Autoscaler;
+pub use given::{KUBELET_CONFIG, USUAL_DOMAIN};
+pub use node_cache::NodeCache;
 pub use path::{DnsPath, Server};
 pub use provider::Provider;
 pub use revision::Revision;

@@ -1,21 +1,27 @@
 //! The whole path.
 
+use std::cell::OnceCell;
 use std::fmt;
 use std::ops::Deref;
 
+use super::autoscaler::{self, Autoscaler};
+use super::given::{Given, USUAL_DOMAIN};
+use super::node_cache::{self, NodeCache};
 use super::provider::Provider;
 use super::revision::Revision;
 use super::service::{self, DnsService};
-use crate::objects::{Labels, Store, Write};
+use crate::objects::{Key, Kind, Labels, Object, Store, Write};
 use crate::policy::Policy;
 
 pub struct DnsPath<'a> {
     pub store: &'a Store,
     pub policy: &'a Policy,
     pub services: Vec<DnsService<'a>>,
+    pub caches: Vec<NodeCache<'a>>,
+    given: OnceCell<Given>,
 }
 
-/// One revision of one provider behind one Service.
+/// One revision of one provider behind one Service, or of a node cache.
 #[derive(Clone, Copy)]
 pub struct Server<'a> {
     pub service: &'a DnsService<'a>,
@@ -32,20 +38,84 @@ impl<'a> DnsPath<'a> {
     pub fn around(store: &'a Store, policy: &'a Policy, writes: &'a [Write]) -> Self {
         let mut path = Self::without_providers(store, policy, writes);
         path.services.iter_mut().for_each(|service| service.find_providers(store, policy));
+        path.caches = node_cache::find(store, policy, writes);
         path
     }
 
     /// Only as far as the Services, for a question that their selectors settle.
     pub fn without_providers(store: &'a Store, policy: &'a Policy, writes: &'a [Write]) -> Self {
-        Self { store, policy, services: service::find(store, policy, writes) }
+        Self {
+            store,
+            policy,
+            services: service::find(store, policy, writes),
+            caches: Vec::new(),
+            given: OnceCell::new(),
+        }
     }
 
+    /// The address and the domain that pods are given, as far as kubeadm's `kubelet-config` says.
+    pub fn given(&self) -> &Given {
+        self.given.get_or_init(|| Given::read(self.store).unwrap_or_default())
+    }
+
+    /// The cluster's domain: the one that pods are given, or else the one that is served.
+    pub fn domain(&self) -> String {
+        let served = || {
+            let mut servers =
+                self.servers().filter(|it| !it.service.is_auxiliary && it.provider.is_running());
+            let domains = servers.find_map(|it| Some(it.revision.domains()).filter(|it| !it.is_empty()))?;
+            domains.iter().find(|it| *it == USUAL_DOMAIN).or(domains.first()).cloned()
+        };
+        self.given().domain.clone().or_else(served).unwrap_or_else(|| USUAL_DOMAIN.to_owned())
+    }
+
+    /// The DNS Services, and then what stands in a Service's place for each node cache.
+    pub fn fronts(&self) -> impl Iterator<Item = &DnsService<'a>> {
+        self.services.iter().chain(self.caches.iter().map(|cache| &cache.front))
+    }
+
+    /// The caches that pods send their queries to, or may.
+    pub fn used_caches(&self) -> impl Iterator<Item = &NodeCache<'a>> {
+        self.caches.iter().filter(|cache| !cache.used_addresses(self.given()).is_empty())
+    }
+
+    /// The Services besides the DNS Services that a cache forwards to.
+    pub fn cache_upstreams(&self) -> Vec<DnsService<'a>> {
+        let mut namespaces: Vec<_> = self.caches.iter().map(|cache| &cache.key().namespace).collect();
+        namespaces.dedup();
+        let all = namespaces.into_iter().flat_map(|name| self.store.in_namespace(Kind::Service, name));
+        all.filter(|object| !self.services.iter().any(|service| *service.key == object.key))
+            .filter(|object| self.caches.iter().any(|cache| cache.forwards_to(object)))
+            .filter_map(|object| DnsService::second_way(self.store, self.policy, object))
+            .collect()
+    }
+
+    /// Whether a `forward` to this server goes to the cluster's DNS.
+    pub fn is_cluster_dns(&self, cache: &NodeCache<'_>, server: &str) -> bool {
+        super::routes::address(server).is_some_and(|address| {
+            let mut services = self.store.dns_candidates().filter_map(Object::service);
+            cache.facts().is_some_and(|facts| facts.upstream_address == Some(address))
+                || services.any(|service| service.addresses().any(|own| own == address))
+        })
+    }
+
+    /// The cluster-proportional-autoscalers that are meant for a provider.
+    pub fn autoscalers(&self) -> Vec<Autoscaler<'a>> {
+        autoscaler::proportional(self.store, self.policy, &self.services)
+    }
+
+    /// The HorizontalPodAutoscalers of providers, each with its target.
+    pub fn horizontal_autoscalers(&self) -> Vec<(&'a Object, Key)> {
+        autoscaler::horizontal(self.store, &self.services)
+    }
+
+    /// The node caches too.
     pub fn providers(&self) -> impl Iterator<Item = &Provider<'a>> {
-        self.services.iter().flat_map(|service| &service.providers)
+        self.fronts().flat_map(|service| &service.providers)
     }
 
     pub fn servers(&self) -> impl Iterator<Item = Server<'_>> {
-        self.services.iter().flat_map(|service| {
+        self.fronts().flat_map(|service| {
             service.providers.iter().flat_map(move |provider| {
                 provider.revisions().map(move |revision| Server { service, provider, revision })
             })
@@ -70,6 +140,11 @@ impl<'a> Deref for Server<'a> {
 }
 
 impl Server<'_> {
+    /// It is a node's cache, which serves its own node alone.
+    pub fn is_cache(&self) -> bool {
+        self.service.key.kind != Kind::Service
+    }
+
     /// The path of a field of the CoreDNS container.
     pub fn container_field(&self, field: &str) -> String {
         let index = self.coredns().map_or(0, |coredns| coredns.container);

@@ -30,6 +30,24 @@ impl<'a> Provider<'a> {
         Self { identity, object, replicas: template.replicas, is_selected, next, earlier: Vec::new() }
     }
 
+    /// For a workload that is not found through a Service.
+    pub(super) fn with_pods(
+        around: Surroundings<'a>,
+        object: &'a Object,
+        template: Template<'a>,
+        pods: &[&'a Object],
+    ) -> Self {
+        let mut provider = Self::new(around, object, template, true);
+        for (object, pod) in pods.iter().filter_map(|it| Some((*it, it.live_pod().filter(|pod| pod.ready)?)))
+        {
+            provider.add_endpoint(around, object, pod);
+        }
+        if pods.is_empty() {
+            provider.next.ready = object.workload().map_or(0, |workload| workload.status.ready);
+        }
+        provider
+    }
+
     fn add_endpoint(&mut self, around: Surroundings<'a>, object: &'a Object, pod: &'a Pod) {
         let is_same = |it: &&mut Revision<'_>| std::ptr::eq(it.spec, &*pod.spec) || it.serves_like(&pod.spec);
         let next = Some(&mut self.next).filter(|_| self.is_selected);

@@ -1,9 +1,12 @@
 //! One spec of a provider's pods.
 
+use std::borrow::Cow;
 use std::cell::OnceCell;
 
 use super::coredns::{CoreDns, Surroundings};
 use super::files::Files;
+use super::routes::{self, Routes};
+use super::{flags, given};
 use crate::objects::pod_spec::{Container, PodSpec};
 use crate::objects::{Key, Kind, Labels};
 
@@ -35,6 +38,43 @@ impl<'a> Revision<'a> {
 
     pub fn coredns_container(&self) -> Option<&'a Container> {
         self.spec.containers.get(self.coredns()?.container)
+    }
+
+    /// `None` when its configuration cannot be read.
+    pub fn routes(&self) -> Option<Routes<'_>> {
+        if let Some(coredns) = self.coredns() {
+            let report = coredns.report.as_ref()?;
+            return Some(Routes { zones: Cow::Borrowed(&report.forwards), is_partial: report.is_partial });
+        }
+        let (container, folder) = self.settings_folder()?;
+        Some(routes::from_settings(&self.files(container), &folder))
+    }
+
+    /// The ConfigMap and key that hold its Corefile, or kube-dns's stub domains.
+    pub fn configuration(&self) -> Option<(Key, String)> {
+        if let Some(coredns) = self.coredns() {
+            return self.origin(coredns.path.as_deref()?);
+        }
+        let (container, folder) = self.settings_folder()?;
+        self.files(container).origin(&format!("{}/stubDomains", folder.trim_end_matches('/')))
+    }
+
+    fn settings_folder(&self) -> Option<(&'a Container, Cow<'a, str>)> {
+        let folder = |container| flags::values(container, &["config-dir", "configDir"]).last()?;
+        self.spec.containers.iter().find_map(|container| Some((container, folder(container)?)))
+    }
+
+    /// Those in which it answers for Services. Empty unless all are known.
+    pub fn domains(&self) -> Cow<'_, [String]> {
+        if let Some(coredns) = self.coredns() {
+            return coredns.report.as_ref().map_or(&[][..], |report| &report.domains).into();
+        }
+        let kube_dns =
+            self.spec.containers.iter().filter(|it| it.image_name_and_tag().0.contains("k8s-dns-kube-dns"));
+        kube_dns
+            .filter_map(|it| flags::last(it, "domain", given::USUAL_DOMAIN))
+            .map(|it| given::zone_name(&it))
+            .collect()
     }
 
     /// What a container of these pods sees.

@@ -20,6 +20,9 @@ pub fn needed(revision: &Revision<'_>) -> Needs {
         let is_kube_dns = images.any(|image| image.contains("k8s-dns-kube-dns"));
         return if is_kube_dns { needs(Rights::SERVICES, Rights::ENDPOINTS) } else { Needs::default() };
     };
+    if coredns.cache.is_some() {
+        return Needs::default();
+    }
     // Until the Corefile is there the usual rights are assumed, or its arrival would cause the need.
     let Some(watches) = coredns.report.as_ref().map_or(Some(Watches::USUAL), |report| report.watches) else {
         return Needs::default();

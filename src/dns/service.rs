@@ -23,10 +23,24 @@ pub struct DnsService<'a> {
 }
 
 impl<'a> DnsService<'a> {
+    /// A Service that leads to DNS pods, though pods are not given its address.
+    pub(super) fn second_way(store: &'a Store, policy: &'a Policy, object: &'a Object) -> Option<Self> {
+        let (key, spec) = (&object.key, object.service()?);
+        let (selector, providers) = (&spec.selector, Vec::new());
+        let mut service =
+            Self { key, object: Some(object), spec: Some(spec), selector, providers, is_auxiliary: false };
+        service.find_providers(store, policy);
+        Some(service)
+    }
+
     pub(super) fn find_providers(&mut self, store: &'a Store, policy: &'a Policy) {
         let (namespace, service, is_auxiliary) = (&self.key.namespace, self.spec, self.is_auxiliary);
         self.providers =
             provider::find(Surroundings { store, policy, namespace, service, is_auxiliary }, self.selector);
+    }
+
+    pub fn addresses(&self) -> impl Iterator<Item = std::net::IpAddr> {
+        self.spec.into_iter().flat_map(Service::addresses)
     }
 
     pub fn running(&self) -> impl Iterator<Item = &Provider<'a>> {

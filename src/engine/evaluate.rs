@@ -111,7 +111,8 @@ fn judge(store: &Store, policy: &Policy, writes: &[Write], is_part_of_a_set: boo
     }
     let (old_store, new_store) = states(store, writes);
     // A deleted DNS Service stays on the path, so no other rule would see a difference.
-    if all(|write| write.key.kind == Kind::Service && write.new.is_none()) {
+    let is_dns = |write: &Write| write.old.as_ref().is_some_and(|old| policy.is_dns_service(old));
+    if all(|write| write.key.kind == Kind::Service && write.new.is_none()) && writes.iter().all(is_dns) {
         let (path, mut findings) = (DnsPath::without_providers(&new_store, policy, writes), Vec::new());
         if policy.mode(service_deletion::ID) != Mode::Disabled {
             (service_deletion::RULE.check)(
@@ -130,7 +131,11 @@ fn judge(store: &Store, policy: &Policy, writes: &[Write], is_part_of_a_set: boo
         write.old.as_ref().is_some_and(|old| before.includes(old))
             || write.new.as_ref().is_some_and(|new| after.includes(new))
     });
-    if !changes_path && !writes.iter().any(|write| DnsPath::is_affected_by(write.key.kind)) {
+    let bears_on_path = |write: &Write| {
+        DnsPath::is_affected_by(write.key.kind)
+            || write.old.as_ref().is_some_and(|old| before.is_cache_pod(old))
+    };
+    if !changes_path && !writes.iter().any(bears_on_path) {
         return Judged::default();
     }
     let context = Context { path: &after, source: Source::Cluster, writes, before: Some(&before) };
@@ -141,7 +146,7 @@ fn judge(store: &Store, policy: &Policy, writes: &[Write], is_part_of_a_set: boo
     }
     let were = check(&Context { path: &before, before: None, ..context });
     let existed = |owner: &Key| {
-        before.services.iter().any(|it| it.key == owner && it.spec.is_some())
+        (!owner.kind.is_workload() && old_store.get(owner).is_some())
             || before.providers().any(|it| it.identity == *owner)
     };
     let Difference { mut new, kept } =

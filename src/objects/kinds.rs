@@ -10,6 +10,7 @@ use serde::{Deserialize, Deserializer, Serialize};
 use self::Operation::{Create, Delete, Evict, Scale, Update};
 use self::Presence::{Optional, Required};
 use self::Scope::{AllNamespaces, Cluster, GuardedNamespaces};
+use super::horizontal_pod_autoscaler as hpa;
 use super::metadata::Metadata;
 use super::{config_map, namespace, network_policy, node, pod, rbac, service, service_account, workload};
 
@@ -55,6 +56,7 @@ kinds! {
     Pod: "", "v1", "pods", GuardedNamespaces, Required, &[Create, Update, Delete, Evict], pod::decode;
     ConfigMap: "", "v1", "configmaps", GuardedNamespaces, Required, WRITES, config_map::decode;
     ServiceAccount: "", "v1", "serviceaccounts", GuardedNamespaces, Required, WRITES, service_account::decode;
+    HorizontalPodAutoscaler: "autoscaling", "v2", "horizontalpodautoscalers", GuardedNamespaces, Optional, WRITES, hpa::decode;
     NetworkPolicy: "networking.k8s.io", "v1", "networkpolicies", AllNamespaces, Required, WRITES, network_policy::decode;
     ClusterRole: RBAC, "v1", "clusterroles", Cluster, Required, WRITES, rbac::decode_role;
     ClusterRoleBinding: RBAC, "v1", "clusterrolebindings", Cluster, Required, WRITES, rbac::decode_binding;

@@ -6,6 +6,7 @@
 
 pub mod affinity;
 pub mod config_map;
+pub mod horizontal_pod_autoscaler;
 mod key;
 mod kinds;
 mod labels;
@@ -18,6 +19,7 @@ mod object;
 pub mod pod;
 pub mod pod_spec;
 pub mod port;
+pub mod program;
 pub mod quantity;
 pub mod rbac;
 pub mod service;

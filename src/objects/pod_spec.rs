@@ -20,6 +20,7 @@ pub struct PodSpec {
     /// The deprecated spelling, which the API server still honours.
     service_account: Text,
     automount_service_account_token: Option<bool>,
+    pub enable_service_links: Option<bool>,
     pub dns_policy: Text,
     pub dns_config: DnsConfig,
     pub host_network: bool,

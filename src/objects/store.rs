@@ -3,6 +3,7 @@
 use std::borrow::Borrow;
 use std::cmp::Ordering;
 use std::hash::BuildHasher;
+use std::net::IpAddr;
 use std::sync::{Arc, LazyLock};
 
 use foldhash::quality::RandomState;
@@ -13,6 +14,7 @@ use super::node::{Node, Taint};
 use super::pod::Pod;
 use super::pod_spec::PodSpec;
 use super::port::Protocol;
+use super::program::Program;
 use super::rbac::{Binding, Role};
 use super::workload::Workload;
 use super::{Key, Kind, Labels, Object, Operator, Selector, Text};
@@ -27,6 +29,8 @@ pub struct Store {
     unknown: [bool; Kind::ALL.len()],
     /// Where the last search for a node ended, and so where the next one starts.
     last_node: Arc<Mutex<Text>>,
+    /// The addresses of the Services with port 53/UDP that were removed or replaced, the latest last.
+    former_addresses: Arc<Vec<(Key, IpAddr)>>,
 }
 
 #[derive(Clone, Copy, Hash)]
@@ -45,7 +49,11 @@ enum Term<'a> {
     ValuedTaint,
     /// A controlled pod, by the hash of what its revision is told by.
     Revision(u64),
+    /// A workload with no owner, by a program that its pods run.
+    Runs(Program),
 }
+
+const MAX_FORMER_ADDRESSES: usize = 64;
 
 static HASHER: LazyLock<RandomState> = LazyLock::new(RandomState::default);
 
@@ -64,6 +72,18 @@ impl Store {
         for hash in hashes(&removed.0) {
             self.index.remove(&(hash, Some(removed.clone())));
         }
+        let service = removed.0.service().filter(|service| service.dns_target(Protocol::Udp).is_some());
+        for entry in service.iter().flat_map(|service| service.addresses()).map(|it| (key.clone(), it)) {
+            let former = Arc::make_mut(&mut self.former_addresses);
+            former.retain(|other| *other != entry);
+            former.push(entry);
+            former.drain(..former.len().saturating_sub(MAX_FORMER_ADDRESSES));
+        }
+    }
+
+    /// The addresses that a Service has had while this store has known it, the latest last.
+    pub fn former_addresses(&self, service: &Key) -> impl Iterator<Item = IpAddr> {
+        self.former_addresses.iter().filter(move |(key, _)| key == service).map(|(_, address)| *address)
     }
 
     /// Inserts the object, or with `None` removes it.
@@ -120,6 +140,11 @@ impl Store {
     /// At least every Service that has port 53/UDP.
     pub fn dns_candidates(&self) -> impl Iterator<Item = &Object> {
         self.find(Term::DnsPort)
+    }
+
+    /// At least every workload that runs this program and has no owner, in order of key.
+    pub fn running(&self, program: Program) -> impl Iterator<Item = &Object> {
+        self.find(Term::Runs(program))
     }
 
     /// The workloads whose templates a Service with this selector selects.
@@ -228,8 +253,11 @@ fn hashes(object: &Object) -> impl Iterator<Item = u64> {
     let provider = object.as_provider().into_iter().flat_map(|template| template.labels.pairs());
     let is_selectable = kind == Kind::Pod || object.facts().is_some_and(Role::may_grant);
     let subjects = object.facts::<Binding>().into_iter().flat_map(|binding| &binding.subjects);
+    let containers = object.workload().map_or(&[][..], |workload| &workload.spec.containers);
+    let programs = Program::ALL.into_iter().filter(|program| containers.iter().any(|it| program.runs_in(it)));
     service
         .into_iter()
+        .chain(programs.map(Term::Runs))
         .chain(provider.map(move |pair| Term::Provider(namespace, pair)))
         .chain(
             object

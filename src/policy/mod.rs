@@ -285,7 +285,7 @@ impl Policy {
             self.services.is_empty()
                 && self.namespaces.iter().any(|name| name.0 == object.key.namespace)
                 // The node-local cache's second way to the same pods.
-                && object.key.name != "kube-dns-upstream"
+                && !object.key.name.ends_with("-upstream")
                 && service.has_cluster_ip()
                 && !service.selector.is_empty()
                 && service.dns_target(Protocol::Udp).is_some()

@@ -131,7 +131,6 @@ fn no_rule_imports_another() {
 #[test]
 fn siblings_form_no_cycle() {
     let mut edges = sibling_edges();
-    edges.retain(|(from, _)| from[0] != "corefile");
     loop {
         let (importers, imported): (BTreeSet<_>, BTreeSet<_>) = edges.iter().cloned().unzip();
         let count = edges.len();

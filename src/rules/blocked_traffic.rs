@@ -1,4 +1,5 @@
 mod isolation;
+mod node_cache;
 #[cfg(test)]
 mod tests;
 
@@ -34,7 +35,8 @@ every look-up. The policies of a namespace are taken together, for UDP and for T
 - queries from every namespace must reach the DNS pods, on the Service's *target* port;
 - the DNS pods must reach the API server and their upstream resolvers;
 - where a policy restricts the egress of all pods in a namespace, one for all its pods must let them reach the DNS pods. A policy that
-  isolates only some pods is taken to be meant.
+  isolates only some pods is taken to be meant;
+- where NodeLocal DNSCache runs on the host's network, it is the cache's address that they must reach, which only an `ipBlock` matches.
 
 This is always a warning, since a network plugin's own policies may let the traffic through. Create the policy that allows DNS
 first, then the one that denies the rest.",
@@ -50,6 +52,7 @@ fn check(context: &Context<'_>, findings: &mut Vec<Finding>) {
             }
         }
         check_clients(context, namespace, findings);
+        node_cache::check(context, namespace, findings);
     }
 }
 
@@ -72,7 +75,9 @@ fn namespaces_concerned<'a>(context: &Context<'a>) -> BTreeSet<&'a str> {
             }
         }
     };
-    if context.writes.is_empty() || context.writes.iter().any(moves_dns) {
+    if context.writes.is_empty()
+        || context.writes.iter().any(|it| moves_dns(it) || node_cache::moves(context, it))
+    {
         return context.store.all(Kind::NetworkPolicy).map(|policy| policy.key.namespace.as_str()).collect();
     }
     let policies = context.writes.iter().filter(|write| write.key.kind == Kind::NetworkPolicy);

@@ -1,6 +1,7 @@
-use super::common::unserved;
+use super::common::{coverage, unserved};
 use super::example::{Example, Step};
-use super::{Context, Finding, Rule};
+use super::{Context, Finding, Rule, Source};
+use crate::corefile::{Fault, Topic};
 use crate::dns::{DnsService, Revision};
 use crate::objects::Kind;
 use crate::objects::port::{Port, Protocol};
@@ -24,9 +25,11 @@ The Service still exists, but queries sent to it no longer arrive.
 
 A write is denied when it leaves the Service with a selector that matches no provider (or no Ready pod, as in a paused rollout), without port
 53/UDP, with a target port that the pods do not have, or with no cluster IP (`type: ExternalName`). Losing 53/TCP is a warning: only
-large answers need it. So are `internalTrafficPolicy: Local` in front of anything but a DaemonSet, and the labels that take a
+large answers need it. So are `internalTrafficPolicy: Local` in front of anything but a DaemonSet on every node, and the labels that take a
 Service from kube-proxy. Whether a Corefile listens on the
 target port is a matter for `broken-config`. Creating a Service is never denied, since it may be the repair.
+
+The same holds for the Service that NodeLocal DNSCache forwards to. Where the cache has `force_tcp`, it is 53/TCP that must stay.
 
 To change the selector, add the new labels to the provider's pods first. To move to another port, make the pods listen on both,
 point the Service at the new one, then drop the old one.",
@@ -35,22 +38,36 @@ point the Service at the new one, then drop the old one.",
 };
 
 fn check(context: &Context<'_>, findings: &mut Vec<Finding>) {
-    for service in &context.services {
-        let Some(spec) = service.spec else { continue };
+    let upstreams = context.cache_upstreams();
+    let services = context.services.iter().map(|it| (it, false)).chain(upstreams.iter().map(|it| (it, true)));
+    for (service, is_upstream) in services {
+        let Some((object, spec)) = service.object.zip(service.spec) else { continue };
         let key = service.key;
         if !spec.has_cluster_ip() {
             findings.push(Finding::error(ID, key, "no-cluster-ip").at_field("spec.type").says(
-                format!("{key} has no cluster IP, which is the address that every pod sends its DNS queries to."),
+                format!("{key} has no cluster IP, which is the address that DNS queries are sent to."),
                 "Keep `type: ClusterIP` and its address. To send queries elsewhere, use `forward` in the Corefile.",
             ));
         }
-        if context.write_to(key).is_some() {
+        // Where the DNS Service has no pods either, the fault is that of `no-provider`.
+        let is_served = |it: &DnsService<'_>| {
+            it.running().next().is_some() && (it.endpoints() > 0 || context.source == Source::Manifests)
+        };
+        if context.write_to(key).is_some() || (is_upstream && context.services.iter().any(is_served)) {
             let fix = "Keep a selector that matches the provider's pods. To change it, first add the new labels to the \
                        provider's pod template and wait for the rollout.";
             findings.extend(unserved::findings(ID, context, service, fix));
         }
-        for protocol in [Protocol::Udp, Protocol::Tcp] {
-            check_port(service, spec, protocol, findings);
+        let mut clients = context.caches.iter().filter(|cache| cache.facts().is_some_and(|it| it.forces_tcp));
+        let needs_tcp = clients.any(|cache| cache.forwards_to(object));
+        for (protocol, is_vital) in [(Protocol::Udp, !(is_upstream && needs_tcp)), (Protocol::Tcp, needs_tcp)]
+        {
+            if is_vital || protocol == Protocol::Tcp {
+                check_port(service, spec, protocol, !is_vital, findings);
+            }
+            if is_vital && is_upstream {
+                findings.extend(no_listener(context, service, spec, protocol));
+            }
         }
         for label in NOT_PROXIED
             .into_iter()
@@ -61,19 +78,68 @@ fn check(context: &Context<'_>, findings: &mut Vec<Finding>) {
                 "Take the label off, unless another proxy serves it.",
             ));
         }
-        let on_every_node = service.running().any(|provider| provider.identity.kind == Kind::DaemonSet);
-        if spec.internal_traffic_policy == "Local" && !on_every_node {
-            findings.push(Finding::error(ID, key, "local-traffic").warning().at_field("spec.internalTrafficPolicy").says(
-                format!("{key} keeps traffic on its node, so pods on a node with no DNS pod cannot resolve a name."),
-                "Set `internalTrafficPolicy: Cluster`, or run the provider as a DaemonSet.",
-            ));
+        if spec.internal_traffic_policy == "Local" {
+            check_local_traffic(context, service, findings);
         }
     }
 }
 
-fn check_port(service: &DnsService<'_>, spec: &Service, protocol: Protocol, findings: &mut Vec<Finding>) {
+fn check_local_traffic(context: &Context<'_>, service: &DnsService<'_>, findings: &mut Vec<Finding>) {
     let key = service.key;
-    let is_minor = protocol == Protocol::Tcp;
+    let fault = || Finding::error(ID, key, "local-traffic").warning().at_field("spec.internalTrafficPolicy");
+    let sets: Vec<_> =
+        service.running().filter(|provider| provider.identity.kind == Kind::DaemonSet).collect();
+    let Some(set) = sets.first() else {
+        return findings.push(fault().says(
+            format!(
+                "{key} keeps traffic on its node, so pods on a node with no DNS pod cannot resolve a name."
+            ),
+            "Set `internalTrafficPolicy: Cluster`, or run the provider as a DaemonSet.",
+        ));
+    };
+    findings.extend(coverage::missed_nodes(context, &sets, |nodes| {
+        fault().says(
+            format!("{key} keeps traffic on its node, and {set} has no pod on {nodes}, so pods there cannot resolve a name."),
+            "Give the DaemonSet a node selector and tolerations that take in every node, or set `internalTrafficPolicy: Cluster`.",
+        )
+    }));
+}
+
+/// A cache's Service that leads to another port than the DNS Service, for which `broken-config` reads the Corefile.
+fn no_listener(
+    context: &Context<'_>,
+    service: &DnsService<'_>,
+    spec: &Service,
+    protocol: Protocol,
+) -> Option<Finding> {
+    let (key, target) = (service.key, spec.dns_target(protocol)?);
+    let provider = service.running().find(|provider| {
+        let number = |spec: &Service| provider.next.spec.port_number(spec.dns_target(protocol)?, protocol);
+        let has_none = || {
+            let report = provider.next.coredns().and_then(|coredns| coredns.report.as_ref());
+            let fault = |it: &Fault| {
+                it.topic == Topic::Port
+                    && number(spec).is_some_and(|port| it.cause.ends_with(&format!(" {port}")))
+            };
+            report.is_some_and(|report| report.faults.iter().any(fault))
+        };
+        context.services.iter().filter_map(|it| it.spec).all(|main| number(main) != number(spec))
+            && has_none()
+    })?;
+    Some(Finding::error(ID, key, "closed-port").detail(format!("no listener on {target}")).at_field("spec.ports").says(
+        format!("{key} sends the node cache's queries to port {target}, where {provider} does not listen, so no Service's name resolves."),
+        "Give it the same targetPort as the DNS Service.",
+    ))
+}
+
+fn check_port(
+    service: &DnsService<'_>,
+    spec: &Service,
+    protocol: Protocol,
+    is_minor: bool,
+    findings: &mut Vec<Finding>,
+) {
+    let key = service.key;
     let harm = if is_minor { "answers too large for UDP fail" } else { "no pod can resolve a name" };
     let fault = |cause, detail: String| {
         Finding::error(ID, key, cause).detail(detail).warning_if(is_minor).at_field("spec.ports")

@@ -23,7 +23,8 @@ A write is denied when it takes away, or makes the provider need without having,
 ServiceAccount or that account's token, or the right to list and watch what its release reads: Services, Namespaces, EndpointSlices
 (Endpoints before CoreDNS 1.8.1) and, with `pods verified`, Pods. Rights are those in effect, through every ClusterRoleBinding of the
 account and its groups, wildcards and aggregated roles. What is merely not there yet, as in a first install, is a warning. So is
-what is missing in the dry run of an apply, since another object of the set may supply it.
+what is missing in the dry run of an apply, since another object of the set may supply it. A node cache needs the Service that its
+`-upstreamsvc` names, too.
 
 To rename or replace one of them, create the new one, point the provider at it, wait for the rollout, then delete the old one: what a
 Ready pod of an earlier revision mounts is in use. Grant a new right before setting the image that needs it.",
@@ -44,6 +45,7 @@ fn check(context: &Context<'_>, findings: &mut Vec<Finding>) {
         if knows(Kind::ClusterRole) && knows(Kind::ClusterRoleBinding) {
             check_rights(context, server, findings);
         }
+        findings.extend(missing_upstream(context, server));
     }
 }
 
@@ -88,6 +90,25 @@ fn check_config_maps(context: &Context<'_>, server: Server<'_>, findings: &mut V
     findings.extend(
         corefile.and_then(|path| server.origin(path)).map(|(config_map, key)| missing_key(&config_map, &key)),
     );
+}
+
+/// The Service whose address a node cache takes from its environment.
+fn missing_upstream(context: &Context<'_>, server: Server<'_>) -> Option<Finding> {
+    let upstream = server.coredns()?.cache.as_ref()?.upstream.as_ref()?;
+    if server.is_next && server.spec.enable_service_links == Some(false) {
+        let finding =
+            missing(server, "missing-service-links", "service links".to_owned(), "enableServiceLinks");
+        return Some(finding.basis(Basis::Defect).says(
+            format!("{server} is not told the address of {upstream}, which its Corefile forwards to, so its pods cannot start."),
+            "Remove `enableServiceLinks: false`, or write the Service's address in the Corefile.",
+        ));
+    }
+    (context.store.knows(Kind::Service) && context.store.get(upstream).is_none()).then(|| {
+        missing(server, "missing-service", upstream.to_string(), "containers").says(
+            format!("{server} forwards the cluster's names to {upstream}: without it, no Service's name resolves."),
+            "Keep or create that Service, or name another in `-upstreamsvc`. To remove the cache, delete its DaemonSet first.",
+        )
+    })
 }
 
 fn missing_account(context: &Context<'_>, server: Server<'_>) -> Option<Finding> {

@@ -13,8 +13,10 @@ pub use finding::{Basis, Finding, Reference, Severity};
 pub use rule::Rule;
 
 mod blocked_traffic;
+mod broken_autoscaler;
 mod broken_config;
 mod broken_service;
+mod lost_zone;
 mod malformed_address;
 mod misplaced_pod;
 pub mod missing_dependency;
@@ -22,6 +24,7 @@ pub mod no_provider;
 mod second_provider;
 pub mod service_deletion;
 mod unschedulable_provider;
+mod wrong_address;
 
 pub static RULES: &[&Rule] = &[
     &service_deletion::RULE,
@@ -34,6 +37,9 @@ pub static RULES: &[&Rule] = &[
     &broken_config::RULE,
     &missing_dependency::RULE,
     &blocked_traffic::RULE,
+    &wrong_address::RULE,
+    &broken_autoscaler::RULE,
+    &lost_zone::RULE,
 ];
 
 pub fn ids() -> Vec<&'static str> {

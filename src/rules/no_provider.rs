@@ -3,7 +3,7 @@ use jiff::SignedDuration;
 use super::common::unserved;
 use super::example::{Example, Step};
 use super::{Context, Finding, Rule, Severity};
-use crate::dns::{DnsService, Provider};
+use crate::dns::{DnsService, NodeCache, Provider};
 use crate::objects::{Kind, Write};
 
 pub const ID: &str = "no-provider";
@@ -32,6 +32,9 @@ Ready pod is a warning.
 Evicting the last Ready pod of a provider that wants more than one is answered 429, as under a disruption budget, so that a drain
 waits for the replacement. The hold ends after five minutes, or when the provider has the override. With one replica it is a warning.
 
+Deleting NodeLocal DNSCache's DaemonSet is denied too, unless another cache stays. To remove it on purpose, override this rule on the
+DaemonSet and delete that first: its ConfigMap, ServiceAccount and Service are then free to go.
+
 To replace the provider, start the new one first (see `second-provider`).",
     example: EXAMPLE,
     check,
@@ -49,6 +52,14 @@ fn check(context: &Context<'_>, findings: &mut Vec<Finding>) {
                        its pods do not become Ready, `dnsguard audit` says why.";
             findings.extend(unserved::findings(ID, context, service, fix));
         }
+    }
+    let were = context.before.iter().flat_map(|before| &before.caches);
+    for key in were.map(NodeCache::key).filter(|key| context.caches.iter().all(|cache| cache.key() != *key)) {
+        findings.push(Finding::error(ID, key, "no-cache").warning_if(!context.caches.is_empty()).says(
+            format!("The node cache, {key}, is gone, so look-ups fail in the pods that send their queries to it."),
+            "Keep it, or first give the pods the DNS Service's address (the kubelets' `clusterDNS`) and restart them. Then \
+             delete the DaemonSet before its ConfigMap and Service.",
+        ));
     }
 }
 
@@ -83,8 +94,7 @@ fn last_ready_pod(
 /// Stopping the pods that a stored fault has spared so far is a new fault: the outage. `stored` are the faults that
 /// are there both before and after the writes.
 pub fn check_restarts(context: &Context<'_>, stored: &[Finding], findings: &mut Vec<Finding>) {
-    let providers =
-        context.services.iter().flat_map(|service| service.running().map(move |it| (service, it)));
+    let providers = context.fronts().flat_map(|service| service.running().map(move |it| (service, it)));
     for (service, provider) in providers {
         let obstacles =
             stored.iter().filter(|fault| fault.stops_new_pods && fault.owner == provider.identity);

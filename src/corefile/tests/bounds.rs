@@ -69,7 +69,7 @@ fn the_list_of_zones_is_bounded_and_says_so() {
     let keys: String = (0..200).map(|n| format!("z{n}.test ")).collect();
     let text = format!("{keys} {{\n{}}}", "forward test 192.0.2.1\n".repeat(1000));
     let found = report(&text, "1.12.1", &EMPTY_POD, None);
-    assert_eq!((found.zones.len(), found.is_partial, found.cut_short), (200, true, false));
+    assert_eq!((found.forwards.len(), found.is_partial, found.cut_short), (200, true, false));
 }
 
 #[test]

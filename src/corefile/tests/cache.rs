@@ -85,8 +85,6 @@ fn a_report_lists_the_zones_that_are_answered_and_their_servers() {
         main + "b.test 10.0.0.0/8 {\nforward . 192.0.2.1:54\n}\nc.test {\nfile db\n}\nidle.test {\nlog\n}";
     let pod = Pod { files: &[("/run/db", "@ IN SOA a b 1 1 1 1 1")], variables: &[] };
     let found = report(&text, "1.12.1", &pod, None);
-    assert_eq!(found.zones, ["b.test", "c.test", "f.test", "h.test"]);
-    assert_eq!(found.upstreams, ["tls://192.0.2.3"]);
     let routes: Vec<_> = found.forwards.iter().map(|(zone, to)| format!("{zone}={}", to.join(","))).collect();
     let expected = ".=/etc/resolv.conf,tls://192.0.2.3 10.in-addr.arpa=192.0.2.1:54 b.test=192.0.2.1:54 \
                     c.test= f.test=192.0.2.2 h.test=";

@@ -1,24 +1,53 @@
-//! Whether stock CoreDNS takes its command line.
+//! Whether stock CoreDNS, or the node cache, takes its command line.
 
 use super::ID;
 use crate::corefile::{Quoted, did_you_mean};
 use crate::dns::{Server, flags};
 use crate::rules::Finding;
 
-const WITH_VALUE: [&str; 4] = ["conf", "dns.port", "p", "pidfile"];
-const SWITCHES: [&str; 3] = ["quiet", "plugins", "version"];
+struct Program {
+    name: &'static str,
+    with_value: &'static [&'static str],
+    switches: &'static [&'static str],
+    example: &'static str,
+}
+
+const COREDNS: Program = Program {
+    name: "CoreDNS",
+    with_value: &["conf", "dns.port", "p", "pidfile"],
+    switches: &["quiet", "plugins", "version"],
+    example: "[-conf, /etc/coredns/Corefile]",
+};
+
+/// It takes CoreDNS's flags too.
+#[rustfmt::skip]
+const NODE_CACHE: Program = Program {
+    name: "NodeLocal DNSCache",
+    with_value: &[
+        "localip", "interfacename", "syncinterval", "metrics-listen-address", "basecorefile", "corefile", "kubednscm",
+        "upstreamsvc", "health-port",
+    ],
+    switches: &["setupinterface", "setupiptables", "setupebtables", "skipteardown", "reloadwithsignal"],
+    example: "[-localip, 169.254.20.10, -setupiptables=false]",
+};
 
 /// The first word that it would stop at. Past one that it does not know, flags cannot be told from values.
 pub fn check(server: Server<'_>) -> Option<Finding> {
-    let container = server.coredns().filter(|coredns| coredns.is_stock).and(server.coredns_container())?;
+    let (coredns, container) = (server.coredns()?, server.coredns_container()?);
+    let program = match &coredns.cache {
+        Some(cache) => cache.is_stock.then_some(NODE_CACHE)?,
+        None => coredns.is_stock.then_some(COREDNS)?,
+    };
+    let with_value = [program.with_value, COREDNS.with_value].concat();
+    let switches = [program.switches, COREDNS.switches].concat();
     let mut words = container.command.iter().skip(1).chain(&container.args);
     let (word, problem, fix, is_certain) = loop {
         let word = words.next().filter(|word| *word != "--" && !word.starts_with("$("))?;
         let Some((name, value)) = flags::split(word) else {
-            let fix = "Give it only flags and their values, as in `args: [-conf, /etc/coredns/Corefile]`.";
-            break (word, "is not a flag", fix.to_owned(), true);
+            let fix = format!("Give it only flags and their values, as in `args: {}`.", program.example);
+            break (word, "is not a flag", fix, true);
         };
-        if WITH_VALUE.contains(&name) {
+        if with_value.contains(&name) {
             if value.is_none() && words.next().is_none() {
                 break (
                     word,
@@ -30,10 +59,10 @@ pub fn check(server: Server<'_>) -> Option<Finding> {
         } else if name.contains(char::is_whitespace) {
             let fix = "Make the flag and its value two items of the list, or join them with `=`.";
             break (word, "is two arguments in one", fix.to_owned(), true);
-        } else if !SWITCHES.contains(&name) {
+        } else if !switches.contains(&name) {
             // The libraries of some releases bring flags of their own.
-            let near = did_you_mean(name, WITH_VALUE.into_iter().chain(SWITCHES));
-            break (word, "is no flag that it documents", near + "`coredns -help` lists the flags.", false);
+            let near = did_you_mean(name, with_value.iter().chain(&switches).copied());
+            break (word, "is no flag that it documents", near + "Its `-help` lists the flags.", false);
         }
     };
     let word = Quoted(word);
@@ -42,7 +71,7 @@ pub fn check(server: Server<'_>) -> Option<Finding> {
         .detail(format!("argument {word}"))
         .at_field(server.container_field("args"));
     Some(fault.warning_if(!is_certain).says(
-        format!("{server} gives CoreDNS {word}, which {problem}, so new DNS pods {outcome} start."),
+        format!("{server} gives {} {word}, which {problem}, so new DNS pods {outcome} start.", program.name),
         fix,
     ))
 }

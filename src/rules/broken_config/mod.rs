@@ -1,8 +1,8 @@
 mod arguments;
-mod domain;
 #[cfg(test)]
 mod fixtures;
 mod kube_dns;
+mod node_cache;
 #[cfg(test)]
 mod tests;
 
@@ -29,7 +29,9 @@ ConfigMap, the workload and the Service is written. A write is denied when the f
 Service's target port, when the `kubernetes` plugin is missing or hidden, when a probe goes unanswered, or when CoreDNS would
 forward to itself. Stock CoreDNS's command line is checked too, as are kube-dns's `stubDomains` and `upstreamNameservers`.
 
-These are warnings: nothing answers outside names; an edit changes the cluster's domain; CoreDNS 1.11 or later lacks
+NodeLocal DNSCache is read the same way, with the placeholders that its pod fills, its flags and the plugins of its image.
+
+These are warnings: nothing answers outside names; a stub zone of CoreDNS that the node cache passes by; CoreDNS 1.11 or later lacks
 `NET_BIND_SERVICE`; CoreDNS is given a flag that it does not document; a ConfigMap write names a plugin or option of a newer release,
 as the first half of an upgrade does; and whatever depends on the release, when the image is a custom build or newer than dnsguard
 knows. The policy's `coredns.version` and `coredns.extraPlugins` say what such an image is.
@@ -56,7 +58,7 @@ fn check(context: &Context<'_>, findings: &mut Vec<Finding>) {
             );
         }
     }
-    domain::check(context, findings);
+    node_cache::check(context, findings);
 }
 
 /// Where a ConfigMap would supply the file, the fault is that of `missing-dependency`.

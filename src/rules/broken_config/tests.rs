@@ -70,21 +70,6 @@ fn an_upgrade_may_write_the_corefile_first_and_a_downgrade_must() {
 }
 
 #[test]
-fn an_edit_that_changes_the_clusters_domain_is_warned_of_and_an_alias_is_not() {
-    let cluster = Cluster::healthy();
-    cluster.edits("cluster.local", "cluster.locl").warned(ID).saying("no longer for `cluster.local`");
-    cluster.edits("cluster.local", "Cluster.Local.").quiet();
-
-    let aliased = cluster.step(|it| it.corefile("cluster.local", "cluster.local corp.test"));
-    aliased.edits(" corp.test", "").quiet();
-    aliased.edits("cluster.local ", "").warned(ID);
-
-    let custom = aliased.after(|it| it.corefile("cluster.local ", ""));
-    custom.edits("cache 30", "cache 60").quiet();
-    custom.edits("corp.test", "cluster.local").warned(ID);
-}
-
-#[test]
 fn an_argument_is_judged_by_the_release_that_runs() {
     Cluster::healthy().edits("/etc/resolv.conf", "dns.example.test").denied(ID);
     let newer = Cluster::healthy().after(|it| it.image("rancher/hardened-coredns:v1.14.7-build20260819"));

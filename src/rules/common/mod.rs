@@ -1,4 +1,6 @@
 //! Findings that more than one rule makes.
 
 pub mod corefile;
+pub mod coverage;
+pub mod place;
 pub mod unserved;

@@ -52,7 +52,7 @@ request.name. An error here would count as a failed call, so every optional fiel
   request.namespace == "kube-system" && oldObject.metadata.name == "kube-dns"
   {{- with .namespaces }}
   || request.namespace in {{ toJson . }}
-    && oldObject.metadata.name != "kube-dns-upstream"
+    && !oldObject.metadata.name.endsWith("-upstream")
     && has(oldObject.spec.clusterIP) && !(oldObject.spec.clusterIP in ["", "None"])
     && has(oldObject.spec.selector) && size(oldObject.spec.selector) > 0
     && has(oldObject.spec.ports) && oldObject.spec.ports.exists(p, p.port == 53 && p.protocol == "UDP")

@@ -1,5 +1,11 @@
 //! A pod's CoreDNS: its container, its release, and what the checker makes of its Corefile.
 
+mod cache;
+
+use std::net::IpAddr;
+
+pub use cache::CacheFacts;
+
 use super::files::Files;
 use super::{flags, image};
 use crate::corefile::{
@@ -8,6 +14,7 @@ use crate::corefile::{
 use crate::objects::Store;
 use crate::objects::pod_spec::{Container, PodSpec};
 use crate::objects::port::{DNS_PORT, Protocol};
+use crate::objects::program::Program;
 use crate::objects::service::Service;
 use crate::policy::Policy;
 
@@ -46,11 +53,16 @@ pub struct CoreDns {
     pub is_missing: bool,
     /// It imports a file of an optional ConfigMap that may be still to come.
     pub awaits_config_map: bool,
+    /// Only for the CoreDNS inside NodeLocal DNSCache.
+    pub cache: Option<CacheFacts>,
 }
 
 impl CoreDns {
     /// `None` for a pod that runs some other server.
     pub(super) fn find(around: Surroundings<'_>, pod: &PodSpec) -> Option<Self> {
+        if let Some(index) = pod.containers.iter().position(|it| Program::NodeCache.runs_in(it)) {
+            return Some(cache::read(around, pod, index, &pod.containers[index]));
+        }
         let (index, container) = server_container(around, pod)?;
         let tagged = image::stock_release(container);
         let release =
@@ -64,10 +76,8 @@ impl CoreDns {
         let found = path.as_deref().map_or(Lookup::Unknown, |path| files.entry(path));
         let report = path.as_deref().and_then(|path| {
             let Lookup::File(text) = found else { return None };
-            let port = flags::values(container, &["dns.port", "p"]).last();
-            let default_port = port.map_or(Some(DNS_PORT), |port| port?.parse().ok());
             let build = Build::new(release, &around.policy.coredns.extra_plugins);
-            let input = Input { path, text, build, default_port, container: &files };
+            let input = Input { path, text, build, default_port: default_port(container), container: &files };
             Some(corefile::check(&input, Some(&expectations(around, pod, container, &files))))
         });
         Some(Self {
@@ -77,10 +87,15 @@ impl CoreDns {
             upstream: image::upstream_release(container),
             is_missing: matches!(found, Lookup::Missing | Lookup::Directory),
             awaits_config_map: files.awaits_config_map.get(),
+            cache: None,
             path,
             report,
         })
     }
+}
+
+fn default_port(container: &Container) -> Option<u16> {
+    flags::values(container, &["dns.port", "p"]).last().map_or(Some(DNS_PORT), |port| port?.parse().ok())
 }
 
 fn declares(container: &Container, number: u16, protocol: Protocol) -> bool {
@@ -127,21 +142,23 @@ fn expectations<'a>(
         port: port(Protocol::Udp),
         tcp_port: port(Protocol::Tcp),
         is_auxiliary: around.is_auxiliary,
-        probes: probes(pod, container),
+        probes: probes(pod, container, &[]),
         resolvers: resolvers.filter_map(|address| address.parse().ok()).collect(),
         resolves_through_itself: is_cluster_first && !around.is_auxiliary && !has_own_resolv_conf,
         ..Cluster::default()
     }
 }
 
-fn probes<'a>(pod: &PodSpec, container: &'a Container) -> Vec<Probe<'a>> {
+/// Those that ask the pod itself, or one of the addresses that it holds.
+fn probes<'a>(pod: &PodSpec, container: &'a Container, held: &[IpAddr]) -> Vec<Probe<'a>> {
     let has_neighbours = pod.containers.len() + pod.init_containers.len() > 1 || pod.host_network;
     let probes = container.probes().filter_map(|(kind, probe)| {
         let target = probe.http_get.as_ref().or(probe.tcp_socket.as_ref())?;
         let is_local = pod.host_network && ["127.0.0.1", "::1", "localhost"].contains(&&*target.host);
         let path = probe.http_get.as_ref().map(|get| &*get.path);
         let port = pod.port_number(&target.port, Protocol::Tcp)?;
-        (is_local || target.host.is_empty()).then_some(Probe { kind, port, path, is_local, has_neighbours })
+        let is_own = target.host.is_empty() || target.host.parse().is_ok_and(|host| held.contains(&host));
+        (is_local || is_own).then_some(Probe { kind, port, path, is_local, has_neighbours })
     });
     probes.collect()
 }

@@ -1,0 +1,98 @@
+//! What sets a provider's replicas: cluster-proportional-autoscaler, or a HorizontalPodAutoscaler.
+
+use std::borrow::Cow;
+
+use super::flags;
+use super::service::DnsService;
+use crate::objects::horizontal_pod_autoscaler::HorizontalPodAutoscaler;
+use crate::objects::pod_spec::Container;
+use crate::objects::program::Program;
+use crate::objects::{Key, Kind, Object, Store};
+use crate::policy::Policy;
+
+/// More than any real list.
+const MAX_TARGETS: usize = 16;
+
+/// A cluster-proportional-autoscaler.
+pub struct Autoscaler<'a> {
+    pub object: &'a Object,
+    pub container: &'a Container,
+    /// Its index among the pod's containers.
+    pub index: usize,
+    /// That of its ConfigMap and its targets.
+    namespace: Cow<'a, str>,
+    /// Its `--target`, as written.
+    pub target: Cow<'a, str>,
+    /// The workloads that this names, less any that it cannot scale.
+    pub targets: Vec<Key>,
+}
+
+impl<'a> Autoscaler<'a> {
+    /// `None` if it is none, has no replicas, or is given a target that cannot be known.
+    pub fn of(object: &'a Object) -> Option<Self> {
+        let containers = &object.as_provider().filter(|it| it.replicas > 0)?.spec.containers;
+        let (index, container) =
+            containers.iter().enumerate().find(|(_, it)| Program::Autoscaler.runs_in(it))?;
+        // A variable in its place nearly always holds the pod's own namespace.
+        let namespace = flags::values(container, &["namespace"]).last().flatten();
+        let namespace = namespace.unwrap_or(object.key.namespace.as_str().into());
+        let target = flags::last(container, "target", "")?;
+        let targets = target.split(',').take(MAX_TARGETS).filter_map(|it| scalable(it, &namespace)).collect();
+        Some(Self { object, container, index, namespace, target, targets })
+    }
+
+    pub fn config_map(&self) -> Option<Key> {
+        let name = flags::last(self.container, "configmap", "").filter(|name| !name.is_empty())?;
+        Some(Key::new(Kind::ConfigMap, &self.namespace, &name))
+    }
+
+    /// Others scale other add-ons. Once the target is wrong, only a name tells which this is.
+    fn is_for_dns(&self, store: &Store, services: &[DnsService<'_>]) -> bool {
+        let names_dns = self.target.to_ascii_lowercase().contains("dns");
+        let is_named_for_dns = self.object.key.name.contains("dns");
+        match self.targets.iter().any(|key| store.get(key).is_some()) {
+            true => {
+                self.targets.iter().any(|key| is_provider(services, key)) || (is_named_for_dns && !names_dns)
+            }
+            false => is_named_for_dns || names_dns,
+        }
+    }
+}
+
+/// Of `kind/name`, in any case, with the kind's plural or its group.
+fn scalable(target: &str, namespace: &str) -> Option<Key> {
+    let target = target.trim().to_ascii_lowercase();
+    let (resource, name) = target.split_once('/')?;
+    let resource = resource.split('.').next()?;
+    let is_it = |kind: &Kind| kind.plural() == resource || kind.name().eq_ignore_ascii_case(resource);
+    [Kind::Deployment, Kind::ReplicaSet, Kind::StatefulSet]
+        .into_iter()
+        .find(is_it)
+        .map(|it| Key::new(it, namespace, name))
+}
+
+fn is_provider(services: &[DnsService<'_>], key: &Key) -> bool {
+    services.iter().flat_map(|service| &service.providers).any(|provider| provider.object.key == *key)
+}
+
+pub(super) fn proportional<'a>(
+    store: &'a Store,
+    policy: &Policy,
+    services: &[DnsService<'_>],
+) -> Vec<Autoscaler<'a>> {
+    let guarded = store.running(Program::Autoscaler).filter(|object| policy.guards(&object.key.namespace));
+    guarded.filter_map(Autoscaler::of).filter(|it| it.is_for_dns(store, services)).collect()
+}
+
+/// Each HorizontalPodAutoscaler of a provider, and that provider's key.
+pub(super) fn horizontal<'a>(store: &'a Store, services: &[DnsService<'_>]) -> Vec<(&'a Object, Key)> {
+    let mut namespaces: Vec<_> = services.iter().map(|service| &service.key.namespace).collect();
+    namespaces.dedup();
+    let all = namespaces.into_iter().flat_map(|name| store.in_namespace(Kind::HorizontalPodAutoscaler, name));
+    let with_target = |object: &'a Object| {
+        let named = &object.facts::<HorizontalPodAutoscaler>()?.scale_target_ref;
+        let target = Key::new(Kind::find("apps", &named.kind)?, &object.key.namespace, &named.name);
+        (!object.terminating && is_provider(services, &target)).then_some((object, target))
+    };
+    all.filter_map(with_target).collect()
+}

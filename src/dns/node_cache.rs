@@ -1,0 +1,95 @@
+//! NodeLocal DNSCache: a DaemonSet that holds the pods' DNS address on every node, and forwards what it does not know.
+
+use std::net::IpAddr;
+
+use super::coredns::{CacheFacts, Surroundings};
+use super::given::Given;
+use super::provider::Provider;
+use super::service::DnsService;
+use super::{flags, routes};
+use crate::objects::pod_spec::Container;
+use crate::objects::program::Program;
+use crate::objects::{Key, Kind, Object, Store, Write};
+use crate::policy::Policy;
+
+/// There is a pod on every node, and the path is worked out for every write. Pods come in the order of their random
+/// names, so the first few show the revisions that most nodes run.
+const SAMPLED_PODS: usize = 16;
+
+pub struct NodeCache<'a> {
+    /// It stands where a Service would: its key is the DaemonSet's, and it has no spec.
+    pub front: DnsService<'a>,
+    pub container: &'a Container,
+}
+
+pub(super) fn find<'a>(store: &'a Store, policy: &'a Policy, writes: &'a [Write]) -> Vec<NodeCache<'a>> {
+    let cache = |object: &'a Object| {
+        let (template, namespace) = (object.as_provider()?, object.key.namespace.as_str());
+        let container = template.spec.containers.iter().find(|it| Program::NodeCache.runs_in(it))?;
+        let around = Surroundings { store, policy, namespace, service: None, is_auxiliary: false };
+        let selector = &object.workload()?.selector.match_labels;
+        let mut pods: Vec<_> = store.pods(namespace, selector).take(SAMPLED_PODS).collect();
+        let written = writes.iter().filter(|write| write.key.kind == Kind::Pod).take(SAMPLED_PODS);
+        pods.extend(written.filter_map(|write| store.get(&write.key)));
+        pods.sort_by_key(|pod| &pod.key);
+        pods.dedup_by_key(|pod| &pod.key);
+        pods.retain(|pod| pod.owner().as_ref() == Some(&object.key));
+        let providers = vec![Provider::with_pods(around, object, template, &pods)];
+        let front = DnsService {
+            key: &object.key,
+            object: None,
+            spec: None,
+            selector,
+            providers,
+            is_auxiliary: false,
+        };
+        Some(NodeCache { front, container })
+    };
+    let candidates = store.running(Program::NodeCache);
+    candidates
+        .filter(|it| it.key.kind == Kind::DaemonSet && policy.guards(&it.key.namespace))
+        .filter_map(cache)
+        .collect()
+}
+
+impl<'a> NodeCache<'a> {
+    pub fn key(&self) -> &'a Key {
+        self.front.key
+    }
+
+    pub fn provider(&self) -> &Provider<'a> {
+        &self.front.providers[0]
+    }
+
+    /// `None` while its Corefile cannot be read.
+    pub fn facts(&self) -> Option<&CacheFacts> {
+        self.provider().next.coredns().filter(|it| it.report.is_some())?.cache.as_ref()
+    }
+
+    /// Those that it holds on each node.
+    pub fn addresses(&self) -> Vec<IpAddr> {
+        flags::local_addresses(self.container)
+    }
+
+    /// Those of its addresses that pods send their queries to. All, where it is not known what pods are given.
+    pub fn used_addresses(&self, given: &Given) -> Vec<IpAddr> {
+        let mut addresses = self.addresses();
+        addresses.retain(|address| given.addresses.is_empty() || given.addresses.contains(address));
+        addresses
+    }
+
+    /// The Service that its arguments name, whether or not its Corefile makes use of that.
+    pub fn named_upstream(&self) -> Option<Key> {
+        flags::upstream_service(self.container, &self.key().namespace)
+    }
+
+    /// Whether it sends queries to this Service, by its name or by its address.
+    pub fn forwards_to(&self, service: &Object) -> bool {
+        let is_target = |server: &String| {
+            let address = routes::address(server);
+            service.service().is_some_and(|spec| spec.addresses().any(|own| Some(own) == address))
+        };
+        self.facts().is_some_and(|facts| facts.upstream.as_ref() == Some(&service.key))
+            || self.provider().next.routes().is_some_and(|routes| routes.servers().any(is_target))
+    }
+}

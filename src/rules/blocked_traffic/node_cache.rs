@@ -1,0 +1,46 @@
+//! Egress to a node cache. It answers on the host, before the Service's address is turned into a pod's, so a policy
+//! that names the DNS pods does not match.
+
+use super::isolation::{Destination, Isolation};
+use super::protocols_where;
+use crate::dns::KUBELET_CONFIG;
+use crate::objects::network_policy::{Direction, Peer};
+use crate::objects::port::DNS_PORT;
+use crate::objects::program::Program;
+use crate::objects::{Key, Kind, Selector, Write};
+use crate::rules::{Context, Finding};
+
+/// Whether a write may change the address at which pods reach a cache.
+pub fn moves(context: &Context<'_>, write: &Write) -> bool {
+    let [old, new] = [&write.old, &write.new].map(|side| {
+        let spec = side.as_deref()?.as_provider().filter(|_| write.key.kind == Kind::DaemonSet)?.spec;
+        let cache = spec.containers.iter().find(|it| Program::NodeCache.runs_in(it))?;
+        Some((spec.host_network, &cache.command, &cache.args))
+    });
+    old != new || (write.key == KUBELET_CONFIG && !context.caches.is_empty())
+}
+
+pub fn check(context: &Context<'_>, namespace: &str, findings: &mut Vec<Finding>) {
+    let Some(cache) = context.used_caches().find(|cache| cache.provider().next.spec.host_network) else {
+        return;
+    };
+    let Some(isolation) = Isolation::around(context, namespace, Direction::Egress, Selector::is_empty) else {
+        return;
+    };
+    let addresses = cache.used_addresses(context.given());
+    let holds_it =
+        |peer: &Peer| peer.ip_block.iter().any(|block| addresses.iter().any(|it| block.contains(*it)));
+    let blocked = protocols_where(|protocol| {
+        !isolation.lets_through(&Destination::outside(protocol, DNS_PORT), holds_it)
+    });
+    findings.extend(isolation.breaches(&Key::new(Kind::Namespace, "", namespace), "egress to the cache", &blocked, |protocols| {
+        let blocks: Vec<_> = addresses.iter().map(|it| ipnet::IpNet::from(*it).to_string()).collect();
+        (
+            format!("{} keeps the pods of its namespace from reaching the node cache, {}, over {protocols}.", isolation.policy, cache.key()),
+            format!(
+                "The cache is on the host's network, where no podSelector matches. First allow port 53, UDP and TCP, to the ipBlock {}.",
+                blocks.join(" and ")
+            ),
+        )
+    }));
+}

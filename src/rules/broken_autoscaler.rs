@@ -1,0 +1,214 @@
+mod parameters;
+
+use self::parameters::{Ladder, Size};
+use super::common::place;
+use super::example::{Example, Step};
+use super::{Basis, Context, Finding, Rule};
+use crate::corefile::Quoted;
+use crate::dns::{Autoscaler, Provider, flags};
+use crate::objects::node::Node;
+use crate::objects::{Key, Kind, Object};
+
+const ID: &str = "broken-autoscaler";
+
+const EXAMPLE: Example = Example::new(
+    Step::Create("apiVersion: v1\nkind: ConfigMap\nmetadata: {name: dns-autoscaler}\ndata:\n  ladder: '{\"nodesToReplicas\": [[0, 0], [50, 3]]}'"),
+    Step::Create("apiVersion: v1\nkind: ConfigMap\nmetadata: {name: dns-autoscaler}\ndata:\n  ladder: '{\"nodesToReplicas\": [[0, 2], [50, 3]]}'"),
+)
+.given(&[Step::Create(
+    "\
+apiVersion: apps/v1
+kind: Deployment
+metadata: {name: dns-autoscaler}
+spec:
+  selector: {matchLabels: {k8s-app: dns-autoscaler}}
+  template:
+    metadata: {labels: {k8s-app: dns-autoscaler}}
+    spec:
+      containers:
+        - name: autoscaler
+          image: registry.k8s.io/cpa/cluster-proportional-autoscaler:v1.9.0
+          command: [/cluster-proportional-autoscaler, --namespace=kube-system, --configmap=dns-autoscaler, --target=Deployment/coredns]",
+)]);
+
+pub static RULE: Rule = Rule {
+    id: ID,
+    summary: "The DNS autoscaler cannot work, would scale to zero, or has a rival",
+    explanation: "\
+cluster-proportional-autoscaler sets the provider's replicas from the size of the cluster. When it cannot, it only logs an error, and
+DNS stays as it is until the cluster outgrows it.
+
+A write is denied when it leaves a `ladder` that gives no replica for the nodes that the cluster has, unless another provider is Ready.
+
+These are warnings: parameters that it refuses, in its ConfigMap or in `--default-params`; neither of the two; a `--target` that names
+no provider; and two autoscalers on one provider, of which either may be a HorizontalPodAutoscaler, since each undoes the other's work.
+
+An autoscaler is taken to be meant for DNS if it scales a provider, or has `dns` in its name or in a target that does not exist. One
+that is scaled to zero is not checked.",
+    example: EXAMPLE,
+    check,
+};
+
+fn check(context: &Context<'_>, findings: &mut Vec<Finding>) {
+    let mut autoscalers = context.autoscalers();
+    // One that has just been pointed at something else.
+    let former = context.before.iter().flat_map(|before| before.autoscalers());
+    let strayed = former.filter(|old| autoscalers.iter().all(|it| it.object.key != old.object.key));
+    let strayed: Vec<_> =
+        strayed.filter_map(|old| Autoscaler::of(context.store.get(&old.object.key)?)).collect();
+    autoscalers.extend(strayed.into_iter().filter(|it| context.write_to(&it.object.key).is_some()));
+
+    let providers: Vec<_> = context.services.iter().flat_map(|service| &service.providers).collect();
+    let mut scalers = context.horizontal_autoscalers();
+    for autoscaler in &autoscalers {
+        let targets: Vec<_> =
+            providers.iter().copied().filter(|it| autoscaler.targets.contains(&it.object.key)).collect();
+        if let ([], Some(provider)) = (&targets[..], providers.first()) {
+            findings.push(no_target(autoscaler, provider));
+        }
+        findings.extend(check_parameters(context, autoscaler, &targets));
+        scalers.extend(targets.iter().map(|target| (autoscaler.object, target.object.key.clone())));
+    }
+    // The one that is being written comes last, and takes the blame.
+    scalers.sort_by_key(|(object, target)| (target.clone(), context.write_to(&object.key).is_some()));
+    for rivals in scalers.chunk_by(|one, other| one.1 == other.1) {
+        let (first, target) = (&rivals[0].0.key, &rivals[0].1);
+        findings.extend(rivals[1..].iter().map(|(Object { key, .. }, _)| {
+            Finding::error(ID, key, "rival").detail(format!("rival for {target}")).warning().basis(Basis::Mismatch).says(
+                format!("{key} and {first} both set the replicas of {target}, so DNS pods would start and stop all the time."),
+                "Keep one of the two.",
+            )
+        }));
+    }
+}
+
+fn fault(autoscaler: &Autoscaler<'_>, cause: &'static str) -> Finding {
+    let list = if autoscaler.container.args.is_empty() { "command" } else { "args" };
+    Finding::error(ID, &autoscaler.object.key, cause)
+        .at_field(format!("spec.template.spec.containers.{}.{list}", autoscaler.index))
+}
+
+fn no_target(autoscaler: &Autoscaler<'_>, provider: &Provider<'_>) -> Finding {
+    let (key, target, Key { kind, namespace, name }) =
+        (&autoscaler.object.key, Quoted(&autoscaler.target), &provider.object.key);
+    let fix = match kind {
+        Kind::Deployment | Kind::StatefulSet | Kind::ReplicaSet => {
+            format!("Give it `--target={}/{name}` and `--namespace={namespace}`.", kind.name())
+        }
+        _ => format!("Remove it: it cannot scale {provider}."),
+    };
+    let summary = format!(
+        "{key} has the target {target}, which is no DNS provider, so DNS no longer grows with the cluster."
+    );
+    fault(autoscaler, "no-target")
+        .detail(format!("target {target}"))
+        .warning()
+        .basis(Basis::Mismatch)
+        .says(summary, fix)
+}
+
+fn check_parameters(
+    context: &Context<'_>,
+    autoscaler: &Autoscaler<'_>,
+    targets: &[&Provider<'_>],
+) -> Option<Finding> {
+    let key = &autoscaler.object.key;
+    let refused = |place: &str, problem: String| {
+        fault(autoscaler, "bad-parameters").detail(format!("parameters in {place}")).warning().says(
+            format!("{key} refuses the parameters in {place}: {problem}. DNS no longer grows with the cluster."),
+            r#"Give it one of `linear` and `ladder`, such as {"nodesPerReplica": 16, "min": 2} or {"nodesToReplicas": [[1, 2], [50, 4]]}."#,
+        )
+    };
+    const FLAG: &str = "`--default-params`";
+    let written = flags::last(autoscaler.container, "default-params", "")?;
+    // It reads the flag as it starts, whether or not it will need it.
+    let defaults = match (!written.is_empty()).then(|| parameters::defaults(&written)).transpose() {
+        Ok(defaults) => defaults,
+        Err(problem) => return Some(refused(FLAG, problem)),
+    };
+    let Some(config_map) = autoscaler.config_map() else {
+        let summary = format!(
+            "{key} has no `--configmap`, so it does not start, and DNS no longer grows with the cluster."
+        );
+        return flags::last(autoscaler.container, "configmap", "").map(|_| {
+            fault(autoscaler, "no-parameters")
+                .warning()
+                .says(summary, "Name the ConfigMap of its parameters.")
+        });
+    };
+    if !context.store.knows(Kind::ConfigMap) || !context.policy.guards(&config_map.namespace) {
+        return None;
+    }
+    let stored = context.store.get(&config_map).and_then(Object::config_map);
+    let (place, entries): (_, Vec<_>) = match (stored, &defaults) {
+        (Some(stored), _) if stored.text_dropped => return None,
+        (Some(stored), _) => (
+            config_map.to_string(),
+            stored.data.iter().map(|(mode, text)| (&**mode, text.as_deref().unwrap_or_default())).collect(),
+        ),
+        (None, Some(defaults)) => {
+            (FLAG.to_owned(), defaults.iter().map(|(mode, text)| (&**mode, &**text)).collect())
+        }
+        (None, None) => {
+            return Some(fault(autoscaler, "no-parameters").warning().basis(Basis::Dependency).says(
+                format!(
+                    "{key} has neither {config_map} nor {FLAG}, so DNS no longer grows with the cluster."
+                ),
+                "Keep or create that ConfigMap.",
+            ));
+        }
+    };
+    let finding = match parameters::read(&entries) {
+        Err(problem) => refused(&place, problem),
+        Ok(ladder) => {
+            let target = targets.iter().find(|target| !has_successor(context, target))?;
+            gives_no_replica(context, autoscaler, &ladder?).then(|| {
+                fault(autoscaler, "no-replica").says(
+                    format!("The ladder in {place} gives no replica for this cluster, so {key} would scale {target} to zero."),
+                    r#"Start `nodesToReplicas` with a step that gives two replicas, such as [1, 2]."#,
+                )
+            })?
+        }
+    };
+    let mode = entries.first().map_or("", |(mode, _)| mode);
+    Some(if stored.is_some() {
+        place::in_value(finding, context.store, (&config_map, mode), "")
+    } else {
+        finding
+    })
+}
+
+/// Scaling the old provider to zero is the last step of a move to another.
+fn has_successor(context: &Context<'_>, target: &Provider<'_>) -> bool {
+    let mut services =
+        context.services.iter().filter(|it| it.providers.iter().any(|it| it.identity == target.identity));
+    services
+        .all(|service| service.running().any(|other| other.identity != target.identity && other.ready() > 0))
+}
+
+fn gives_no_replica(context: &Context<'_>, autoscaler: &Autoscaler<'_>, ladder: &Ladder) -> bool {
+    // The first two spare nearly every ladder the pass over the nodes.
+    ladder.is_always_zero()
+        || (ladder.may_be_zero()
+            && size(context, autoscaler, ladder).is_some_and(|it| ladder.replicas(it) == 0))
+}
+
+/// The nodes that it counts, if that can be told.
+fn size(context: &Context<'_>, autoscaler: &Autoscaler<'_>, ladder: &Ladder) -> Option<Size> {
+    let selector = flags::last(autoscaler.container, "nodelabels", "")?;
+    let is_plain = |pair: &&str| pair.matches('=').count() == 1 && !pair.contains(['!', ' ']);
+    let labels: Vec<_> =
+        selector.split_terminator(',').map(|it| Some(it).filter(is_plain)).collect::<Option<_>>()?;
+    context.store.all(Kind::Node).next()?;
+    let selected = context
+        .store
+        .all(Kind::Node)
+        .filter(|node| labels.iter().all(|it| node.labels.pairs().any(|own| own == *it)));
+    let mut counted = selected
+        .filter_map(Object::facts::<Node>)
+        .filter(|it| ladder.counts_all_nodes || (it.ready && !it.cordoned));
+    counted.try_fold(Size::default(), |size, node| {
+        let cores = node.allocatable.cpu.or((!ladder.counts_cores()).then_some(0.0))?;
+        Some(Size { nodes: size.nodes + 1, cores: size.cores + cores })
+    })
+}

@@ -1,0 +1,100 @@
+//! What only a node cache can get wrong: its addresses, and the zones that it keeps from CoreDNS.
+
+use std::net::IpAddr;
+
+use super::ID;
+use crate::corefile::Quoted;
+use crate::dns::routes::ROOT;
+use crate::dns::{NodeCache, Server, flags};
+use crate::rules::common::place;
+use crate::rules::{Basis, Context, Finding};
+
+/// For one cache.
+const MAX_ZONES: usize = 100;
+
+pub fn check(context: &Context<'_>, findings: &mut Vec<Finding>) {
+    for server in context.next_pods().filter(Server::is_cache) {
+        findings.extend([bad_address(server), cannot_hold_address(server)].into_iter().flatten());
+    }
+    for cache in context.used_caches() {
+        findings.extend(passed_by(context, cache));
+    }
+}
+
+fn bad_address(server: Server<'_>) -> Option<Finding> {
+    let list = flags::last(server.coredns_container()?, "localip", "")?;
+    let is_stock = server.coredns()?.cache.as_ref()?.is_stock;
+    let bad = Quoted(list.split(',').find(|address| address.parse::<IpAddr>().is_err())?);
+    let finding = Finding::at_start(ID, server, "bad-argument").detail(format!("localip {bad}"));
+    Some(finding.warning_if(!is_stock).at_field(server.container_field("args")).says(
+        format!(
+            "{server} has `-localip` {}, in which {bad} is not an IP address, so its pods cannot start.",
+            Quoted(&list)
+        ),
+        "Give it the addresses to hold, with one comma between two and no space.",
+    ))
+}
+
+/// Unless told not to, it puts its addresses on an interface of its own.
+fn cannot_hold_address(server: Server<'_>) -> Option<Finding> {
+    let container = server.coredns_container()?;
+    let mut flags = container.command.iter().chain(&container.args).filter_map(|word| flags::split(word));
+    if flags.any(|(name, value)| name == "setupinterface" && value.is_some_and(|it| it != "true"))
+        || !server.coredns()?.cache.as_ref()?.is_stock
+    {
+        return None;
+    }
+    let security = &container.security_context;
+    let is_net_admin =
+        |name: &str| ["ALL", "NET_ADMIN", "CAP_NET_ADMIN"].iter().any(|it| name.eq_ignore_ascii_case(it));
+    let (cause, field, lack, fix) = if !server.spec.host_network {
+        (
+            "no-host-network",
+            server.provider.pod_field("hostNetwork"),
+            "is not on the host's network",
+            "Set `hostNetwork: true`.",
+        )
+    } else if !security.privileged && !security.capabilities.add.iter().any(|name| is_net_admin(name)) {
+        let fix = "Add NET_ADMIN to the container's `securityContext.capabilities.add`.";
+        ("no-capability", server.container_field("securityContext"), "lacks NET_ADMIN", fix)
+    } else {
+        return None;
+    };
+    let summary = format!(
+        "{server} {lack}, so it cannot put its addresses on the node, and queries to them go unanswered."
+    );
+    Some(Finding::of(ID, server, cause).warning().at_field(field).says(summary, fix))
+}
+
+/// CoreDNS's zones whose queries the cache sends to its own upstream.
+fn passed_by(context: &Context<'_>, cache: &NodeCache<'_>) -> Vec<Finding> {
+    let Some(own) = cache.provider().next.routes().filter(|routes| !routes.is_partial) else {
+        return Vec::new();
+    };
+    if own.upstreams().iter().any(|server| context.is_cluster_dns(cache, server)) {
+        return Vec::new();
+    }
+    let (domain, mut findings) = (context.domain(), Vec::new());
+    for server in context
+        .next_pods()
+        .filter(|it| !it.is_cache() && !it.service.is_auxiliary && it.provider.is_running())
+    {
+        let (routes, domains) = (server.revision.routes(), server.revision.domains());
+        let stubs = routes.iter().flat_map(|routes| routes.stub_zones());
+        let stubs = stubs
+            .filter(|(_, servers)| servers.is_empty() || *servers != own.upstreams())
+            .map(|(zone, _)| zone);
+        // Where the cluster's domain itself is passed by, or is not served, the fault is that of `wrong-address`.
+        let aliases = domains.iter().filter(|it| **it != domain && domains.contains(&domain)).map(|it| &**it);
+        let passed = stubs.chain(aliases).filter(|zone| own.of(zone).is_none_or(|(taker, _)| taker == ROOT));
+        findings.extend(passed.take(MAX_ZONES).map(|zone| {
+            let (name, cache) = (Quoted(zone), cache.key());
+            let finding = Finding::of(ID, server, "passed-by").detail(format!("{name} passed by")).basis(Basis::Mismatch);
+            place::in_configuration(finding.warning(), context.store, &server, zone).says(
+                format!("Queries for {name} never reach {server}: the node cache, {cache}, sends them to its own upstream."),
+                format!("Give the cache's Corefile a block for {name} like the one for the cluster's domain."),
+            )
+        }));
+    }
+    findings
+}

@@ -1,0 +1,40 @@
+//! DaemonSets that have to be on every node.
+
+use crate::dns::{Provider, scheduling};
+use crate::objects::node::{Node, Taint};
+use crate::objects::{Kind, Object};
+use crate::rules::{Context, Finding};
+
+/// The search ends at so many.
+const MAX_MISSED: usize = 64;
+
+/// A finding for each node in service that none of `sets` would run on. They read alike, and are shown once.
+pub fn missed_nodes(
+    context: &Context<'_>,
+    sets: &[&Provider<'_>],
+    say: impl Fn(&str) -> Finding,
+) -> Vec<Finding> {
+    let is_node_write = context.writes_any(|kind| kind == Kind::Node);
+    let is_missed = |node: &&Object| {
+        let runs = |set: &&Provider<'_>| {
+            // Its controller tolerates Kubernetes' own taints, and only NoExecute removes a pod that is there.
+            let is_tolerated = |taint: &Taint| {
+                taint.key.starts_with("node.kubernetes.io/")
+                    || (is_node_write && taint.effect != "NoExecute")
+                    || set.next.spec.tolerates(taint)
+            };
+            scheduling::fits(set.next.spec, node, is_tolerated)
+        };
+        node.facts::<Node>().is_some_and(|it| it.ready && !it.cordoned) && !sets.iter().any(runs)
+    };
+    // Few writes are worth a pass over every node.
+    let may_move = |kind: Kind| matches!(kind, Kind::DaemonSet | Kind::Service);
+    let missed: Vec<_> = if context.writes.is_empty() || context.writes_any(may_move) {
+        context.store.all(Kind::Node).filter(is_missed).take(MAX_MISSED).collect()
+    } else {
+        context.writes.iter().filter_map(|write| context.store.get(&write.key)).filter(is_missed).collect()
+    };
+    let Some(first) = missed.first() else { return Vec::new() };
+    let finding = say(&format!("{}{}", first.key, if missed.len() > 1 { " and others" } else { "" }));
+    missed.iter().map(|node| finding.clone().detail(format!("{} {}", finding.cause, node.key))).collect()
+}
