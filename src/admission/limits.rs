@@ -1,10 +1,26 @@
 //! Bounds on a review's shape. The decoder skips what it does not read without recursing, so it
 //! would never notice deep nesting by itself; and `{},` is three bytes but decodes to hundreds.
 
+use crate::objects::Text;
+use crate::text::shorten;
+
 pub const MAX_DEPTH: usize = 1_000;
 /// List items in all, or keys in one map.
 pub const MAX_ITEMS: usize = 100_000;
+/// The API server accepts no longer request. An escape counts as one byte.
+const MAX_STRING: usize = 3 << 20;
 const MAX_ORDINARY: usize = 32 << 10;
+/// Of a request's own fields, such as its uid and its user's name, which answers, logs and Events repeat.
+const MAX_FIELD: usize = 4 << 10;
+
+pub fn cut(field: Text) -> Text {
+    if field.len() > MAX_FIELD { shorten(field.as_str(), MAX_FIELD).into() } else { field }
+}
+
+/// Whether its objects have to be weighed.
+pub fn is_long(json: &str) -> bool {
+    json.len() > MAX_ORDINARY
+}
 
 /// An ordinary review is too short, and has too few brackets, to pass a limit or to take much memory.
 pub fn is_heavy(json: &[u8]) -> bool {
@@ -14,9 +30,11 @@ pub fn is_heavy(json: &[u8]) -> bool {
 #[derive(Debug, thiserror::Error)]
 pub enum Excess {
     #[error("the body is nested more than {MAX_DEPTH} levels deep")]
-    TooDeep,
+    Depth,
     #[error("the body has more than {MAX_ITEMS} list items, or keys in one map")]
-    TooManyItems,
+    Items,
+    #[error("the body has a string of more than {} MiB", MAX_STRING >> 20)]
+    StringLength,
 }
 
 pub fn check(json: &[u8]) -> Result<(), Excess> {
@@ -25,27 +43,37 @@ pub fn check(json: &[u8]) -> Result<(), Excess> {
     }
     // For each open map its keys so far; `None` for a list.
     let mut open: Vec<Option<usize>> = Vec::new();
-    let (mut items, mut in_string) = (0, false);
+    let mut items = 0;
     let mut bytes = json.iter();
     while let Some(byte) = bytes.next() {
         match byte {
-            b'"' => in_string = !in_string,
-            b'\\' => drop(bytes.next()),
-            _ if in_string => {}
-            b'{' | b'[' if open.len() == MAX_DEPTH => return Err(Excess::TooDeep),
+            b'"' if skip_string(&mut bytes) > MAX_STRING => return Err(Excess::StringLength),
+            b'{' | b'[' if open.len() == MAX_DEPTH => return Err(Excess::Depth),
             b'{' | b'[' => open.push((*byte == b'{').then_some(0)),
             b'}' | b']' => drop(open.pop()),
             b',' => {
                 let count = open.last_mut().and_then(Option::as_mut).unwrap_or(&mut items);
                 *count += 1;
                 if *count >= MAX_ITEMS {
-                    return Err(Excess::TooManyItems);
+                    return Err(Excess::Items);
                 }
             }
             _ => {}
         }
     }
     Ok(())
+}
+
+/// Returns its length.
+fn skip_string(bytes: &mut std::slice::Iter<'_, u8>) -> usize {
+    let mut length = 0;
+    while let Some(byte) = bytes.next().filter(|byte| **byte != b'"') {
+        if *byte == b'\\' && bytes.next() == Some(&b'u') {
+            bytes.nth(3);
+        }
+        length += 1;
+    }
+    length
 }
 
 fn count_openers(json: &[u8]) -> usize {

@@ -6,6 +6,7 @@ use serde::de::{DeserializeSeed, IgnoredAny, MapAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 use serde_json::value::RawValue;
 
+use super::limits::cut;
 use super::options::Options;
 use crate::objects::{Kind, Object, Text};
 use crate::policy::User;
@@ -139,6 +140,10 @@ impl<'de: 'a, 'a, const EAGER: bool> Visitor<'de> for Request<'a, EAGER> {
                 Field::Options => header.options = or_default(&mut map)?,
                 Field::Other => drop(map.next_value::<IgnoredAny>()?),
             }
+        }
+        let Header { uid, namespace, name, operation, user, .. } = header;
+        for field in [uid, namespace, name, operation, &mut user.username] {
+            *field = cut(std::mem::take(field));
         }
         Ok(self)
     }

@@ -1,5 +1,6 @@
 //! What a request asks, in the core's terms.
 
+use std::io::Write;
 use std::sync::Arc;
 
 use jiff::Timestamp;
@@ -9,7 +10,7 @@ use super::limits::{self, Excess};
 use super::request::{Envelope, Header, Payload, Request};
 use crate::engine::{self, Change};
 use crate::objects::service::Service;
-use crate::objects::{Key, Kind, Object, Operation, Text};
+use crate::objects::{Key, Kind, MAX_OBJECT, Object, Operation, Text};
 use crate::policy::User;
 use crate::text::{printable, shorten};
 
@@ -35,7 +36,10 @@ pub enum BadReview {
 
 /// serde quotes the offending value, however long.
 fn brief(error: &serde_json::Error) -> String {
-    printable(&shorten(error.to_string(), 160)).into_owned()
+    let mut start = std::io::Cursor::new([0; 200]);
+    write!(start, "{error}").ok();
+    let start = String::from_utf8_lossy(&start.get_ref()[..start.position() as usize]);
+    printable(&shorten(start, 160)).into_owned()
 }
 
 pub struct Review {
@@ -56,10 +60,10 @@ impl Review {
     pub fn decode(body: &[u8]) -> Result<Self, BadReview> {
         limits::check(body)?;
         let text = std::str::from_utf8(body)?;
-        match serde_json::from_str::<Envelope<'_, true>>(text) {
-            Ok(envelope) => Self::open(envelope, text),
+        match serde_json::from_str::<Envelope<'_, true>>(text).ok() {
+            Some(envelope) => Self::open(envelope, text),
             // The fault may lie in an object, and then the request must still be answered.
-            Err(_) => Self::open(serde_json::from_str::<Envelope<'_, false>>(text)?, text),
+            None => Self::open(serde_json::from_str::<Envelope<'_, false>>(text)?, text),
         }
     }
 
@@ -71,7 +75,7 @@ impl Review {
             envelope.request.filter(|request| !request.header.uid.is_empty()).ok_or(BadReview::NoRequest)?;
         let deletes_service = header.operation == "DELETE" && header.kind.known() == Some(Kind::Service);
         let metadata = old_object.as_ref().filter(|_| deletes_service).and_then(Payload::part);
-        let (change, flaw) = match change(&header, old_object, object) {
+        let (change, flaw) = match change(&header, old_object, object, limits::is_long(text)) {
             Ok(change) => (change, None),
             Err(flaw) => {
                 (deletes_service.then(|| Change::BlindDeletion(blind_service(&header, metadata))), Some(flaw))
@@ -108,6 +112,7 @@ fn change(
     header: &Header,
     old: Option<Payload<'_>>,
     new: Option<Payload<'_>>,
+    is_long: bool,
 ) -> Result<Option<Change>, String> {
     if let Some(kind) = header.resource.known().filter(|_| !header.sub_resource.is_empty()) {
         let key = Key::new(kind, &header.namespace, &header.name);
@@ -122,7 +127,11 @@ fn change(
     let Some(kind) = header.kind.known().filter(|_| header.sub_resource.is_empty()) else { return Ok(None) };
     let decode = |payload: Option<Payload<'_>>, field: &str| {
         let payload = payload.ok_or_else(|| format!("the request has no {field}"))?;
-        let mut object = payload.decode(kind).map_err(|error| brief(&error))?;
+        let object = payload.decode(kind).map_err(|error| brief(&error))?;
+        let mut object = if is_long { object.bounded() } else { object };
+        if object.is_too_large() {
+            return Err(format!("it would take more than {} MiB of memory", MAX_OBJECT >> 20));
+        }
         for (own, requested) in
             [(&mut object.key.name, &header.name), (&mut object.key.namespace, &header.namespace)]
         {
@@ -170,6 +179,6 @@ struct Name {
 
 fn blind_service(header: &Header, named: Option<Named>) -> Arc<Object> {
     // In a bulk delete the request has no name.
-    let name = named.map_or_else(|| header.name.clone(), |named| named.metadata.name);
+    let name = named.map_or_else(|| header.name.clone(), |named| limits::cut(named.metadata.name));
     Arc::new(Object::bare(Key::new(Kind::Service, &header.namespace, &name), Service::default()))
 }

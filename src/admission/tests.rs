@@ -279,10 +279,10 @@ fn a_body_that_is_no_review_is_refused_with_its_reason() {
     assert!(matches!(refusal(b"\xff"), Some(BadReview::NotText(_))));
     assert!(matches!(refusal(br#"{"apiVersion":"v1","kind":"Pod"}"#), Some(BadReview::OtherKind)));
     assert!(matches!(refusal(&body("{}")), Some(BadReview::NoRequest)));
-    assert!(matches!(refusal(&nested(MAX_DEPTH - 1)), Some(BadReview::TooLarge(Excess::TooDeep))));
+    assert!(matches!(refusal(&nested(MAX_DEPTH - 1)), Some(BadReview::TooLarge(Excess::Depth))));
     assert!(matches!(
         refusal(&holding(json!(vec![0; MAX_ITEMS + 1]).to_string())),
-        Some(BadReview::TooLarge(Excess::TooManyItems))
+        Some(BadReview::TooLarge(Excess::Items))
     ));
     assert!(refusal(&nested(MAX_DEPTH - 2)).is_none());
     assert!(refusal(&holding(json!("\"[,".repeat(MAX_ITEMS)).to_string())).is_none());

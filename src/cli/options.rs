@@ -9,7 +9,7 @@ use kube::Client;
 use super::report::{Output, Report};
 use crate::cluster::connect::{self, connect};
 use crate::cluster::{Unread, is_unavailable, read_store};
-use crate::objects::Store;
+use crate::objects::{Key, Store};
 use crate::policy::Policy;
 use crate::server::policy_file;
 
@@ -101,6 +101,7 @@ pub async fn read_cluster(client: &Client, policy: &Policy) -> (Store, Report) {
             report.unchecked.push(format!("{}{scope}: {}", kind.plural(), reason(error)));
         }
     }
+    report.unchecked.extend(store.left_out().map(Key::left_out));
     (store, report)
 }
 

@@ -10,19 +10,24 @@ use parking_lot::Mutex;
 
 use super::objects::Collection;
 use crate::dns::DnsPath;
-use crate::objects::{Key, Kind, Object, Store};
+use crate::objects::{Key, Kind, Object, Room, Store};
 use crate::policy::Policy;
 
 /// A larger ConfigMap keeps its text only while a provider reads it. kube-system can hold hundreds
 /// of megabytes of dashboards and release records.
 const SMALL_CONFIG_MAP: usize = 16 << 10;
+/// So does any, once those that are kept take this much.
+const MAX_SPARE_TEXT: usize = 4 << 20;
 
 #[derive(Default)]
 pub struct Cache {
     /// Readers take the newest and never wait.
     store: ArcSwap<Store>,
-    writing: Mutex<()>,
+    /// Held while the store is changed.
+    room: Mutex<Room>,
     watches: Mutex<HashMap<Collection, Health>>,
+    /// When the API server was asked the first of the questions that it has not answered.
+    silent_since: Mutex<Option<Instant>>,
     changed: AtomicBool,
     lists: Mutex<[u64; Kind::ALL.len()]>,
 }
@@ -46,10 +51,14 @@ impl Cache {
         self.watches.lock().values().all(|health| health.listed)
     }
 
-    /// How long the longest-failing watch has been failing.
+    /// How long the longest-failing watch has been failing, or the API server silent.
     pub fn staleness(&self) -> Duration {
         let since = self.watches.lock().values().filter_map(|health| health.failing_since).min();
-        since.map_or(Duration::ZERO, |since| since.elapsed())
+        since
+            .into_iter()
+            .chain(*self.silent_since.lock())
+            .min()
+            .map_or(Duration::ZERO, |since| since.elapsed())
     }
 
     /// How many lists of this kind have been completed.
@@ -62,9 +71,11 @@ impl Cache {
         self.changed.swap(false, Ordering::Relaxed)
     }
 
-    pub(super) fn store(&self, mut object: Object, policy: &Policy) {
+    /// Returns false if it is left out.
+    pub(super) fn store(&self, mut object: Object, policy: &Policy) -> bool {
         let store = self.read();
-        if let Some(config_map) = object.config_map().filter(|it| it.size() > SMALL_CONFIG_MAP)
+        let is_crowded = self.room.lock().taken_by(Kind::ConfigMap) > MAX_SPARE_TEXT;
+        if let Some(config_map) = object.config_map().filter(|it| is_crowded || it.size() > SMALL_CONFIG_MAP)
             && !DnsPath::new(&store, policy).includes(&object)
         {
             let keys = config_map.without_text();
@@ -74,27 +85,37 @@ impl Cache {
         let is_news = |old: &Object| {
             old.key.kind != Kind::Node || !old.is_equivalent(&object) || old.allow != object.allow
         };
-        if store.get(&object.key).is_none_or(is_news) {
-            self.change(|store| store.insert(object));
+        if store.get(&object.key).is_some_and(|old| !is_news(old)) {
+            return true;
         }
+        let key = object.key.clone();
+        let is_kept = self.change(|room, store| room.keep(store, object, policy.guards(&key.namespace)));
+        if !is_kept && store.knows_in(key.kind, &key.namespace) {
+            tracing::warn!(
+                object = key.described(),
+                "an object is past the limits on size; the checks that need it are skipped"
+            );
+        }
+        is_kept
     }
 
     pub(super) fn remove<'a>(&self, keys: impl IntoIterator<Item = &'a Key>) {
-        self.change(|store| keys.into_iter().for_each(|key| store.remove(key)));
+        self.change(|room, store| keys.into_iter().for_each(|key| room.release(store, key)));
     }
 
     /// An optional kind that cannot be read holds up nothing.
     pub(super) fn mark_unavailable(&self, collection: &Collection) {
-        self.change(|store| store.set_known(collection.kind, false));
+        self.change(|_, store| store.set_known(collection.kind, false));
         self.watches.lock().insert(collection.clone(), Health { listed: true, failing_since: None });
     }
 
-    fn change(&self, change: impl FnOnce(&mut Store)) {
-        let _alone = self.writing.lock();
+    fn change<T>(&self, change: impl FnOnce(&mut Room, &mut Store) -> T) -> T {
+        let mut room = self.room.lock();
         let mut store = Store::clone(&self.store.load());
-        change(&mut store);
+        let outcome = change(&mut room, &mut store);
         self.store.store(Arc::new(store));
         self.changed.store(true, Ordering::Relaxed);
+        outcome
     }
 
     pub(super) fn begin(&self, collection: &Collection) {
@@ -103,14 +124,31 @@ impl Cache {
 
     pub(super) fn end(&self, collection: &Collection) {
         self.watches.lock().remove(collection);
-        let keys = collection.keys(&self.read());
-        self.remove(&keys);
+        self.retain(collection, |_| false);
+    }
+
+    /// Forgets the other objects of the collection, whether they were kept or left out.
+    pub(super) fn retain(&self, collection: &Collection, is_there: impl Fn(&Key) -> bool) {
+        let store = self.read();
+        let kept = collection.keys(&store);
+        let left_out = store.left_out().filter(|key| collection.includes(key));
+        self.remove(kept.iter().chain(left_out).filter(|key| !is_there(key)));
+    }
+
+    /// `None` when it has answered.
+    pub(super) fn mark_silent(&self, asked: Option<Instant>) {
+        let mut since = self.silent_since.lock();
+        *since = asked.map(|asked| since.unwrap_or(asked));
     }
 
     pub(super) fn mark_listed(&self, collection: &Collection) {
         self.lists.lock()[collection.kind as usize] += 1;
-        self.change(|store| store.set_known(collection.kind, true));
+        self.change(|_, store| store.set_known(collection.kind, true));
         self.watches.lock().entry(collection.clone()).and_modify(|health| health.listed = true);
+    }
+
+    pub(super) fn has_left_out(&self, collection: &Collection) -> bool {
+        self.read().left_out().any(|key| collection.includes(key))
     }
 
     /// Returns whether this is news.

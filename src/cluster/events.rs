@@ -75,6 +75,7 @@ impl Events {
         if incident.action == "CREATE" {
             incident.uid = Text::default();
         }
+        incident.note = shorten(incident.note.as_str(), MAX_NOTE).into_owned();
         let mut counts = self.0.counts.lock();
         if let Some(count) = counts.get_mut(&incident) {
             *count = count.saturating_add(1);
@@ -135,7 +136,7 @@ impl Writer {
             type_: Some("Warning".to_owned()),
             reason: Some(incident.reason.to_owned()),
             action: Some(incident.action.to_string()),
-            note: Some(shorten(&incident.note, MAX_NOTE).into_owned()),
+            note: Some(incident.note.clone()),
             regarding: Some(ObjectReference {
                 api_version: Some(Collection::of(key.kind, "").resource().api_version),
                 kind: Some(key.kind.name().to_owned()),

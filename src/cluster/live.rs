@@ -1,10 +1,11 @@
 //! Reads from the API server what the engine asks for.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use futures_util::future::try_join_all;
 use kube::Client;
-use tokio::sync::Semaphore;
+use tokio::sync::{Semaphore, SemaphorePermit};
 
 use super::objects::{self, Collection};
 use crate::engine::Read;
@@ -12,43 +13,95 @@ use crate::objects::{Key, Object, Store};
 
 /// For all reviews together. Each request under way holds a connection to the API server.
 const MAX_REQUESTS: usize = 24;
+/// For the objects of all reviews that wait, and for what they have read that memory lacks.
+const MAX_HELD: usize = 16 << 20;
+
+#[derive(Debug, thiserror::Error)]
+pub enum ReadError {
+    #[error("the reviews under way hold {} MiB", MAX_HELD >> 20)]
+    Full,
+    #[error(transparent)]
+    Api(#[from] kube::Error),
+}
 
 pub struct LiveReader {
     client: Client,
     requests: Semaphore,
+    bytes: Semaphore,
+    large_turn: Semaphore,
 }
+
+/// What the API server has under one key, and the share of memory that it takes.
+type Found<'a> = (Key, Option<(Object, SemaphorePermit<'a>)>);
 
 impl LiveReader {
     pub fn new(client: Client) -> Self {
-        Self { client, requests: Semaphore::new(MAX_REQUESTS) }
+        let [requests, bytes, large_turn] = [MAX_REQUESTS, MAX_HELD, 1].map(Semaphore::new);
+        Self { client, requests, bytes, large_turn }
+    }
+
+    /// A share of memory, to be kept for as long as `object` is.
+    pub fn hold(&self, object: &Object) -> Result<SemaphorePermit<'_>, ReadError> {
+        self.bytes
+            .try_acquire_many(object.weight().try_into().unwrap_or(u32::MAX))
+            .map_err(|_| ReadError::Full)
     }
 
     pub async fn get(&self, key: &Key) -> kube::Result<Option<Object>> {
         let _permit = self.requests.acquire().await;
-        objects::get(&self.client, key).await
+        objects::get(&self.client, key, &self.large_turn, |found| found).await
     }
 
-    /// Brings `store` up to date in all that `reads` cover.
-    pub async fn refresh(&self, store: &mut Store, reads: &[Read]) -> kube::Result<()> {
+    /// Brings `store` up to date in all that `reads` cover. Returns the shares to keep for as long as it is.
+    pub async fn refresh(
+        &self,
+        store: &mut Store,
+        reads: &[Read],
+    ) -> Result<Vec<SemaphorePermit<'_>>, ReadError> {
         let memory = &store.clone();
-        let found = try_join_all(reads.iter().map(|read| self.read(memory, read))).await?;
-        found.into_iter().flatten().for_each(|(key, object)| store.set(&key, object.map(Arc::new)));
-        Ok(())
+        let news = try_join_all(reads.iter().map(|read| self.read(memory, read))).await?;
+        let mut shares = Vec::new();
+        for (key, found) in news.into_iter().flatten() {
+            let (object, share) = found.unzip();
+            store.set(&key, object.map(Arc::new));
+            shares.extend(share);
+        }
+        Ok(shares)
     }
 
-    async fn read(&self, memory: &Store, read: &Read) -> kube::Result<Vec<(Key, Option<Object>)>> {
-        match read {
-            Read::Get(key) => Ok(vec![(key.clone(), self.get(key).await?)]),
-            Read::List { kind, namespace, labels } => {
-                let _permit = self.requests.acquire().await;
-                let collection = Collection::of(*kind, namespace);
-                let listed =
-                    collection.list(&self.client, Some(labels.clone()).filter(|it| !it.is_empty())).await?;
-                // A list by label is only there to add: the pods that memory has are read by name.
-                let vanished = if labels.is_empty() { collection.keys(memory) } else { Vec::new() };
-                let listed = listed.into_iter().map(|object| (object.key.clone(), Some(object)));
-                Ok(vanished.into_iter().map(|key| (key, None)).chain(listed).collect())
+    /// Only what differs from `memory`, which is seldom anything.
+    async fn read(&self, memory: &Store, read: &Read) -> Result<Vec<Found<'_>>, ReadError> {
+        let _permit = self.requests.acquire().await;
+        let mut news = Vec::new();
+        let mut compare = |object: Object| {
+            let is_whole = |it: &Object| !it.config_map().is_some_and(|it| it.text_dropped);
+            if !memory.get(&object.key).is_some_and(|it| it.version == object.version && is_whole(it)) {
+                let object = object.bounded();
+                let share = self.hold(&object)?;
+                news.push((object.key.clone(), Some((object, share))));
             }
-        }
+            Ok::<_, ReadError>(())
+        };
+        let vanished = match read {
+            Read::Get(key) => {
+                let found = objects::get(&self.client, key, &self.large_turn, |it| it.map(compare)).await?;
+                found.transpose()?.map_or_else(|| [key.clone()].into(), |()| HashSet::new())
+            }
+            Read::List { kind, namespace, labels } => {
+                let collection = Collection::of(*kind, namespace);
+                // A list by label is only there to add: the pods that memory has are read by name.
+                let mut unseen: HashSet<_> =
+                    labels.is_empty().then(|| collection.keys(memory)).into_iter().flatten().collect();
+                let labels = Some(labels.clone()).filter(|it| !it.is_empty());
+                let take = |object: Object| {
+                    unseen.remove(&object.key);
+                    compare(object)
+                };
+                collection.list(&self.client, labels, &self.large_turn, take).await?;
+                unseen
+            }
+        };
+        news.extend(vanished.into_iter().map(|key| (key, None)));
+        Ok(news)
     }
 }

@@ -10,9 +10,10 @@ mod objects;
 pub mod probe;
 pub mod reports;
 pub mod rights;
+mod stream;
 pub mod watches;
 
 pub use cache::Cache;
 pub use events::{Events, Incident};
-pub use live::LiveReader;
+pub use live::{LiveReader, ReadError};
 pub use objects::{Unread, is_unavailable, read_store};

@@ -1,15 +1,18 @@
 //! Lists and gets objects of any kind, straight into the store's form.
 
-use std::borrow::Cow;
+use kube::api::{ApiResource, DynamicObject, GetParams, ListParams};
+use kube::core::{GroupVersionKind, ListMeta, Request};
+use kube::{Client, Resource};
+use parking_lot::Mutex;
+use serde::Deserialize;
+use tokio::sync::Semaphore;
 
-use kube::api::{ApiResource, ListParams, ObjectMeta};
-use kube::core::{DynamicResourceScope, GroupVersionKind};
-use kube::{Api, Client, Resource};
-use serde::{Deserialize, Deserializer};
-use serde_json::value::RawValue;
-
-use crate::objects::{Key, Kind, Object, Scope, Store};
+use super::stream::{JsonStream, parse};
+use crate::objects::{Key, Kind, Object, Room, Scope, Store, Text};
 use crate::policy::Policy;
+
+/// A page is never held whole here, but it is in the API server.
+const PAGE_SIZE: u32 = 250;
 
 /// The objects of one kind, in one namespace or in all.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -33,6 +36,10 @@ impl Collection {
         Kind::ALL.into_iter().flat_map(collections).collect()
     }
 
+    pub fn includes(&self, key: &Key) -> bool {
+        key.kind == self.kind && self.namespace.as_ref().is_none_or(|own| key.namespace == own)
+    }
+
     /// The keys that `store` holds in this collection.
     pub fn keys(&self, store: &Store) -> Vec<Key> {
         let key = |object: &Object| object.key.clone();
@@ -47,37 +54,48 @@ impl Collection {
         ApiResource::from_gvk_with_plural(&kind, self.kind.plural())
     }
 
-    pub fn api(&self, client: &Client) -> Api<Undecoded> {
-        match &self.namespace {
-            Some(namespace) => Api::namespaced_with(client.clone(), namespace, &self.resource()),
-            None => Api::all_with(client.clone(), &self.resource()),
-        }
+    pub(super) fn request(&self) -> Request {
+        Request::new(DynamicObject::url_path(&self.resource(), self.namespace.as_deref()))
     }
 
-    /// A page is held in memory whole, and a ConfigMap may be 1 MiB.
-    pub fn page_size(&self) -> u32 {
-        if self.kind == Kind::ConfigMap { 8 } else { 100 }
-    }
-
-    pub async fn list(&self, client: &Client, labels: Option<String>) -> kube::Result<Vec<Object>> {
-        let api = self.api(client);
+    /// Hands over one object at a time, and returns the list's resourceVersion. A large one waits for one of `turns`.
+    pub async fn list<E: From<kube::Error>>(
+        &self,
+        client: &Client,
+        labels: Option<String>,
+        turns: &Semaphore,
+        mut take: impl FnMut(Object) -> Result<(), E>,
+    ) -> Result<String, E> {
         let mut params =
-            ListParams { label_selector: labels, limit: Some(self.page_size()), ..ListParams::default() };
-        let mut objects = Vec::new();
+            ListParams { label_selector: labels, limit: Some(PAGE_SIZE), ..ListParams::default() };
         loop {
-            let page = api.list(&params).await?;
-            objects.extend(page.items.iter().filter_map(|item| item.decode(self.kind)));
-            params.continue_token = page.metadata.continue_.filter(|token| !token.is_empty());
+            let request = self.request().list(&params).map_err(kube::Error::BuildRequest)?;
+            let mut page = JsonStream::open(client, request, turns).await?;
+            let metadata: ListMeta = page.list(|item| take(decode(self.kind, item)?)).await?;
+            params.continue_token = metadata.continue_.filter(|token| !token.is_empty());
             if params.continue_token.is_none() {
-                return Ok(objects);
+                return Ok(metadata.resource_version.unwrap_or_default());
             }
         }
     }
 }
 
-pub async fn get(client: &Client, key: &Key) -> kube::Result<Option<Object>> {
-    let found = Collection::of(key.kind, &key.namespace).api(client).get_opt(&key.name).await?;
-    Ok(found.and_then(|found| found.decode(key.kind)))
+/// Hands the object, or its absence, to `take` while a large one still has its turn.
+pub(super) async fn get<T>(
+    client: &Client,
+    key: &Key,
+    turns: &Semaphore,
+    take: impl FnOnce(Option<Object>) -> T,
+) -> kube::Result<T> {
+    let request = Collection::of(key.kind, &key.namespace).request().get(&key.name, &GetParams::default());
+    match JsonStream::open(client, request.map_err(kube::Error::BuildRequest)?, turns).await {
+        Err(kube::Error::Api(status)) if status.code == 404 => Ok(take(None)),
+        answer => {
+            let mut answer = answer?;
+            let taken = take(Some(decode(key.kind, answer.value().await?)?));
+            answer.finish().await.map(|()| taken)
+        }
+    }
 }
 
 /// Whether the cluster lacks an optional kind, or the caller the right to read it.
@@ -95,83 +113,49 @@ pub struct Unread {
 /// Reads the cluster once. Kinds that cannot be read are marked unknown.
 pub async fn read_store(client: &Client, policy: &Policy) -> (Store, Vec<Unread>) {
     let collections = Collection::all(policy);
-    let lists =
-        futures_util::future::join_all(collections.iter().map(|collection| collection.list(client, None)))
-            .await;
-    let (mut objects, mut unread) = (Vec::new(), Vec::new());
+    let (kept, turns) = (Mutex::new((Room::default(), Store::default())), Semaphore::new(1));
+    let keep = |object: Object| {
+        let ((room, store), is_guarded) = (&mut *kept.lock(), policy.guards(&object.key.namespace));
+        room.keep(store, object, is_guarded);
+        kube::Result::<()>::Ok(())
+    };
+    let lists = collections.iter().map(|collection| collection.list(client, None, &turns, keep));
+    let lists = futures_util::future::join_all(lists).await;
+    let ((_, mut store), mut unread) = (kept.into_inner(), Vec::new());
     for (Collection { kind, namespace }, list) in collections.into_iter().zip(lists) {
-        match list {
-            Ok(list) => objects.extend(list),
-            Err(error) => unread.push(Unread { kind, namespace, error }),
+        if let Err(error) = list {
+            store.set_known(kind, false);
+            unread.push(Unread { kind, namespace, error });
         }
     }
-    let mut store: Store = objects.into_iter().collect();
-    unread.iter().for_each(|unread| store.set_known(unread.kind, false));
     (store, unread)
 }
 
-/// An object as text. An item of a list does not say what kind it is, so it is decoded afterwards,
-/// and one type (and one copy of kube's watcher) serves every kind.
-#[derive(Clone, Debug)]
-pub struct Undecoded {
-    metadata: ObjectMeta,
-    json: Box<RawValue>,
+/// What can be read of any object, whatever else it holds.
+#[derive(Deserialize)]
+pub(super) struct Header {
+    pub metadata: Identity,
 }
 
-impl Undecoded {
-    pub fn decode(&self, kind: Kind) -> Option<Object> {
-        let decoded = Object::decode(kind, &mut serde_json::Deserializer::from_str(self.json.get()));
-        let name = self.metadata.name.as_deref();
-        decoded
-            .inspect_err(|error| tracing::warn!(kind = kind.name(), name, %error, "cannot decode an object"))
-            .ok()
-    }
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub(super) struct Identity {
+    namespace: Text,
+    name: Text,
+    pub resource_version: String,
 }
 
-impl<'de> Deserialize<'de> for Undecoded {
-    fn deserialize<D: Deserializer<'de>>(source: D) -> Result<Self, D::Error> {
-        #[derive(Deserialize)]
-        struct Header {
-            metadata: Version,
-        }
-        #[derive(Deserialize)]
-        #[serde(rename_all = "camelCase")]
-        struct Version {
-            name: Option<String>,
-            resource_version: Option<String>,
-        }
-        let json = Box::<RawValue>::deserialize(source)?;
-        let Header { metadata: Version { name, resource_version } } =
-            serde_json::from_str(json.get()).map_err(serde::de::Error::custom)?;
-        Ok(Self { metadata: ObjectMeta { name, resource_version, ..ObjectMeta::default() }, json })
+impl Header {
+    pub fn key(&self, kind: Kind) -> Key {
+        Key::new(kind, &self.metadata.namespace, &self.metadata.name)
     }
 }
 
-impl Resource for Undecoded {
-    type DynamicType = ApiResource;
-    type Scope = DynamicResourceScope;
-
-    fn kind(resource: &ApiResource) -> Cow<'_, str> {
-        Cow::from(&resource.kind)
-    }
-
-    fn group(resource: &ApiResource) -> Cow<'_, str> {
-        Cow::from(&resource.group)
-    }
-
-    fn version(resource: &ApiResource) -> Cow<'_, str> {
-        Cow::from(&resource.version)
-    }
-
-    fn plural(resource: &ApiResource) -> Cow<'_, str> {
-        Cow::from(&resource.plural)
-    }
-
-    fn meta(&self) -> &ObjectMeta {
-        &self.metadata
-    }
-
-    fn meta_mut(&mut self) -> &mut ObjectMeta {
-        &mut self.metadata
-    }
+/// One that cannot be decoded is there all the same, so it counts as unknown and not as absent.
+pub(super) fn decode(kind: Kind, json: &[u8]) -> kube::Result<Object> {
+    Object::decode(kind, &mut serde_json::Deserializer::from_slice(json)).or_else(|error| {
+        let key = parse::<Header>(json)?.key(kind);
+        tracing::warn!(object = key.described(), %error, "cannot decode an object");
+        Ok(Object::left_out(key))
+    })
 }

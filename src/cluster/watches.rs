@@ -3,21 +3,22 @@
 use std::collections::HashMap;
 use std::hash::BuildHasher;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use foldhash::HashSet;
-use futures_util::StreamExt;
 use kube::Client;
-use kube::api::ListParams;
-use kube::runtime::watcher::{self, Event};
-use tokio::sync::watch;
+use kube::api::WatchParams;
+use serde::Deserialize;
+use serde_json::value::RawValue;
+use tokio::sync::{Semaphore, watch};
 use tokio::task::AbortHandle;
 use tokio::time::{sleep, timeout};
 
 use super::cache::Cache;
-use super::objects::{Collection, is_unavailable};
+use super::objects::{Collection, Header, decode, is_unavailable};
+use super::stream::{JsonStream, parse};
 use crate::dns::DnsPath;
-use crate::objects::Kind;
+use crate::objects::{Key, Kind, Object};
 use crate::policy::Policy;
 use crate::tasks;
 
@@ -26,7 +27,12 @@ const WATCH_SECONDS: u32 = 120;
 const FIRST_PAUSE: Duration = Duration::from_millis(250);
 const MAX_PAUSE: Duration = Duration::from_secs(4);
 const UNAVAILABLE_PAUSE: Duration = Duration::from_secs(60);
-const PROBE_DEADLINE: Duration = Duration::from_secs(5);
+/// How long a watch may overrun its time, and a list take.
+const WATCH_DEADLINE: Duration = Duration::from_secs(WATCH_SECONDS as u64 + 10);
+const LIST_DEADLINE: Duration = Duration::from_secs(300);
+/// A watch that has lasted this long works. One that cannot go on is accepted, and then fails at once.
+const PROVEN: Duration = Duration::from_secs(1);
+const HEARTBEAT: Duration = Duration::from_secs(3);
 const TEXT_CHECK: Duration = Duration::from_secs(1);
 
 #[derive(Clone)]
@@ -34,11 +40,25 @@ struct Watches {
     client: Client,
     cache: Arc<Cache>,
     policy: watch::Receiver<Arc<Policy>>,
+    large_turn: Arc<Semaphore>,
 }
 
-/// Starts the watches, and changes them when the policy guards other namespaces.
-pub fn spawn(client: Client, cache: Arc<Cache>, policy: watch::Receiver<Arc<Policy>>) {
-    let mut watches = Watches { client, cache, policy };
+#[derive(Deserialize)]
+struct Event<'a> {
+    r#type: &'a str,
+    #[serde(borrow)]
+    object: &'a RawValue,
+}
+
+/// Starts the watches, and changes them when the policy guards other namespaces. They have a thread of
+/// their own, so no review waits while a large object is decoded.
+pub fn spawn(client: Client, cache: Arc<Cache>, policy: watch::Receiver<Arc<Policy>>) -> std::io::Result<()> {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    let thread = runtime.handle().clone();
+    tasks::spawn_thread("watches", move || runtime.block_on(std::future::pending()))?;
+    let _on_that_thread = thread.enter();
+    let mut watches = Watches { client, cache, policy, large_turn: Arc::new(Semaphore::new(1)) };
+    tasks::spawn("heartbeat", watches.clone().listen_for_silence());
     let mut running = HashMap::new();
     // Before returning, or the cache would count as synced with nothing in it.
     watches.start_missing(&mut running);
@@ -57,6 +77,7 @@ pub fn spawn(client: Client, cache: Arc<Cache>, policy: watch::Receiver<Arc<Poli
             watches.recover_text(&mut running).await;
         }
     });
+    Ok(())
 }
 
 impl Watches {
@@ -100,64 +121,126 @@ impl Watches {
         }
     }
 
-    async fn follow(self, collection: Collection) {
-        let config = watcher::Config::default().timeout(WATCH_SECONDS).page_size(collection.page_size());
-        let mut events = std::pin::pin!(watcher::watcher(collection.api(&self.client), config));
-        // A list is applied in place, so that there is never a second copy. Only hashes are kept of what it had.
-        let (hasher, mut listed) = (foldhash::quality::RandomState::default(), HashSet::default());
-        let mut pause = FIRST_PAUSE;
-        while let Some(event) = events.next().await {
-            let event = match event {
-                Ok(event) => event,
-                Err(watcher::Error::InitialListFailed(error)) if is_unavailable(collection.kind, &error) => {
-                    tracing::warn!(kind = collection.kind.name(), %error, "cannot read a kind; the checks that need it are skipped");
-                    self.cache.mark_unavailable(&collection);
-                    sleep(UNAVAILABLE_PAUSE).await;
-                    continue;
-                }
-                Err(error) => {
-                    self.wait_out(&collection, &error, &mut pause).await;
-                    continue;
-                }
-            };
-            let is_listed = matches!(event, Event::InitApply(_));
-            match event {
-                Event::Init => listed.clear(),
-                Event::InitApply(item) | Event::Apply(item) => {
-                    let Some(object) = item.decode(collection.kind) else { continue };
-                    listed.extend(is_listed.then(|| hasher.hash_one(&object.key)));
-                    let policy = Arc::clone(&self.policy.borrow());
-                    self.cache.store(object, &policy);
-                }
-                Event::Delete(item) => {
-                    self.cache.remove(item.decode(collection.kind).as_ref().map(|it| &it.key))
-                }
-                Event::InitDone => {
-                    let (keys, listed) = (collection.keys(&self.cache.read()), std::mem::take(&mut listed));
-                    self.cache.remove(keys.iter().filter(|key| !listed.contains(&hasher.hash_one(key))));
-                    self.cache.mark_listed(&collection);
-                    pause = FIRST_PAUSE;
-                }
-            }
+    /// A quiet watch looks just like one whose server has stopped.
+    async fn listen_for_silence(self) {
+        loop {
+            sleep(HEARTBEAT).await;
+            let (asked, mut request) = (Instant::now(), hyper::Request::new(Vec::new()));
+            *request.uri_mut() = hyper::Uri::from_static("/livez");
+            // A refusal is an answer too.
+            let answer = timeout(HEARTBEAT, self.client.request_text(request)).await;
+            let is_answered = matches!(answer, Ok(Ok(_) | Err(kube::Error::Api(_))));
+            self.cache.mark_silent((!is_answered).then_some(asked));
         }
     }
 
-    /// A watch that resumes says nothing until an object changes, so a small list tells when the
-    /// API server is back.
-    async fn wait_out(&self, collection: &Collection, error: &watcher::Error, pause: &mut Duration) {
+    async fn follow(self, collection: Collection) {
         let (kind, namespace) = (collection.kind.name(), collection.namespace.as_deref());
-        if self.cache.mark_failing(collection, true) {
-            tracing::warn!(kind, namespace, %error, "a watch has failed; judging from memory until it resumes");
-        }
-        let (api, one) = (collection.api(&self.client), ListParams::default().limit(1));
+        // Where the watch resumes. Without it, the collection is listed first.
+        let (mut version, mut pause) = (None, FIRST_PAUSE);
         loop {
-            sleep(pause.mul_f32(0.5 + fastrand::f32() / 2.0)).await;
-            *pause = MAX_PAUSE.min(*pause * 2);
-            if matches!(timeout(PROBE_DEADLINE, api.list(&one)).await, Ok(Ok(_))) {
-                break;
+            let started = Instant::now();
+            let outcome = match version.clone() {
+                None => within(LIST_DEADLINE, self.list(&collection)).await.map(|it| version = Some(it)),
+                Some(from) => {
+                    let watching = within(WATCH_DEADLINE, self.watch(&collection, &from, &mut version)).await;
+                    pause = if started.elapsed() > MAX_PAUSE { FIRST_PAUSE } else { pause };
+                    watching
+                }
+            };
+            match outcome {
+                Ok(()) => continue,
+                Err(error) if version.is_none() && is_unavailable(collection.kind, &error) => {
+                    tracing::warn!(kind, %error, "cannot read a kind; the checks that need it are skipped");
+                    self.cache.mark_unavailable(&collection);
+                    sleep(UNAVAILABLE_PAUSE).await;
+                }
+                Err(error) => {
+                    if self.cache.mark_failing(&collection, true) {
+                        tracing::warn!(kind, namespace, %error, "a watch has failed; judging from memory until it resumes");
+                    }
+                    // It is too far behind or ahead to resume, or the kind is no longer there to be read.
+                    if is_unavailable(collection.kind, &error)
+                        || matches!(&error, kube::Error::Api(status) if matches!(status.code, 410 | 504))
+                    {
+                        version = None;
+                    }
+                }
             }
+            sleep(pause.mul_f32(0.5 + fastrand::f32() / 2.0)).await;
+            pause = MAX_PAUSE.min(pause * 2);
         }
-        self.cache.mark_failing(collection, false);
-        tracing::info!(kind, namespace, "a watch is resuming");
     }
+
+    /// It is applied in place, so that there is never a second copy. Only hashes are kept of what it had.
+    async fn list(&self, collection: &Collection) -> kube::Result<String> {
+        let (hasher, mut listed) = (foldhash::quality::RandomState::default(), HashSet::default());
+        let take = |object: Object| {
+            let key = object.key.clone();
+            // One that is left out may be remembered by its namespace alone.
+            let marked = (!self.store(object)).then(|| Key::new(key.kind, &key.namespace, ""));
+            listed.extend([key].iter().chain(&marked).map(|key| hasher.hash_one(key)));
+            kube::Result::<()>::Ok(())
+        };
+        let version = collection.list(&self.client, None, &self.large_turn, take).await?;
+        self.cache.retain(collection, |key| listed.contains(&hasher.hash_one(key)));
+        self.cache.mark_listed(collection);
+        Ok(version)
+    }
+
+    /// Follows one watch to its end, and leaves in `version` where the next one starts.
+    async fn watch(
+        &self,
+        collection: &Collection,
+        from: &str,
+        version: &mut Option<String>,
+    ) -> kube::Result<()> {
+        let request = collection.request().watch(&WatchParams::default().timeout(WATCH_SECONDS), from);
+        let request = request.map_err(kube::Error::BuildRequest)?;
+        let mut events = JsonStream::open(&self.client, request, &self.large_turn).await?;
+        let mut has_made_room = false;
+        let applying = async {
+            while let Some(line) = events.line().await? {
+                let Event { r#type, object } = parse(line)?;
+                let object = object.get().as_bytes();
+                if r#type == "ERROR" {
+                    return Err(kube::Error::Api(parse(object)?));
+                }
+                let header: Header = parse(object)?;
+                match r#type {
+                    "ADDED" | "MODIFIED" => drop(self.store(decode(collection.kind, object)?)),
+                    "DELETED" => self.cache.remove([&header.key(collection.kind)]),
+                    _ => {}
+                }
+                has_made_room |= r#type == "DELETED";
+                *version = Some(header.metadata.resource_version);
+            }
+            Ok(())
+        };
+        {
+            let mut applying = std::pin::pin!(applying);
+            if let Ok(ended) = timeout(PROVEN, &mut applying).await {
+                return ended.and(Err(kube::Error::ReadEvents(std::io::ErrorKind::UnexpectedEof.into())));
+            }
+            if self.cache.mark_failing(collection, false) {
+                let (kind, namespace) = (collection.kind.name(), collection.namespace.as_deref());
+                tracing::info!(kind, namespace, "a watch is resuming");
+            }
+            applying.await?;
+        }
+        // What was left out for want of room may fit now.
+        if has_made_room && self.cache.has_left_out(collection) {
+            *version = None;
+        }
+        Ok(())
+    }
+
+    fn store(&self, object: Object) -> bool {
+        let policy = Arc::clone(&self.policy.borrow());
+        self.cache.store(object, &policy)
+    }
+}
+
+async fn within<T>(deadline: Duration, work: impl Future<Output = kube::Result<T>>) -> kube::Result<T> {
+    timeout(deadline, work).await.unwrap_or_else(|late| Err(kube::Error::ReadEvents(late.into())))
 }

@@ -10,6 +10,11 @@ pub trait Container {
     /// A variable's value, which is empty if it is unset; `None` if it is unknown.
     fn variable(&self, name: &str) -> Option<&str>;
 
+    /// Whether it has been asked so much that all its answers are now "unknown".
+    fn is_exhausted(&self) -> bool {
+        false
+    }
+
     fn working_directory(&self) -> &str {
         "/"
     }

@@ -106,7 +106,7 @@ impl<'i, 'a> Stream<'i, 'a> {
     /// Replaces the variables in the word that was just taken.
     pub fn expand(&mut self, token: &mut Token, faults: &mut Faults) {
         environment::expand(token, self.input.container, &mut self.budget.work, faults);
-        if self.budget.is_spent() {
+        if self.budget.is_spent() || self.input.container.is_exhausted() {
             faults.give_up(token.span);
         }
     }

@@ -24,6 +24,10 @@ const SYSTEM_PATHS: &[&str] = &[
 ];
 /// The kubelet's link to the current files of a volume, which a bare `*` matches too.
 const DATA_LINK: &str = "..data";
+/// Each look-up goes through the mounts, the volumes or the variables. Past this many in all, nothing is known.
+const MAX_STEPS: usize = 500_000;
+/// Finding a ConfigMap.
+const SOURCE_STEPS: usize = 10;
 
 pub struct Files<'a> {
     store: &'a Store,
@@ -34,6 +38,7 @@ pub struct Files<'a> {
     is_stock: bool,
     /// A file was looked for in an optional ConfigMap that may be still to come.
     pub awaits_config_map: Cell<bool>,
+    steps: Cell<usize>,
 }
 
 /// What a ConfigMap's volume holds.
@@ -63,7 +68,25 @@ impl<'a> Files<'a> {
         container: &'a Container,
         is_stock: bool,
     ) -> Self {
-        Self { store, namespace, spec, container, is_stock, awaits_config_map: Cell::new(false) }
+        Self {
+            store,
+            namespace,
+            spec,
+            container,
+            is_stock,
+            awaits_config_map: Cell::new(false),
+            steps: Cell::new(0),
+        }
+    }
+
+    /// Whether a look-up of so many steps may still be made.
+    fn affords(&self, steps: usize) -> bool {
+        self.steps.set(self.steps.get() + steps);
+        self.steps.get() <= MAX_STEPS
+    }
+
+    fn affords_path(&self) -> bool {
+        self.affords(self.container.volume_mounts.len() + self.spec.volumes.len())
     }
 
     /// The innermost mount that holds `path`, and the rest of the path.
@@ -112,6 +135,7 @@ impl<'a> Files<'a> {
     fn names_in(&self, volume: &'a Volume, directory: &str) -> Option<Vec<&'a str>> {
         let mut names = if directory.is_empty() { vec![DATA_LINK] } else { Vec::new() };
         for source in volume.config_maps() {
+            self.affords(SOURCE_STEPS + source.items.len()).then_some(())?;
             match self.content(source) {
                 Content::Nothing => {}
                 Content::Unknown if source.items.is_empty() => return None,
@@ -128,7 +152,9 @@ impl<'a> Files<'a> {
         let mut entry = if holds_only_config_maps(volume) { Lookup::Missing } else { Lookup::Unknown };
         // Of two sources with one path, the later wins.
         for source in volume.config_maps() {
-            if source.items.iter().any(|item| child(&item.path, path).is_some()) {
+            if !self.affords(SOURCE_STEPS) {
+                return Lookup::Unknown;
+            } else if has_directory(source, path) {
                 return Lookup::Directory;
             }
             let Some(key) = key_at(source, path) else { continue };
@@ -173,7 +199,14 @@ fn key_at<'s>(source: &'s ConfigMapSource, path: &'s str) -> Option<&'s str> {
     if source.items.is_empty() {
         return (!path.is_empty() && !path.contains('/')).then_some(path);
     }
-    source.items.iter().rev().find(|item| trim(&item.path) == path).map(|item| &*item.key)
+    let up_to = &source.items[..source.items.partition_point(|item| item.path.as_str() <= path)];
+    up_to.last().filter(|item| item.path == path).map(|item| &*item.key)
+}
+
+fn has_directory(source: &ConfigMapSource, path: &str) -> bool {
+    let first = source.items.partition_point(|item| item.path.bytes().lt(path.bytes().chain([b'/'])));
+    let item = if path.is_empty() { source.items.last() } else { source.items.get(first) };
+    item.is_some_and(|item| child(&item.path, path).is_some())
 }
 
 fn holds_only_config_maps(volume: &Volume) -> bool {
@@ -183,6 +216,9 @@ fn holds_only_config_maps(volume: &Volume) -> bool {
 
 impl corefile::Container for Files<'_> {
     fn entry(&self, path: &str) -> Lookup<'_> {
+        if !self.affords_path() {
+            return Lookup::Unknown;
+        }
         match self.volume(path) {
             _ if self.mount_points_in(path).next().is_some() => Lookup::Directory,
             Some((volume, inner)) => self.entry_in(volume, &inner),
@@ -192,6 +228,7 @@ impl corefile::Container for Files<'_> {
     }
 
     fn list(&self, directory: &str) -> Option<Vec<&str>> {
+        self.affords_path().then_some(())?;
         let mut names = match self.volume(directory) {
             Some((volume, inner)) => self.names_in(volume, &inner)?,
             None => (!self.is_mounted(directory) && self.is_vacant(directory)).then(Vec::new)?,
@@ -203,12 +240,17 @@ impl corefile::Container for Files<'_> {
     }
 
     fn variable(&self, name: &str) -> Option<&str> {
+        self.affords(self.container.env.len()).then_some(())?;
         // The runtime sets the first few, and the kubelet describes each Service in the namespace.
         let is_given = ["HOSTNAME", "HOME", "PATH", "SSL_CERT_FILE"].contains(&name)
             || name.contains("_SERVICE_")
             || name.contains("_PORT");
         let is_unset = self.is_stock && !is_given && self.container.env_from.is_empty();
         flags::variable(self.container, name).unwrap_or(is_unset.then_some(""))
+    }
+
+    fn is_exhausted(&self) -> bool {
+        !self.affords(0)
     }
 
     fn working_directory(&self) -> &str {

@@ -45,7 +45,7 @@ pub struct Grants {
 
 /// The rights in effect, through every binding of the account and its groups.
 pub fn granted(store: &Store, account: &Key) -> Grants {
-    let mut roles = Roles { store, known: HashMap::default(), granting: Vec::new() };
+    let mut roles = Roles { store, known: HashMap::default(), granting: Vec::new(), looked_at: 0 };
     let mut grants = Grants::default();
     for subject in &account_names(&account.namespace, &account.name) {
         for (object, binding) in store.bindings(subject) {
@@ -66,11 +66,13 @@ struct Roles<'a> {
     store: &'a Store,
     known: HashMap<&'a str, Rights>,
     granting: Vec<Key>,
+    looked_at: usize,
 }
 
 impl<'a> Roles<'a> {
-    /// Past it, the rules that the controller manager has written into the aggregated role are believed.
+    /// Past either, the rules that the controller manager has written into the aggregated role are believed.
     const MAX_DEPTH: usize = 8;
+    const MAX_LOOKS: usize = 50_000;
 
     fn rights(&mut self, object: &'a Object, depth: usize) -> Rights {
         let Some(role) = object.facts::<Role>().filter(|role| role.may_grant()) else { return Rights::NONE };
@@ -81,13 +83,20 @@ impl<'a> Roles<'a> {
         if !role.aggregates.is_empty() && depth < Self::MAX_DEPTH {
             // A role may select itself.
             self.known.insert(&object.key.name, Rights::NONE);
-            let store = self.store;
-            let parts =
-                role.aggregates.iter().flat_map(|selector| store.selected(Kind::ClusterRole, "", selector));
-            rights = parts.fold(Rights::NONE, |all, part| all | self.rights(part, depth + 1));
+            rights = self.aggregated(role, depth).unwrap_or(role.rights);
         }
         self.known.insert(&object.key.name, rights);
         self.granting.extend((rights != Rights::NONE).then(|| object.key.clone()));
         rights
+    }
+
+    fn aggregated(&mut self, role: &Role, depth: usize) -> Option<Rights> {
+        role.aggregates.iter().try_fold(Rights::NONE, |all, selector| {
+            let candidates = (self.looked_at < Self::MAX_LOOKS)
+                .then(|| self.store.candidates(Kind::ClusterRole, "", selector))?;
+            self.looked_at += candidates.len();
+            let parts = candidates.into_iter().filter(|part| selector.matches(&part.labels));
+            Some(parts.fold(all, |all, part| all | self.rights(part, depth + 1)))
+        })
     }
 }

@@ -32,6 +32,13 @@ impl Change {
         }
     }
 
+    /// Those that it carries.
+    pub fn objects(&self) -> impl Iterator<Item = &Object> {
+        let sides =
+            if let Self::Write { old, new } = self { [old.as_deref(), new.as_deref()] } else { [None; 2] };
+        sides.into_iter().flatten()
+    }
+
     pub fn created(&self) -> Option<&Object> {
         if let Self::Write { old: None, new } = self { new.as_deref() } else { None }
     }

@@ -1,5 +1,7 @@
 //! Runs the rules: on one state for the faults that stand, on two for those that writes cause.
 
+use std::borrow::Cow;
+
 use foldhash::{HashMap, HashSet};
 use jiff::Timestamp;
 
@@ -50,7 +52,13 @@ pub fn standing(store: &Store, policy: &Policy, source: Source, now: Timestamp) 
 /// The verdict on the faults that a request causes in `store`.
 pub fn evaluate(store: &Store, policy: &Policy, request: &Request<'_>) -> Verdict {
     let resolved = request.changes.iter().filter_map(|change| change.resolve(store));
-    let writes: Vec<_> = resolved.filter(|write| !write.is_inert()).collect();
+    let (unjudged, mut writes): (Vec<_>, _) =
+        resolved.partition(|it| it.object().is_some_and(Object::is_too_large));
+    writes.retain(|write| !write.is_inert());
+    // Or the other writes would be judged as if those were not made.
+    let mut store = Cow::Borrowed(store);
+    unjudged.iter().for_each(|write| store.to_mut().leave_out(&write.key));
+    let store = &*store;
     let Judged { mut findings, changes_path, provider } =
         judge(store, policy, &writes, request.is_part_of_a_set);
     if !request.may_read_state {
@@ -62,7 +70,10 @@ pub fn evaluate(store: &Store, policy: &Policy, request: &Request<'_>) -> Verdic
         }
         _ => false,
     });
-    let mut verdict = Verdict { provider, changes_path, ..Verdict::default() };
+    let unknown =
+        unjudged.iter().map(|write| &write.key).chain(left_out(store, policy, &writes, changes_path));
+    let notices = unknown.map(Key::left_out).collect();
+    let mut verdict = Verdict { provider, changes_path, notices, ..Verdict::default() };
     // The API server refuses a name that exists by itself, and kubeadm relies on getting that answer.
     if writes.iter().any(|write| write.old.is_none() && store.get(&write.key).is_some()) {
         return Verdict { needs_live_read: changes_path || !findings.is_empty(), ..Verdict::default() };
@@ -75,6 +86,15 @@ pub fn evaluate(store: &Store, policy: &Policy, request: &Request<'_>) -> Verdic
         writes,
         ..verdict
     }
+}
+
+/// An object that the store left out, and that could have borne on these writes.
+fn left_out<'s>(store: &'s Store, policy: &Policy, writes: &[Write], changes_path: bool) -> Option<&'s Key> {
+    store.left_out().find(|key| {
+        let is_neighbour = |write: &Write| write.key.kind == key.kind && write.key.namespace == key.namespace;
+        (changes_path && (!key.kind.is_namespaced() || policy.guards(&key.namespace)))
+            || (DnsPath::is_affected_by(key.kind) && writes.iter().any(is_neighbour))
+    })
 }
 
 /// The verdict on a pod that is being created, with the patch that places it.

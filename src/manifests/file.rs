@@ -13,6 +13,7 @@ use anyhow::{Context, anyhow, ensure};
 use crate::text::printable;
 
 const MAX_MIB: u64 = 64;
+const BLOCK: usize = 1 << 10;
 
 /// The path that stands for standard input.
 pub const STDIN: &str = "-";
@@ -22,11 +23,18 @@ pub struct File {
     pub name: String,
     pub text: String,
     lines: OnceCell<Lines>,
+    /// How many characters come before each block. JSON can be one line of megabytes.
+    characters: OnceCell<Vec<usize>>,
 }
 
 impl File {
     pub fn new(name: impl Into<String>, text: impl Into<String>) -> Rc<Self> {
-        Rc::new(Self { name: name.into(), text: text.into(), lines: OnceCell::new() })
+        Rc::new(Self {
+            name: name.into(),
+            text: text.into(),
+            lines: OnceCell::new(),
+            characters: OnceCell::new(),
+        })
     }
 
     pub fn read(path: &Path) -> anyhow::Result<Rc<Self>> {
@@ -57,8 +65,24 @@ impl File {
     /// The line and the column, in characters, of a byte. Both count from 1.
     pub fn position(&self, offset: usize) -> (usize, usize) {
         let line = self.lines().number_at(offset);
-        let before = self.text.get(self.lines().span(line).start..offset).unwrap_or_default();
-        (line, before.chars().count() + 1)
+        (line, self.characters_before(offset) - self.characters_before(self.lines().span(line).start) + 1)
+    }
+
+    fn characters_before(&self, offset: usize) -> usize {
+        let boundary = |offset| self.text.floor_char_boundary(offset);
+        let count = |from, to| self.text[boundary(from)..boundary(to)].chars().count();
+        let before_blocks = self.characters.get_or_init(|| {
+            let mut total = 0;
+            let starts = (0..=self.text.len()).step_by(BLOCK);
+            starts
+                .map(|start| {
+                    total += count(start.saturating_sub(BLOCK), start);
+                    total
+                })
+                .collect()
+        });
+        let block = offset.min(self.text.len()) / BLOCK;
+        before_blocks[block] + count(block * BLOCK, offset)
     }
 
     /// An error that opens with `file:line:column`.

@@ -20,7 +20,7 @@ pub struct Manifest {
 impl Manifest {
     pub(super) fn decode(kind: Kind, file: &Rc<File>, node: &Rc<Node>) -> Result<Self> {
         let mut track = Track::new();
-        let decoded = Object::decode(kind, Deserializer::new(&serde_json::to_value(&**node)?, &mut track));
+        let decoded = Object::decode(kind, Deserializer::new(&**node, &mut track));
         let object = decoded.map_err(|error| {
             let path = track.path();
             let steps: Vec<_> = path.iter().map(step).collect();

@@ -29,10 +29,24 @@ use crate::policy::{NamespaceName, Policy};
 /// Where kubectl puts an object that names no namespace, unless it is told otherwise.
 pub const DEFAULT_NAMESPACE: &str = "default";
 
-/// The objects in these files and folders.
+/// The objects in these files and folders, in the order read. No document is kept once it is decoded.
 pub fn load(paths: &[PathBuf]) -> Result<Vec<Object>> {
-    let input = Definitions::read(paths, Reading::default())?.in_namespace(DEFAULT_NAMESPACE);
-    Ok(input.manifests.into_values().map(|manifest| manifest.object).collect())
+    let mut objects = Vec::new();
+    for path in paths::expand(paths)? {
+        let file = File::read(&path)?;
+        if paths::is_corefile(&path, &file.text) {
+            continue;
+        }
+        yaml::each_document(&file, |document| {
+            let mut definitions = Definitions::default();
+            definitions.add(&file, &document, (None, None))?;
+            objects.extend(
+                definitions.in_namespace(DEFAULT_NAMESPACE).manifests.into_values().map(|it| it.object),
+            );
+            Ok(())
+        })?;
+    }
+    Ok(objects)
 }
 
 #[derive(Clone, Copy, Default)]

@@ -1,5 +1,6 @@
 //! Which files the paths on a command line stand for, and what each holds.
 
+use std::collections::HashSet;
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 
@@ -26,8 +27,13 @@ fn walk(folder: &Path, files: &mut Vec<PathBuf>) -> anyhow::Result<()> {
     // Hidden entries are `.git`, editors' lock files, and the second copy in a mounted ConfigMap.
     let visible =
         |entry: &DirEntry| entry.depth() == 0 || !entry.file_name().as_encoded_bytes().starts_with(b".");
-    for entry in WalkDir::new(folder).follow_links(true).sort_by_file_name().into_iter().filter_entry(visible)
-    {
+    // Links can lead to one folder by a number of ways that doubles with each level.
+    let mut walked = HashSet::new();
+    let mut is_new = |entry: &DirEntry| {
+        !entry.file_type().is_dir() || entry.path().canonicalize().map_or(true, |real| walked.insert(real))
+    };
+    let entries = WalkDir::new(folder).follow_links(true).sort_by_file_name().into_iter();
+    for entry in entries.filter_entry(|entry| visible(entry) && is_new(entry)) {
         match entry {
             Ok(entry) if entry.file_type().is_file() && wanted(entry.path()) => files.push(entry.into_path()),
             Ok(_) => {}

@@ -23,7 +23,7 @@ fn error(text: &str) -> String {
 fn documents(text: &str) -> Value {
     let mut values = Vec::new();
     yaml::each_document(&File::new("f", text), |node| {
-        serde_json::to_value(&*node).map(|it| values.push(it)).map_err(Into::into)
+        <Value as serde::Deserialize>::deserialize(&*node).map(|it| values.push(it)).map_err(Into::into)
     })
     .unwrap();
     values.into()
@@ -124,6 +124,23 @@ fn aliases_and_nesting_are_bounded() {
     assert!(error(&chain(200, |n| format!("*{n} "))).contains("nested deeper than the limit"));
     assert!(error(&"- ".repeat(100_000)).contains("nested deeper than the limit"));
     assert!(error(&"[".repeat(100_000)).starts_with("f:1:"));
+}
+
+#[test]
+fn a_long_file_earns_its_aliases_nothing() {
+    let aliased = |times| {
+        format!("# {}\n- &a [{}]\n- [{}]", "x".repeat(1 << 20), "0,".repeat(999), "*a ,".repeat(times))
+    };
+    assert!(keys(&aliased(500)).is_empty());
+    assert!(error(&aliased(550)).contains("aliases expand past the limit of 16 MiB"));
+}
+
+#[test]
+fn a_column_counts_characters_however_long_the_line() {
+    let file = File::new("f", format!("{}\n{}", "€".repeat(700), "€".repeat(5000)));
+    for column in [0, 1, 341, 342, 4999, 5000] {
+        assert_eq!(file.position(2101 + 3 * column), (2, column + 1));
+    }
 }
 
 #[test]

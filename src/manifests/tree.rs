@@ -4,7 +4,9 @@ use std::ops::Range;
 use std::rc::Rc;
 
 use indexmap::IndexMap;
-use serde::{Serialize, Serializer};
+use serde::de::value::{MapDeserializer, SeqDeserializer};
+use serde::de::{Deserializer, IntoDeserializer, Visitor};
+use serde_json::Error;
 
 use super::string::Text;
 
@@ -39,6 +41,13 @@ impl Node {
 
     pub fn get(&self, key: &str) -> Option<&Node> {
         self.entry(key).map(|entry| &*entry.node).filter(|node| !node.is_null())
+    }
+
+    /// To the API server, a field that is null is not there.
+    fn fields(&self) -> impl Iterator<Item = (&str, &Node)> {
+        let entries = if let Value::Map(entries) = &self.value { Some(entries) } else { None };
+        let fields = entries.into_iter().flatten().map(|(key, entry)| (key.as_str(), &*entry.node));
+        fields.filter(|(_, node)| !node.is_null())
     }
 
     fn is_null(&self) -> bool {
@@ -88,16 +97,50 @@ impl Node {
     }
 }
 
-impl Serialize for Node {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+/// Straight from the tree, so that what no rule reads is never written out, however often it is aliased.
+impl<'de> Deserializer<'de> for &'de Node {
+    type Error = Error;
+
+    fn deserialize_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Error> {
         match &self.value {
-            Value::Atom(atom) => atom.serialize(serializer),
-            Value::Text(text) => serializer.serialize_str(text.as_str()),
-            Value::List(items) => serializer.collect_seq(items.iter().map(|item| &**item)),
-            // To the API server, a field that is null is not there.
-            Value::Map(entries) => serializer.collect_map(
-                entries.iter().map(|(key, entry)| (key, &*entry.node)).filter(|(_, node)| !node.is_null()),
-            ),
+            Value::Atom(atom) => atom.deserialize_any(visitor),
+            Value::Text(text) => visitor.visit_borrowed_str(text.as_str()),
+            Value::List(items) => {
+                SeqDeserializer::new(items.iter().map(|item| &**item)).deserialize_any(visitor)
+            }
+            Value::Map(_) => MapDeserializer::new(self.fields()).deserialize_any(visitor),
         }
+    }
+
+    fn deserialize_option<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Error> {
+        if self.is_null() { visitor.visit_none() } else { visitor.visit_some(self) }
+    }
+
+    fn deserialize_newtype_struct<V: Visitor<'de>>(self, _: &str, visitor: V) -> Result<V::Value, Error> {
+        visitor.visit_newtype_struct(self)
+    }
+
+    fn deserialize_enum<V: Visitor<'de>>(self, _: &str, _: &[&str], visitor: V) -> Result<V::Value, Error> {
+        match self.text() {
+            Some(text) => visitor.visit_enum(text.as_str().into_deserializer()),
+            None => self.deserialize_any(visitor),
+        }
+    }
+
+    fn deserialize_ignored_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Error> {
+        visitor.visit_unit()
+    }
+
+    serde::forward_to_deserialize_any! {
+        bool i8 i16 i32 i64 u8 u16 u32 u64 f32 f64 char str string bytes byte_buf unit unit_struct seq tuple
+        tuple_struct map struct identifier
+    }
+}
+
+impl<'de> IntoDeserializer<'de, Error> for &'de Node {
+    type Deserializer = Self;
+
+    fn into_deserializer(self) -> Self {
+        self
     }
 }

@@ -15,13 +15,13 @@ use super::string::Text;
 use super::tree::{Field, Node, Value};
 
 const MAX_DEPTH: usize = 128;
-/// Aliases may add this many times a file's own size, or `ALIAS_FLOOR` if that is more.
-const ALIAS_GROWTH: usize = 10;
-const ALIAS_FLOOR: usize = 1 << 20;
+/// What a file's aliases may add, counting for each value its text and `VALUE_SIZE`.
+const MAX_ALIASED: usize = 16 << 20;
+const VALUE_SIZE: usize = 32;
 
 /// Hands over each document as it is read, so that one of no interest is not kept.
 pub fn each_document(file: &File, mut take: impl FnMut(Rc<Node>) -> Result<()>) -> Result<()> {
-    let mut allowance = (file.text.len() * ALIAS_GROWTH).max(ALIAS_FLOOR);
+    let mut allowance = MAX_ALIASED;
     for part in parts(&file.text) {
         let parser =
             Parser::new_from_str_with_options(&file.text[part.clone()], options! { emit_comments: false });
@@ -117,7 +117,7 @@ impl<'a> Reader<'a> {
         let (event, span) = self.next()?;
         self.within_depth(depth, &span)?;
         let anchor = event.anchor_id();
-        let mut extent = Extent { size: 1, depth: 0 };
+        let mut extent = Extent { size: VALUE_SIZE, depth: 0 };
         let value = match event {
             Event::Alias(anchor) => return self.alias(anchor, depth, &span).map(Some),
             Event::Scalar(word, style, _, tag) => {
@@ -150,10 +150,8 @@ impl<'a> Reader<'a> {
         };
         self.within_depth(depth + target.extent.depth, span)?;
         *self.allowance = self.allowance.checked_sub(target.extent.size).ok_or_else(|| {
-            self.file.error(
-                span.start,
-                format_args!("aliases expand past the limit of {ALIAS_GROWTH} times the file's size"),
-            )
+            self.file
+                .error(span.start, format_args!("aliases expand past the limit of {} MiB", MAX_ALIASED >> 20))
         })?;
         Ok(target.clone())
     }
@@ -187,6 +185,7 @@ impl<'a> Reader<'a> {
             };
             entries.insert(name, Field { key_span, node: value.node });
         }
+        entries.shrink_to_fit();
         Ok(Value::Map(entries))
     }
 

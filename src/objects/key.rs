@@ -31,6 +31,16 @@ impl Key {
         }
     }
 
+    /// What to say of it when a store has left it out.
+    pub fn left_out(&self) -> String {
+        let what = match (self.name.as_str(), self.namespace.as_str()) {
+            ("", "") => format!("some {} are", self.kind.plural()),
+            ("", namespace) => format!("some {} in {namespace} are", self.kind.plural()),
+            _ => format!("{self} is"),
+        };
+        format!("{what} past dnsguard's limits on size, so the checks that depend on that are skipped")
+    }
+
     /// The command that applies `verb` to this object.
     pub fn kubectl(&self, verb: &str) -> String {
         let (kind, name) = (self.kind.name().to_ascii_lowercase(), shell_word(&self.name));

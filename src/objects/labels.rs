@@ -2,10 +2,10 @@
 
 use std::fmt;
 
-use serde::de::{MapAccess, Visitor};
+use serde::de::{IgnoredAny, MapAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 
-use super::{List, Text};
+use super::{List, Text, weight};
 
 /// A set of labels, packed as `key=value,key=value` in key order: thousands of nodes and pods are
 /// kept, and a map for each would be most of the process's memory. No valid label holds `,` or `=`.
@@ -17,6 +17,17 @@ impl Labels {
 
     pub fn one(key: &str, value: &str) -> Self {
         Self(compact_str::format_compact!("{key}={value}"))
+    }
+
+    /// With this label too, unless it has the key already.
+    pub(super) fn or(self, key: &str, value: &str) -> Self {
+        if self.get(key).is_some() {
+            return self;
+        }
+        let added = Self::one(key, value);
+        let mut pairs: Vec<_> = self.pairs().chain(added.pairs()).collect();
+        pairs.sort_by_key(|pair| pair.split('=').next());
+        Self(pairs.join(",").into())
     }
 
     pub fn is_empty(&self) -> bool {
@@ -64,6 +75,9 @@ impl<'de> Deserialize<'de> for Labels {
             fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Labels, A::Error> {
                 let mut pairs = Vec::<(Text, Text)>::new();
                 while let Some(pair) = map.next_entry()? {
+                    if !weight::charge(size_of::<(Text, Text)>()) {
+                        return IgnoredAny.visit_map(map).map(|_| Labels::NONE);
+                    }
                     pairs.push(pair);
                 }
                 pairs.sort_unstable();
@@ -107,7 +121,7 @@ impl Selector {
 pub struct Requirement {
     pub key: Text,
     pub operator: Operator,
-    #[serde(default)]
+    #[serde(default, deserialize_with = "super::list::sorted")]
     pub values: List<Text>,
 }
 
@@ -129,7 +143,8 @@ pub enum Operator {
 impl Requirement {
     /// Whether it holds for a label with this value, or with none.
     pub fn holds(&self, value: Option<&str>) -> bool {
-        let listed = || value.is_some_and(|value| self.values.iter().any(|listed| listed == value));
+        let listed =
+            || value.is_some_and(|value| self.values.binary_search_by(|it| it.as_str().cmp(value)).is_ok());
         let numbers = || Some((value?.parse::<i64>().ok()?, self.values.first()?.parse::<i64>().ok()?));
         match self.operator {
             Operator::In | Operator::Equal => listed(),

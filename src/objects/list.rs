@@ -1,10 +1,15 @@
 //! Lists as Go writes them.
 
+use std::fmt;
+use std::marker::PhantomData;
 use std::ops::{Deref, DerefMut};
 
+use serde::de::{IgnoredAny, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 
-/// A list that may be `null`, and that keeps no spare capacity.
+use super::weight;
+
+/// A list that may be `null`, and that keeps no spare capacity. In an object, it counts towards the bound on its size.
 #[derive(Clone, Debug, PartialEq)]
 pub struct List<T>(Box<[T]>);
 
@@ -51,6 +56,40 @@ impl<T> FromIterator<T> for List<T> {
 
 impl<'de, T: Deserialize<'de>> Deserialize<'de> for List<T> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        Ok(Self(Option::deserialize(deserializer)?.unwrap_or_default()))
+        deserializer.deserialize_any(Items(PhantomData))
     }
+}
+
+struct Items<T>(PhantomData<T>);
+
+impl<'de, T: Deserialize<'de>> Visitor<'de> for Items<T> {
+    type Value = List<T>;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("a sequence")
+    }
+
+    fn visit_unit<E>(self) -> Result<List<T>, E> {
+        Ok(List::default())
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(self, mut source: A) -> Result<List<T>, A::Error> {
+        let mut items = Vec::new();
+        while let Some(item) = source.next_element()? {
+            if !weight::charge(size_of::<T>()) {
+                return IgnoredAny.visit_seq(source).map(|_| List::default());
+            }
+            items.push(item);
+        }
+        Ok(List(items.into()))
+    }
+}
+
+/// For a list whose order means nothing, so that it can be searched.
+pub(super) fn sorted<'de, D: Deserializer<'de>, T: Deserialize<'de> + Ord>(
+    source: D,
+) -> Result<List<T>, D::Error> {
+    let mut list = List::<T>::deserialize(source)?;
+    list.sort_unstable();
+    Ok(list)
 }

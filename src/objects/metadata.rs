@@ -3,7 +3,7 @@
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 
-use super::{Labels, Text};
+use super::{Labels, List, Text};
 
 pub const ALLOW_ANNOTATION: &str = "dnsguard.dev/allow";
 pub const UNTIL_ANNOTATION: &str = "dnsguard.dev/allow-until";
@@ -27,13 +27,13 @@ pub(super) struct Metadata {
     pub resource_version: Text,
     pub labels: Labels,
     pub annotations: Option<Annotations>,
-    pub owner_references: Option<Vec<Controller>>,
+    pub owner_references: List<Controller>,
     pub deletion_timestamp: Option<IgnoredAny>,
 }
 
 impl Metadata {
     pub fn controller(&self) -> Option<&Controller> {
-        self.owner_references.iter().flatten().find(|owner| owner.controller)
+        self.owner_references.iter().find(|owner| owner.controller)
     }
 }
 

@@ -2,7 +2,7 @@
 //!
 //! An [`Object`] is distilled once, as it is decoded: fields that no rule reads are skipped. Each kind has a
 //! file here, and a row in the table in `kinds.rs`. A [`Store`] holds objects by [`Key`]. It is immutable
-//! and shares its structure, so a write is judged on a copy that costs almost nothing.
+//! and shares its structure, so a write is judged on a copy that costs almost nothing. [`Room`] bounds it.
 
 pub mod affinity;
 pub mod config_map;
@@ -22,9 +22,11 @@ pub mod port;
 pub mod program;
 pub mod quantity;
 pub mod rbac;
+mod room;
 pub mod service;
 pub mod service_account;
 mod store;
+mod weight;
 pub mod workload;
 mod write;
 
@@ -34,7 +36,9 @@ pub use labels::{Labels, Operator, Requirement, Selector};
 pub use list::List;
 pub use metadata::{ALLOW_ANNOTATION, Controller, UNTIL_ANNOTATION};
 pub use object::{Object, Template};
+pub use room::Room;
 pub use store::Store;
+pub use weight::MAX_OBJECT;
 pub use write::Write;
 
 /// Most names are short enough to need no allocation.

@@ -5,6 +5,11 @@ use serde::{Deserialize, Deserializer};
 
 use super::metadata::{Metadata, Parts};
 
+pub const NAME_LABEL: &str = "kubernetes.io/metadata.name";
+
 pub(super) fn decode<'de, D: Deserializer<'de>>(source: D) -> Result<(Metadata, ()), D::Error> {
-    Parts::<IgnoredAny>::deserialize(source).map(|parts| (parts.metadata, ()))
+    let Parts { mut metadata, .. } = Parts::<IgnoredAny>::deserialize(source)?;
+    // The API server sets this label, so a manifest may lack it.
+    metadata.labels = metadata.labels.or(NAME_LABEL, &metadata.name);
+    Ok((metadata, ()))
 }

@@ -1,5 +1,8 @@
 //! A NetworkPolicy.
 
+use std::net::IpAddr;
+
+use ipnet::IpNet;
 use serde::{Deserialize, Deserializer};
 
 use super::metadata::{Metadata, Parts};
@@ -57,23 +60,42 @@ pub struct Peer {
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
 #[serde(default)]
 pub struct IpBlock {
-    cidr: Text,
-    except: List<Text>,
+    cidr: Cidr,
+    #[serde(deserialize_with = "super::list::sorted")]
+    except: List<Cidr>,
+}
+
+/// `None`, which holds no address, where it is malformed.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
+#[serde(from = "Text")]
+struct Cidr(Option<IpNet>);
+
+impl From<Text> for Cidr {
+    fn from(text: Text) -> Self {
+        Self(text.parse().ok().as_ref().map(IpNet::trunc))
+    }
 }
 
 impl IpBlock {
-    pub fn contains(&self, address: std::net::IpAddr) -> bool {
-        let within = |cidr: &Text| cidr.parse::<ipnet::IpNet>().is_ok_and(|net| net.contains(&address));
-        within(&self.cidr) && !self.except.iter().any(within)
+    /// `addresses` are in order.
+    pub fn holds_any(&self, addresses: &[IpAddr]) -> bool {
+        let Some(net) = self.cidr.0 else { return false };
+        let mut rest = &addresses[addresses.partition_point(|it| *it < net.network())..];
+        for except in self.except.iter().filter_map(|it| it.0) {
+            if rest.first().is_some_and(|first| except.contains(first)) {
+                rest = &rest[rest.partition_point(|it| *it <= except.broadcast())..];
+            }
+        }
+        rest.first().is_some_and(|first| net.contains(first))
     }
 
     pub fn is_everything(&self) -> bool {
-        self.cidr.ends_with("/0") && self.except.is_empty()
+        self.cidr.0.is_some_and(|net| net.prefix_len() == 0) && self.except.is_empty()
     }
 
     /// Where a node-local DNS cache listens.
     pub fn is_link_local(&self) -> bool {
-        self.cidr.starts_with("169.254.")
+        matches!(self.cidr.0, Some(IpNet::V4(net)) if net.addr().is_link_local())
     }
 }
 
@@ -83,4 +105,38 @@ pub struct PortRange {
     pub protocol: Protocol,
     pub port: Option<Port>,
     pub end_port: Option<u16>,
+}
+
+#[cfg(test)]
+mod tests {
+    use std::net::Ipv4Addr;
+
+    use proptest::collection::{btree_set, vec};
+    use proptest::prelude::*;
+    use proptest::test_runner::{Config, RngSeed};
+    use serde_json::json;
+
+    use super::*;
+
+    fn address(last: u8) -> IpAddr {
+        Ipv4Addr::new(10, 0, 0, last).into()
+    }
+
+    fn any_net() -> impl Strategy<Value = IpNet> {
+        (0..32u8, 27..=32u8).prop_map(|(last, length)| IpNet::new(address(last), length).unwrap())
+    }
+
+    proptest! {
+        #![proptest_config(Config { rng_seed: RngSeed::Fixed(53), failure_persistence: None, ..Config::default() })]
+
+        #[test]
+        fn searching_finds_what_trying_each_address_does(
+            cidr in any_net(), except in vec(any_net(), 0..5), lasts in btree_set(0..40u8, 0..12)
+        ) {
+            let block: IpBlock = serde_json::from_value(json!({"cidr": cidr, "except": except})).unwrap();
+            let addresses: Vec<_> = lasts.into_iter().map(address).collect();
+            let holds = |it: &IpAddr| cidr.contains(it) && !except.iter().any(|net| net.contains(it));
+            prop_assert_eq!(block.holds_any(&addresses), addresses.iter().any(holds));
+        }
+    }
 }

@@ -11,7 +11,10 @@ use super::pod::Pod;
 use super::pod_spec::PodSpec;
 use super::service::Service;
 use super::workload::Workload;
-use super::{Controller, Facts, Key, Kind, Labels, Text};
+use super::{Controller, Facts, Key, Kind, Labels, MAX_OBJECT, Text, weight};
+
+/// Four times what the API server allows of most kinds. Messages, Events and claims repeat a name or a uid.
+const MAX_NAME: usize = 1 << 10;
 
 #[derive(Clone, Debug)]
 pub struct Object {
@@ -28,6 +31,10 @@ pub struct Object {
     facts: Arc<dyn Facts>,
 }
 
+/// In the place of the facts of an object that is past the bounds.
+#[derive(Debug, PartialEq)]
+struct TooLarge;
+
 /// What a workload's pods are made from. A pod is its own template.
 #[derive(Clone, Copy)]
 pub struct Template<'a> {
@@ -40,13 +47,19 @@ impl Object {
     /// Decodes an object of a known kind. Go writes `null` only for lists and maps, so that is where it is
     /// accepted; a manifest's other nulls must be taken out first.
     pub fn decode<'de, D: Deserializer<'de>>(kind: Kind, source: D) -> Result<Self, D::Error> {
-        let (metadata, facts) = kind.decode(source)?;
+        let (decoded, is_whole) = weight::metered(|| kind.decode(source));
+        let (metadata, facts) = decoded?;
         let controller = metadata.controller().cloned().map(Box::new);
         let Metadata { name, generate_name, namespace, uid, labels, .. } = metadata;
         let Annotations { allow, allow_until, .. } = metadata.annotations.unwrap_or_default();
+        // While it is being mutated, a controller's pod has only the start of a name.
+        let name = if name.is_empty() { generate_name } else { name };
+        let key = Key::new(kind, cut(&namespace), cut(&name));
+        if !is_whole || [&name, &namespace, &uid].iter().any(|it| it.len() > MAX_NAME) {
+            return Ok(Self::left_out(key));
+        }
         Ok(Self {
-            // While it is being mutated, a controller's pod has only the start of a name.
-            key: Key::new(kind, &namespace, if name.is_empty() { &generate_name } else { &name }),
+            key,
             uid,
             version: metadata.resource_version.parse().unwrap_or(0),
             labels,
@@ -71,6 +84,29 @@ impl Object {
             terminating,
             facts: Arc::new(facts),
         }
+    }
+
+    pub fn left_out(key: Key) -> Self {
+        Self::bare(key, TooLarge)
+    }
+
+    /// Whether only its key is known. A store leaves such an object out, and a write of it is not judged.
+    pub fn is_too_large(&self) -> bool {
+        self.facts::<TooLarge>().is_some()
+    }
+
+    /// Roughly the bytes that it takes.
+    pub fn weight(&self) -> usize {
+        match self.config_map() {
+            // Escapes would make its text look several times its size.
+            Some(it) => weight::of(&self.clone().with_facts(it.without_text())) + it.size(),
+            None => weight::of(self),
+        }
+    }
+
+    /// Decoding bounds its lists. This bounds its text too, at the cost of weighing it.
+    pub fn bounded(self) -> Self {
+        if self.weight() > MAX_OBJECT { Self::left_out(self.key) } else { self }
     }
 
     /// Its facts, if it is of a kind that has such.
@@ -161,4 +197,8 @@ impl Object {
     pub fn config_map(&self) -> Option<&ConfigMap> {
         self.facts()
     }
+}
+
+fn cut(name: &str) -> &str {
+    &name[..name.floor_char_boundary(MAX_NAME)]
 }

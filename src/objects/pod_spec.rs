@@ -73,11 +73,9 @@ impl PodSpec {
 
     /// Every ConfigMap that a mounted volume draws on.
     pub fn mounted_config_maps(&self) -> impl Iterator<Item = &ConfigMapSource> {
-        let mounts = || self.containers.iter().chain(&self.init_containers).flat_map(|c| &c.volume_mounts);
-        self.volumes
-            .iter()
-            .filter(move |volume| mounts().any(|mount| mount.name == volume.name))
-            .flat_map(Volume::config_maps)
+        let mounts = self.containers.iter().chain(&self.init_containers).flat_map(|c| &c.volume_mounts);
+        let mounted: std::collections::BTreeSet<_> = mounts.map(|mount| &mount.name).collect();
+        self.volumes.iter().filter(move |volume| mounted.contains(&volume.name)).flat_map(Volume::config_maps)
     }
 
     /// Every ConfigMap that the pods read, as a volume or as variables.
@@ -235,9 +233,20 @@ pub struct Projection {
 #[serde(default)]
 pub struct ConfigMapSource {
     pub name: Text,
+    /// In order of path, so that they can be searched.
+    #[serde(deserialize_with = "by_path")]
     pub items: List<KeyToPath>,
     pub key: Option<Text>,
     pub optional: bool,
+}
+
+fn by_path<'de, D: serde::Deserializer<'de>>(source: D) -> Result<List<KeyToPath>, D::Error> {
+    let mut items = List::<KeyToPath>::deserialize(source)?;
+    for item in items.iter_mut() {
+        item.path = item.path.trim_start_matches("./").trim_matches('/').into();
+    }
+    items.sort_by(|a, b| a.path.cmp(&b.path));
+    Ok(items)
 }
 
 impl ConfigMapSource {

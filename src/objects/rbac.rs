@@ -19,7 +19,8 @@ pub(super) fn decode_role<'de, D: Deserializer<'de>>(source: D) -> Result<(Metad
 
 pub(super) fn decode_binding<'de, D: Deserializer<'de>>(source: D) -> Result<(Metadata, Binding), D::Error> {
     let Parts { metadata, role_ref, subjects, .. } = Parts::deserialize(source)?;
-    let subjects = subjects.iter().filter_map(Subject::account_name).collect();
+    let mut subjects: List<_> = subjects.iter().filter_map(Subject::account_name).collect();
+    subjects.sort_unstable();
     Ok((metadata, Binding { role: role_ref.name, subjects }))
 }
 
@@ -144,8 +145,14 @@ impl Role {
 #[derive(Clone, Debug, PartialEq)]
 pub struct Binding {
     pub role: Text,
-    /// The user and group names that a ServiceAccount can have; people are left out.
+    /// The user and group names that a ServiceAccount can have, in order; people are left out.
     pub subjects: List<Text>,
+}
+
+impl Binding {
+    pub fn names(&self, subject: &str) -> bool {
+        self.subjects.binary_search_by(|named| named.as_str().cmp(subject)).is_ok()
+    }
 }
 
 #[derive(Default, Deserialize)]

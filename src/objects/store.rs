@@ -17,7 +17,10 @@ use super::port::Protocol;
 use super::program::Program;
 use super::rbac::{Binding, Role};
 use super::workload::Workload;
-use super::{Key, Kind, Labels, Object, Operator, Selector, Text};
+use super::{Key, Kind, Labels, Object, Operator, Selector, Text, weight};
+
+/// Past so many, an object that is left out is remembered only by its kind and namespace.
+const MAX_LEFT_OUT: usize = 1_000;
 
 /// Cloning it copies nothing, and a change to the clone copies only a path through its trees.
 #[derive(Clone, Default)]
@@ -27,6 +30,8 @@ pub struct Store {
     /// and is where a look-up starts.
     index: OrdSet<(u64, Option<ByKey>)>,
     unknown: [bool; Kind::ALL.len()],
+    /// What is there but was not kept. A key with no name stands for any number in its namespace.
+    left_out: OrdSet<Key>,
     /// Where the last search for a node ended, and so where the next one starts.
     last_node: Arc<Mutex<Text>>,
     /// The addresses of the Services with port 53/UDP that were removed or replaced, the latest last.
@@ -39,9 +44,9 @@ enum Term<'a> {
     DnsPort,
     /// A possible provider, by namespace and one label of its pods.
     Provider(&'a str, &'a str),
-    /// A pod, or a ClusterRole that may grant something, by its kind, its namespace and one of its labels.
+    /// A pod, a Namespace, or a ClusterRole that may grant something, by its kind, its namespace and one of its labels.
     Label(Kind, &'a str, &'a str),
-    /// A workload, by its kind, its namespace and the label of its selector that is likeliest to be its own.
+    /// A workload, by its kind, its namespace and a label that its pods must have and few others' do.
     Adopts(Kind, &'a str, &'a str),
     /// A ClusterRoleBinding, by one subject.
     Subject(&'a str),
@@ -56,20 +61,30 @@ enum Term<'a> {
 const MAX_FORMER_ADDRESSES: usize = 64;
 
 static HASHER: LazyLock<RandomState> = LazyLock::new(RandomState::default);
+static NO_SPEC: LazyLock<Arc<PodSpec>> = LazyLock::new(Arc::default);
 
 impl Store {
     pub fn insert(&mut self, object: impl Into<Arc<Object>>) {
         let object = self.compacted(object.into());
+        if object.is_too_large() {
+            return self.leave_out(&object.key);
+        }
         self.remove(&object.key);
-        for hash in hashes(&object) {
+        // A few rivals are as good as none, and counting them all would make this quadratic.
+        let rivals = |hashes: &Vec<u64>| hashes.iter().flat_map(|hash| self.under(*hash)).take(8).count();
+        let adopts = ways_to_adopt(&object).into_iter().rev().min_by_key(rivals);
+        for hash in hashes(&object).chain(adopts.into_iter().flatten()) {
             self.index.insert((hash, Some(ByKey(Arc::clone(&object)))));
         }
         self.objects.insert(ByKey(object));
     }
 
-    pub fn remove(&mut self, key: &Key) {
-        let Some(removed) = self.objects.remove(key) else { return };
-        for hash in hashes(&removed.0) {
+    pub fn remove(&mut self, key: &Key) -> Option<Arc<Object>> {
+        if self.left_out.contains(key) {
+            self.left_out.remove(key);
+        }
+        let removed = self.objects.remove(key)?;
+        for hash in hashes(&removed.0).chain(ways_to_adopt(&removed.0).into_iter().flatten()) {
             self.index.remove(&(hash, Some(removed.clone())));
         }
         let service = removed.0.service().filter(|service| service.dns_target(Protocol::Udp).is_some());
@@ -79,6 +94,7 @@ impl Store {
             former.push(entry);
             former.drain(..former.len().saturating_sub(MAX_FORMER_ADDRESSES));
         }
+        Some(removed.0)
     }
 
     /// The addresses that a Service has had while this store has known it, the latest last.
@@ -90,13 +106,12 @@ impl Store {
     pub fn set(&mut self, key: &Key, object: Option<Arc<Object>>) {
         match object {
             Some(object) => self.insert(object),
-            None => self.remove(key),
+            None => drop(self.remove(key)),
         }
     }
 
     /// Most of a cluster's objects are pods and old ReplicaSets. One spec is kept for each revision that runs.
     fn compacted(&self, object: Arc<Object>) -> Arc<Object> {
-        static NO_SPEC: LazyLock<Arc<PodSpec>> = LazyLock::new(Arc::default);
         if object.workload().is_some() && object.is_owned() {
             return Arc::unwrap_or_clone(object)
                 .edited(|it: &mut Workload| it.spec = Arc::clone(&NO_SPEC))
@@ -118,7 +133,42 @@ impl Store {
     }
 
     pub fn knows(&self, kind: Kind) -> bool {
+        !self.unknown[kind as usize] && self.left_out_from(kind, "").is_none()
+    }
+
+    pub fn knows_in(&self, kind: Kind, namespace: &str) -> bool {
         !self.unknown[kind as usize]
+            && self.left_out_from(kind, namespace).is_none_or(|it| it.namespace != namespace)
+    }
+
+    /// Records that an object is there which is not kept.
+    pub fn leave_out(&mut self, key: &Key) {
+        self.remove(key);
+        let name = if self.left_out.len() < MAX_LEFT_OUT { key.name.as_str() } else { "" };
+        self.left_out.insert(Key::new(key.kind, &key.namespace, name));
+    }
+
+    pub fn left_out(&self) -> impl Iterator<Item = &Key> {
+        self.left_out.iter()
+    }
+
+    /// The first of this kind that is left out, in this namespace or a later one.
+    fn left_out_from(&self, kind: Kind, namespace: &str) -> Option<&Key> {
+        if self.left_out.is_empty() {
+            return None;
+        }
+        self.left_out.get_next(&Key::new(kind, namespace, "")).filter(|key| key.kind == kind)
+    }
+
+    /// The bytes that it would take to keep `object`, which is not kept now.
+    pub(super) fn added_weight(&self, object: &Object) -> usize {
+        let kept = self.compacted(Arc::new(object.clone()));
+        let is_shared = revision(object).is_some_and(|it| self.find(Term::Revision(it)).next().is_some());
+        let spec = kept.pod().filter(|_| !is_shared).map_or(0, |pod| weight::of(&pod.spec));
+        let index = hashes(object).count() * 2 * size_of::<(u64, ByKey)>();
+        Arc::unwrap_or_clone(kept).edited(|pod: &mut Pod| pod.spec = Arc::clone(&NO_SPEC)).weight()
+            + spec
+            + index
     }
 
     pub fn get(&self, key: &Key) -> Option<&Object> {
@@ -160,17 +210,25 @@ impl Store {
         self.labelled(Kind::Pod, namespace, labels)
     }
 
-    /// The pods, or the ClusterRoles that may grant something, that a selector matches.
+    /// The pods, the Namespaces, or the ClusterRoles that may grant something, that a selector matches.
     pub fn selected<'s>(&'s self, kind: Kind, namespace: &str, selector: &Selector) -> Vec<&'s Object> {
-        let matches = |object: &&Object| selector.matches(&object.labels);
+        let mut candidates = self.candidates(kind, namespace, selector);
+        candidates.retain(|object| selector.matches(&object.labels));
+        candidates
+    }
+
+    /// At least those. A selector that names no value has every object for a candidate.
+    pub fn candidates<'s>(&'s self, kind: Kind, namespace: &str, selector: &Selector) -> Vec<&'s Object> {
         let listed = selector.match_expressions.iter().find(|it| it.operator == Operator::In);
         if !selector.match_labels.is_empty() {
-            self.labelled(kind, namespace, &selector.match_labels).filter(matches).collect()
+            self.labelled(kind, namespace, &selector.match_labels).collect()
         } else if let Some(listed) = listed {
-            let labels: Vec<_> = listed.values.iter().map(|value| Labels::one(&listed.key, value)).collect();
-            labels.iter().flat_map(|label| self.labelled(kind, namespace, label)).filter(matches).collect()
+            let mut labels: Vec<_> =
+                listed.values.iter().map(|value| Labels::one(&listed.key, value)).collect();
+            labels.dedup();
+            labels.iter().flat_map(|label| self.labelled(kind, namespace, label)).collect()
         } else {
-            self.in_namespace(kind, namespace).filter(matches).collect()
+            self.in_namespace(kind, namespace).collect()
         }
     }
 
@@ -183,7 +241,7 @@ impl Store {
     /// The ClusterRoleBindings that name this user or group.
     pub fn bindings<'s>(&'s self, subject: &str) -> impl Iterator<Item = (&'s Object, &'s Binding)> {
         let bindings = self.find(Term::Subject(subject)).filter_map(|it| Some((it, it.facts::<Binding>()?)));
-        bindings.filter(move |(_, binding)| binding.subjects.iter().any(|named| named == subject))
+        bindings.filter(move |(_, binding)| binding.names(subject))
     }
 
     /// The control-plane taints that have a value.
@@ -222,7 +280,10 @@ impl Store {
     }
 
     fn find<'s>(&'s self, term: Term<'_>) -> impl Iterator<Item = &'s Object> + use<'s> {
-        let hash = HASHER.hash_one(term);
+        self.under(HASHER.hash_one(term))
+    }
+
+    fn under(&self, hash: u64) -> impl Iterator<Item = &Object> {
         let entries = self.index.range((hash, None)..).take_while(move |(other, _)| *other == hash);
         entries.filter_map(|(_, object)| Some(&*object.as_ref()?.0))
     }
@@ -251,7 +312,8 @@ fn hashes(object: &Object) -> impl Iterator<Item = u64> {
     let service =
         object.service().and_then(|service| service.dns_target(Protocol::Udp)).map(|_| Term::DnsPort);
     let provider = object.as_provider().into_iter().flat_map(|template| template.labels.pairs());
-    let is_selectable = kind == Kind::Pod || object.facts().is_some_and(Role::may_grant);
+    let is_selectable =
+        matches!(kind, Kind::Pod | Kind::Namespace) || object.facts().is_some_and(Role::may_grant);
     let subjects = object.facts::<Binding>().into_iter().flat_map(|binding| &binding.subjects);
     let containers = object.workload().map_or(&[][..], |workload| &workload.spec.containers);
     let programs = Program::ALL.into_iter().filter(|program| containers.iter().any(|it| program.runs_in(it)));
@@ -266,16 +328,23 @@ fn hashes(object: &Object) -> impl Iterator<Item = u64> {
                 .take_while(move |_| is_selectable)
                 .map(move |pair| Term::Label(kind, namespace, pair)),
         )
-        .chain(object.workload().map(|it| Term::Adopts(kind, namespace, telling_label(&it.selector))))
         .chain(subjects.map(|subject| Term::Subject(subject)))
         .chain(object.facts().and_then(|node: &Node| node.valued_taints().next()).map(|_| Term::ValuedTaint))
         .chain(revision(object).map(Term::Revision))
         .map(|term| HASHER.hash_one(term))
 }
 
-/// Labels are in key order, and `pod-template-hash` comes after the usual ones. Empty if there is none.
-fn telling_label(selector: &Selector) -> &str {
-    selector.match_labels.pairs().last().unwrap_or_default()
+/// Each is a set of terms, under one of which any orphan that this workload would adopt is looked up.
+fn ways_to_adopt(object: &Object) -> Vec<Vec<u64>> {
+    let Some(selector) = object.workload().map(|it| &it.selector).filter(|it| !it.is_empty()) else {
+        return Vec::new();
+    };
+    let term = |pair: &str| HASHER.hash_one(Term::Adopts(object.key.kind, &object.key.namespace, pair));
+    let listed = selector.match_expressions.iter().filter(|it| it.operator == Operator::In);
+    let listed =
+        listed.map(|it| it.values.iter().map(|value| term(&[&it.key, "=", value].concat())).collect());
+    let ways: Vec<_> = listed.chain(selector.match_labels.pairs().map(|pair| vec![term(pair)])).collect();
+    if ways.is_empty() { vec![vec![term("")]] } else { ways }
 }
 
 /// Built-in controllers label each revision. For the others, the images and ConfigMaps have to tell.

@@ -1,20 +1,22 @@
 mod isolation;
 mod node_cache;
+mod peers;
 #[cfg(test)]
 mod tests;
 
+use std::cell::LazyCell;
 use std::collections::BTreeSet;
 
 use self::isolation::{Destination, Isolation};
+use self::peers::{Addresses, shut_out, takes_in};
 use super::example::{Example, Step};
 use super::{Context, Finding, Rule};
 use crate::dns::{DnsService, Provider};
-use crate::objects::network_policy::{Direction, IpBlock, Peer};
+use crate::objects::network_policy::{Direction, Peer};
 use crate::objects::port::{DNS_PORT, Port, Protocol};
 use crate::objects::{Key, Kind, Labels, Object, Selector, Template, Write};
 
 const ID: &str = "blocked-traffic";
-const NAME_LABEL: &str = "kubernetes.io/metadata.name";
 
 const EXAMPLE: Example = Example::new(
     Step::Create(
@@ -45,13 +47,14 @@ first, then the one that denies the rest.",
 };
 
 fn check(context: &Context<'_>, findings: &mut Vec<Finding>) {
-    for namespace in namespaces_concerned(context) {
-        for service in &context.services {
-            if service.key.namespace == namespace {
-                service.running().for_each(|provider| check_dns_pods(context, service, provider, findings));
-            }
+    let services: Vec<_> = context.services.iter().map(|it| (it, Addresses::of(context, it))).collect();
+    let is_known = |namespace: &&str| context.store.knows_in(Kind::NetworkPolicy, namespace);
+    for namespace in namespaces_concerned(context).into_iter().filter(is_known) {
+        for (service, addresses) in services.iter().filter(|(it, _)| it.key.namespace == namespace) {
+            check_ingress(context, service, addresses, findings);
+            fenced(service).for_each(|provider| check_egress(context, service, provider, findings));
         }
-        check_clients(context, namespace, findings);
+        check_clients(context, &services, namespace, findings);
         node_cache::check(context, namespace, findings);
     }
 }
@@ -88,64 +91,84 @@ fn protocols_where(is_blocked: impl Fn(Protocol) -> bool) -> Vec<Protocol> {
     [Protocol::Udp, Protocol::Tcp].into_iter().filter(|protocol| is_blocked(*protocol)).collect()
 }
 
-/// Whether `peer`, in a policy of the namespace `home`, takes in pods with these labels in `namespace`.
-fn takes_in(context: &Context<'_>, peer: &Peer, home: &str, namespace: &str, labels: &Labels) -> bool {
-    let in_namespace = peer.namespace_selector.as_ref().map_or(home == namespace, |selector| {
-        // The API server sets this label, so a manifest may lack it.
-        let stored = context
-            .store
-            .named(Kind::Namespace, "", namespace)
-            .filter(|it| it.labels.get(NAME_LABEL).is_some());
-        stored.map_or_else(
-            || selector.matches(&Labels::one(NAME_LABEL, namespace)),
-            |it| selector.matches(&it.labels),
-        )
+/// The providers to which policies apply. Each is compared with every policy, so of a crowd only the first are.
+fn fenced<'a>(service: &'a DnsService<'a>) -> impl Iterator<Item = &'a Provider<'a>> {
+    service.running().filter(|provider| !provider.next.spec.host_network).take(8)
+}
+
+/// A provider, the policies around it, and for each protocol the namespaces that they keep from it.
+type Fence<'a> = (&'a Provider<'a>, Isolation<'a>, [(Protocol, Option<BTreeSet<&'a str>>); 2]);
+
+fn fences<'a>(
+    context: &Context<'a>,
+    service: &'a DnsService<'a>,
+    addresses: &Addresses<'_>,
+) -> Vec<Fence<'a>> {
+    let home = service.key.namespace.as_str();
+    let fence = |provider: &'a Provider<'a>| {
+        let isolation =
+            Isolation::around(context, home, Direction::Ingress, |it| it.matches(provider.next.labels))?;
+        let kept_out = |protocol| match Destination::of(service, Some(provider), protocol) {
+            Some(port) if !isolation.lets_through(&port, |peer| addresses.has_pod_in(peer)) => {
+                shut_out(context, home, isolation.peers(&port))
+            }
+            _ => Some(BTreeSet::new()),
+        };
+        let kept_out = [Protocol::Udp, Protocol::Tcp].map(|protocol| (protocol, kept_out(protocol)));
+        Some((provider, isolation, kept_out))
+    };
+    fenced(service).filter_map(fence).collect()
+}
+
+/// Thousands of namespaces may be shut out, and all would read alike. One that was not before stands for them.
+fn check_ingress<'a>(
+    context: &Context<'a>,
+    service: &'a DnsService<'a>,
+    addresses: &Addresses<'_>,
+    findings: &mut Vec<Finding>,
+) {
+    let are = fences(context, service, addresses);
+    let were = LazyCell::new(|| {
+        let before = context.before.map(|path| Context { path, before: None, ..*context })?;
+        let former = before.path.services.iter().find(|it| it.key == service.key)?;
+        Some(fences(&before, former, &Addresses::of(&before, former)))
     });
-    peer.ip_block.is_none()
-        && in_namespace
-        && peer.pod_selector.as_ref().is_none_or(|selector| selector.matches(labels))
+    let was_out = |protocol, namespace: &str| {
+        let mut sets = were.iter().flatten().flat_map(|(.., sets)| sets).filter(|(its, _)| *its == protocol);
+        sets.any(|(_, set)| set.as_ref().is_none_or(|set| set.contains(namespace)))
+    };
+    for (provider, isolation, kept_out) in &are {
+        if kept_out.iter().any(|(_, set)| set.is_none()) {
+            findings.push(isolation.too_intricate(service.key));
+        }
+        let mut all =
+            kept_out.iter().flat_map(|(protocol, set)| set.iter().flatten().map(|from| (*protocol, *from)));
+        let Some((_, from)) = all.find(|(protocol, from)| !was_out(*protocol, from)) else { continue };
+        let blocked = protocols_where(|protocol| {
+            kept_out
+                .iter()
+                .any(|(its, set)| *its == protocol && set.as_ref().is_some_and(|it| it.contains(from)))
+        });
+        let number =
+            Destination::of(service, Some(provider), Protocol::Udp).map_or(DNS_PORT, |port| port.number);
+        findings.extend(isolation.breaches(service.key, &format!("ingress from {from}"), &blocked, |protocols| {
+            (
+                format!("{} keeps DNS queries over {protocols} from reaching the pods of {provider}.", isolation.policy),
+                format!("First add a policy that lets every namespace reach those pods on port {number}, UDP and TCP."),
+            )
+        }));
+    }
 }
 
-/// Whether the block holds the cluster's pods, going by the addresses that are known.
-fn holds_pods(context: &Context<'_>, service: &DnsService<'_>, block: &IpBlock) -> bool {
-    let mut addresses = service.pods(context.store).filter_map(|pod| pod.pod()?.address);
-    block.is_everything() || addresses.any(|address| block.contains(address))
-}
-
-fn check_dns_pods(
+fn check_egress(
     context: &Context<'_>,
     service: &DnsService<'_>,
     provider: &Provider<'_>,
     findings: &mut Vec<Finding>,
 ) {
-    if provider.next.spec.host_network {
-        return;
-    }
     let (name, home) = (provider, service.key.namespace.as_str());
     let isolation =
         |direction| Isolation::around(context, home, direction, |it| it.matches(provider.next.labels));
-
-    if let Some(isolation) = isolation(Direction::Ingress) {
-        let known = context.store.all(Kind::Namespace).map(|namespace| namespace.key.name.as_str());
-        let namespaces: BTreeSet<_> = known.chain(["default", home]).collect();
-        for (cause, from) in namespaces.iter().map(|from| (format!("ingress from {from}"), *from)) {
-            let admits = |peer: &Peer| {
-                takes_in(context, peer, home, from, &Labels::NONE)
-                    || peer.ip_block.as_ref().is_some_and(|block| holds_pods(context, service, block))
-            };
-            let port = |protocol| Destination::of(service, Some(provider), protocol);
-            let blocked = protocols_where(|protocol| {
-                port(protocol).is_some_and(|port| !isolation.lets_through(&port, admits))
-            });
-            let number = port(Protocol::Udp).map_or(DNS_PORT, |port| port.number);
-            findings.extend(isolation.breaches(service.key, &cause, &blocked, |protocols| {
-                (
-                    format!("{} keeps DNS queries over {protocols} from reaching the pods of {name}.", isolation.policy),
-                    format!("First add a policy that lets every namespace reach those pods on port {number}, UDP and TCP."),
-                )
-            }));
-        }
-    }
     if let Some(isolation) = isolation(Direction::Egress) {
         let is_address = |peer: &Peer| peer.ip_block.is_some();
         let reaches =
@@ -173,28 +196,34 @@ fn check_dns_pods(
     }
 }
 
-fn check_clients(context: &Context<'_>, namespace: &str, findings: &mut Vec<Finding>) {
+fn check_clients(
+    context: &Context<'_>,
+    services: &[(&DnsService<'_>, Addresses<'_>)],
+    namespace: &str,
+    findings: &mut Vec<Finding>,
+) {
     let Some(isolation) = Isolation::around(context, namespace, Direction::Egress, Selector::is_empty) else {
         return;
     };
-    let reaches = |service: &DnsService<'_>, provider: Option<&Provider<'_>>, protocol| {
-        let Some(port) = Destination::of(service, provider, protocol) else { return true };
-        let labels = provider.map_or(service.selector, |provider| provider.next.labels);
-        isolation.lets_through(&port, |peer| match &peer.ip_block {
-            None => takes_in(context, peer, namespace, &service.key.namespace, labels),
-            Some(block) => {
-                let holds_service =
-                    service.spec.is_some_and(|spec| spec.addresses().any(|address| block.contains(address)));
-                block.is_link_local() || holds_service || holds_pods(context, service, block)
-            }
-        })
-    };
+    let reaches =
+        |service: &DnsService<'_>, addresses: &Addresses<'_>, provider: Option<&Provider<'_>>, protocol| {
+            let Some(port) = Destination::of(service, provider, protocol) else { return true };
+            let labels = provider.map_or(service.selector, |provider| provider.next.labels);
+            isolation.lets_through(&port, |peer| match &peer.ip_block {
+                None => takes_in(context, peer, namespace, &service.key.namespace, labels),
+                Some(block) => {
+                    block.is_link_local() || addresses.has_service_in(block) || addresses.has_pod_in(peer)
+                }
+            })
+        };
     // A pod falls back on the next name server, so one Service that it reaches is enough.
     let blocked = protocols_where(|protocol| {
         !context.services.is_empty()
-            && context.services.iter().all(|service| match service.running().next() {
-                None => !reaches(service, None, protocol),
-                Some(_) => !service.running().any(|provider| reaches(service, Some(provider), protocol)),
+            && services.iter().all(|(service, addresses)| match service.running().next() {
+                None => !reaches(service, addresses, None, protocol),
+                Some(_) => {
+                    !service.running().any(|provider| reaches(service, addresses, Some(provider), protocol))
+                }
             })
     });
     let Some(service) = context.services.first() else { return };

@@ -8,6 +8,8 @@ use crate::objects::{FieldPath, Key, Kind, Object};
 const ID: &str = "missing-dependency";
 /// The cause of a finding that any ClusterRoleBinding, of whatever name, could disprove.
 pub const MISSING_RIGHTS: &str = "missing-rights";
+/// About one server's ConfigMaps. A volume can name tens of thousands of keys.
+const MAX_FINDINGS: usize = 100;
 
 const EXAMPLE: Example =
     Example::new(Step::Delete(Kind::ConfigMap, "coredns"), Step::Delete(Kind::ConfigMap, "coredns-old"))
@@ -71,9 +73,13 @@ fn check_config_maps(context: &Context<'_>, server: Server<'_>, findings: &mut V
             "Keep or add that key. To rename it, add the new key, point the provider at it, then remove the old one.",
         )
     };
+    let found_before = findings.len();
     for (source, key) in
         server.spec.config_maps().zip(server.config_maps()).filter(|(source, _)| !source.optional)
     {
+        if findings.len() - found_before >= MAX_FINDINGS {
+            break;
+        }
         let Some(config_map) = context.store.get(&key).and_then(Object::config_map) else {
             findings.push(missing(server, "missing-config-map", key.to_string(), "volumes").says(
                 format!("{server} needs {key}: {}.", outcome(server)),
@@ -83,7 +89,7 @@ fn check_config_maps(context: &Context<'_>, server: Server<'_>, findings: &mut V
             continue;
         };
         let absent = source.named_keys().filter(|wanted| !config_map.data.contains_key(*wanted));
-        findings.extend(absent.map(|wanted| missing_key(&key, wanted)));
+        findings.extend(absent.take(MAX_FINDINGS).map(|wanted| missing_key(&key, wanted)));
     }
     let corefile =
         server.coredns().filter(|coredns| coredns.is_missing).and_then(|coredns| coredns.path.as_deref());

@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
+use bytes::Bytes;
 use jiff::Timestamp;
 use tokio::sync::watch;
 
@@ -47,7 +48,7 @@ impl Guard {
         let current = Arc::clone(&policy.borrow());
         rights::require_for_reviews(&client, name, &current).await?;
         let cache = Arc::new(Cache::default());
-        watches::spawn(client.clone(), Arc::clone(&cache), policy.clone());
+        watches::spawn(client.clone(), Arc::clone(&cache), policy.clone())?;
         let counted = Arc::clone(&metrics);
         let cluster =
             (LiveReview::start(client.clone(), name), Events::spawn(client, move || counted.event_dropped()));
@@ -67,9 +68,11 @@ impl Guard {
         self.has_synced.load(Ordering::Relaxed)
     }
 
-    pub async fn review(&self, webhook: Webhook, body: &[u8]) -> Result<Vec<u8>, BadReview> {
+    pub async fn review(&self, webhook: Webhook, body: Bytes) -> Result<Vec<u8>, BadReview> {
         let started = Instant::now();
-        let review = Review::decode(body)?;
+        let review = Review::decode(&body)?;
+        // Or a live read would keep the next large body waiting.
+        drop(body);
         let policy = Arc::clone(&self.policy.borrow());
         let (store, now) = (self.cache.read(), Timestamp::now());
         let request = review.request(now);

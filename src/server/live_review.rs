@@ -9,7 +9,7 @@ use tokio::sync::{Mutex, Semaphore};
 use tokio::time::{sleep, timeout};
 
 use crate::cluster::claims::{Claims, Ledger};
-use crate::cluster::{Cache, LiveReader};
+use crate::cluster::{Cache, LiveReader, ReadError};
 use crate::engine::{self, Change, Read, Request, Verdict};
 use crate::objects::Store;
 use crate::policy::Policy;
@@ -29,6 +29,8 @@ pub enum Failure {
     Crowded,
     #[error(transparent)]
     Api(#[from] kube::Error),
+    #[error(transparent)]
+    Read(#[from] ReadError),
 }
 
 pub struct LiveReview {
@@ -61,6 +63,8 @@ impl LiveReview {
         verdict: &mut Verdict,
     ) -> Result<(), Failure> {
         let _place = self.room.try_acquire().map_err(|_| Failure::Crowded)?;
+        let objects = request.changes.iter().flat_map(Change::objects);
+        let _shares = objects.map(|it| self.reader.hold(it)).collect::<Result<Vec<_>, _>>()?;
         let attempts = async {
             // What changes nothing needs no turn: a dry run, and a write that is denied, as this one is likely to be.
             if is_dry_run || verdict.is_denied() || !verdict.changes_path {
@@ -106,14 +110,14 @@ impl LiveReview {
         policy: &Policy,
         request: Request<'_>,
         verdict: &mut Verdict,
-    ) -> kube::Result<()> {
+    ) -> Result<(), ReadError> {
         let mut store = Store::clone(&cache.read());
         let mut wanted = engine::reads(&store, policy, request.changes, &Verdict::default());
         wanted.extend(ledger.unseen(&store).cloned().map(Read::Get));
-        let mut done = BTreeSet::new();
+        let (mut done, mut shares) = (BTreeSet::new(), Vec::new());
         while !wanted.is_subset(&done) {
             let reads: Vec<_> = wanted.difference(&done).cloned().collect();
-            self.reader.refresh(&mut store, &reads).await?;
+            shares.extend(self.reader.refresh(&mut store, &reads).await?);
             done.extend(reads);
             let evicted = request
                 .changes

@@ -28,6 +28,7 @@ pub struct Metrics {
     standing: Labelled<1, Gauge>,
     staleness: Gauge<f64, AtomicU64>,
     lists: Labelled<1, Counter>,
+    left_out: Labelled<1, Gauge>,
     live_read_failures: Counter,
     events_dropped: Counter,
     certificate_expiry: Gauge,
@@ -52,8 +53,13 @@ impl Metrics {
             reviews: add(to, "reviews", "Reviews answered"),
             findings: add(to, "findings", "Reviews in which a rule found a fault, by what became of it"),
             standing: add(to, "standing_faults", "Faults that are in the cluster now"),
-            staleness: add(to, "watch_staleness_seconds", "How long a watch has been failing, or 0"),
+            staleness: add(
+                to,
+                "watch_staleness_seconds",
+                "How long a watch has been failing or the API server silent, or 0",
+            ),
             lists: add(to, "watch_lists", "Full lists completed by the watches"),
+            left_out: add(to, "objects_left_out", "Objects that are past the limits on size, and so unknown"),
             live_read_failures: add(
                 to,
                 "live_read_failures",
@@ -125,7 +131,12 @@ impl Metrics {
 
     pub fn watches(&self, cache: &Cache) {
         self.staleness.set(cache.staleness().as_secs_f64());
+        let store = cache.read();
         for kind in Kind::ALL {
+            let left_out = store.left_out().filter(|key| key.kind == kind).count();
+            self.left_out
+                .get_or_create(&[("kind", kind.name())])
+                .set(left_out.try_into().unwrap_or(i64::MAX));
             let lists = self.lists.get_or_create(&[("kind", kind.name())]);
             lists.inc_by(cache.lists(kind).saturating_sub(lists.get()));
         }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use axum::Router;
-use axum::body::Body;
+use axum::body::{Body, Bytes};
 use axum::http::header::CONTENT_TYPE;
 use axum::http::{HeaderValue, StatusCode};
 use axum::response::{IntoResponse, Response};
@@ -38,15 +38,15 @@ impl Handler {
         // The listener has read the body within its limits, so this neither waits nor copies.
         let body = axum::body::to_bytes(body, usize::MAX).await.unwrap_or_default();
         if !is_heavy(&body) {
-            return self.answer(webhook, &body).await;
+            return self.answer(webhook, body).await;
         }
         let handler = Arc::clone(&self);
         let answered =
-            self.heavy_lane.run(Box::pin(async move { handler.answer(webhook, &body).await })).await;
+            self.heavy_lane.run(Box::pin(async move { handler.answer(webhook, body).await })).await;
         answered.unwrap_or_else(|error| refuse(&self.metrics, StatusCode::INTERNAL_SERVER_ERROR, &error))
     }
 
-    async fn answer(&self, webhook: Webhook, body: &[u8]) -> Response {
+    async fn answer(&self, webhook: Webhook, body: Bytes) -> Response {
         match self.guard.review(webhook, body).await {
             Ok(answer) => {
                 let mut response = Response::new(Body::from(answer));

@@ -84,6 +84,8 @@ pub fn run(args: Args) -> Result<ExitCode> {
         report.notes.extend([&input].into_iter().chain(&base).find_map(|it| unplaced(it, &policy)));
     }
     report.notes.extend(input.skipped.iter().map(|why| format!("skipped as unrelated: {why}")));
+    let too_large = input.manifests.values().map(|it| &it.object).filter(|it| it.is_too_large());
+    report.unchecked.extend(too_large.map(|it| it.key.left_out()));
     args.judging.output.print(report)
 }
 

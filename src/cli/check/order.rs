@@ -145,7 +145,7 @@ fn complete(state: &mut Store, write: &Write) {
         let pods = state.selected(Kind::Pod, &write.key.namespace, &old.selector);
         let replaced: Vec<_> =
             pods.into_iter().filter(|pod| pod.is_owned()).map(|pod| pod.key.clone()).collect();
-        replaced.iter().for_each(|pod| state.remove(pod));
+        replaced.iter().for_each(|pod| drop(state.remove(pod)));
     }
     state.set(&write.key, write.new.as_deref().map(running).map(Arc::new));
 }

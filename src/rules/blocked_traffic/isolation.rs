@@ -5,7 +5,7 @@ use crate::dns::{DnsService, Provider};
 use crate::objects::network_policy::{Direction, NetworkPolicy, Peer, TrafficRule};
 use crate::objects::port::{DNS_PORT, Port, Protocol};
 use crate::objects::{FieldPath, Key, Kind, Selector};
-use crate::rules::{Context, Finding};
+use crate::rules::{Context, Finding, Severity};
 
 /// The policies that restrict some pods in one direction, taken together.
 pub struct Isolation<'a> {
@@ -34,6 +34,18 @@ impl<'a> Isolation<'a> {
         self.openings
             .iter()
             .any(|rule| port.is_open(rule) && (rule.peers.is_empty() || rule.peers.iter().any(&is_peer)))
+    }
+
+    /// Whom the rules that open this port let through.
+    pub fn peers(&self, port: &Destination<'_>) -> impl Iterator<Item = &'a Peer> {
+        self.openings.iter().filter(|rule| port.is_open(rule)).flat_map(|rule| &rule.peers)
+    }
+
+    pub fn too_intricate(&self, subject: &Key) -> Finding {
+        Finding::error(ID, subject, "unchecked").at_most(Severity::Advice).at(self.policy, FieldPath::Whole).says(
+            format!("Whether every namespace reaches {subject} was not checked: its pods' policies have too many selectors."),
+            "Let namespaces in by `matchLabels` or `In`, or all at once with `namespaceSelector: {}`.",
+        )
     }
 
     /// Findings that differ only in their protocol read alike, and are shown once.

@@ -29,7 +29,7 @@ pub fn check(context: &Context<'_>, namespace: &str, findings: &mut Vec<Finding>
     };
     let addresses = cache.used_addresses(context.given());
     let holds_it =
-        |peer: &Peer| peer.ip_block.iter().any(|block| addresses.iter().any(|it| block.contains(*it)));
+        |peer: &Peer| peer.ip_block.iter().any(|block| addresses.iter().any(|it| block.holds_any(&[*it])));
     let blocked = protocols_where(|protocol| {
         !isolation.lets_through(&Destination::outside(protocol, DNS_PORT), holds_it)
     });

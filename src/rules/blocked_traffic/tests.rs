@@ -1,7 +1,8 @@
 use serde_json::{Value, json};
 
 use super::ID;
-use crate::fixtures::{Cluster, Found};
+use crate::engine::Change;
+use crate::fixtures::{Cluster, Found, decode};
 
 fn policy(namespace: &str, name: &str, spec: Value) -> Value {
     json!({"kind": "NetworkPolicy", "metadata": {"namespace": namespace, "name": name}, "spec": spec})
@@ -106,4 +107,48 @@ fn relabelling_the_provider_out_of_a_policy_is_noticed_too() {
         .patched("Deployment", "coredns", tier("core"))
         .with(egress("team", json!([{"to": [peer]}])));
     cluster.patch("Deployment", "coredns", tier("edge")).warned(ID);
+}
+
+fn with_teams(count: usize) -> Cluster {
+    let team =
+        |n| json!({"kind": "Namespace", "metadata": {"name": format!("team-{n}"), "labels": {"tier": "a"}}});
+    (0..count).map(team).fold(Cluster::healthy(), Cluster::with)
+}
+
+fn from_namespaces(requirements: impl IntoIterator<Item = Value>) -> Value {
+    let peer = |it| json!({"namespaceSelector": {"matchExpressions": [it]}});
+    let peers: Vec<_> = requirements.into_iter().map(peer).collect();
+    policy("kube-system", "fence", json!({"ingress": [{"from": peers}]}))
+}
+
+#[test]
+fn shutting_one_more_namespace_out_is_news_and_letting_one_in_is_not() {
+    let letting_in = |names: &[&str]| {
+        from_namespaces([json!({"key": "kubernetes.io/metadata.name", "operator": "In", "values": names})])
+    };
+    with_teams(3).write(letting_in(&["team-2", "team-1", "team-0", "kube-system", "default"])).quiet();
+    let cluster = with_teams(3).with(letting_in(&["team-0", "team-2"]));
+    cluster.write(letting_in(&["team-0"])).warned(ID);
+    cluster.write(letting_in(&["team-0", "team-2", "default"])).quiet();
+}
+
+#[test]
+fn selectors_that_would_take_too_long_to_compare_are_said_to_be_unchecked() {
+    let having =
+        |count| from_namespaces((0..count).map(|n| json!({"key": format!("k{n}"), "operator": "Exists"})));
+    with_teams(400).write(having(200)).warned(ID).saying("keeps DNS queries");
+    with_teams(400).write(having(300)).warned(ID).saying("was not checked");
+}
+
+#[test]
+fn a_policy_that_is_too_large_to_keep_silences_its_own_namespace_only() {
+    let wide = json!({"egress": [{"to": vec![json!({"podSelector": {}}); 50_000]}]});
+    let cluster = Cluster::healthy().with(policy("team", "wide", wide));
+    let creation =
+        |namespace| Change::Write { old: None, new: Some(decode(&egress(namespace, json!([]))).into()) };
+    let (own, other) =
+        (cluster.verdict(creation("team"), |_| ()), cluster.verdict(creation("other"), |_| ()));
+    assert!(own.notices[0].starts_with("NetworkPolicy team/wide is past") && other.notices.is_empty());
+    Found::from(own).quiet();
+    Found::from(other).warned(ID);
 }

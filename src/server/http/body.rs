@@ -4,6 +4,7 @@
 //! at once take turns and none is left half read.
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 use std::time::Duration;
 
 use axum::http::StatusCode;
@@ -47,7 +48,7 @@ impl Refusal {
 
 pub struct Bodies {
     limit: usize,
-    ledger: Mutex<Ledger>,
+    ledger: Arc<Mutex<Ledger>>,
 }
 
 #[derive(Default)]
@@ -59,13 +60,25 @@ struct Ledger {
 }
 
 /// A share of the budget, or a place in the queue for one, given up on drop.
-pub struct Reservation<'a> {
-    ledger: &'a Mutex<Ledger>,
+struct Reservation {
+    ledger: Arc<Mutex<Ledger>>,
     ticket: u64,
     bytes: usize,
 }
 
-impl Drop for Reservation<'_> {
+/// A large body, which keeps its share for as long as it is kept itself.
+struct Reserved {
+    body: Vec<u8>,
+    _share: Reservation,
+}
+
+impl AsRef<[u8]> for Reserved {
+    fn as_ref(&self) -> &[u8] {
+        &self.body
+    }
+}
+
+impl Drop for Reservation {
     fn drop(&mut self) {
         let mut ledger = self.ledger.lock();
         ledger.waiting.remove(&self.ticket);
@@ -75,11 +88,10 @@ impl Drop for Reservation<'_> {
 
 impl Bodies {
     pub fn new(limit: usize) -> Self {
-        Self { limit, ledger: Mutex::default() }
+        Self { limit, ledger: Arc::default() }
     }
 
-    /// The whole body, and a reservation to keep for as long as the body is.
-    pub async fn receive(&self, mut body: Incoming) -> Result<(Bytes, Option<Reservation<'_>>), Refusal> {
+    pub async fn receive(&self, mut body: Incoming) -> Result<Bytes, Refusal> {
         let outcome = timeout(TIMEOUT, self.read(&mut body)).await.unwrap_or(Err(Refusal::TooSlow));
         if let Err(Refusal::TooLarge(_)) = outcome {
             // Closing on a client that is still sending resets the connection before it reads the 413.
@@ -88,7 +100,7 @@ impl Bodies {
         outcome
     }
 
-    async fn read(&self, body: &mut Incoming) -> Result<(Bytes, Option<Reservation<'_>>), Refusal> {
+    async fn read(&self, body: &mut Incoming) -> Result<Bytes, Refusal> {
         let declared = body.size_hint().exact().map(|length| usize::try_from(length).unwrap_or(usize::MAX));
         let most = declared.unwrap_or(self.limit);
         if most > self.limit {
@@ -99,30 +111,30 @@ impl Bodies {
         let mut start = Vec::new();
         while start.len() <= SMALL.min(self.limit) {
             match next(body).await? {
-                None => return Ok((start.into(), None)),
-                Some(chunk) if Some(chunk.len()) == declared => return Ok((chunk, None)),
+                None => return Ok(start.into()),
+                Some(chunk) if Some(chunk.len()) == declared => return Ok(chunk),
                 Some(chunk) => start.extend_from_slice(&chunk),
             }
         }
         let reservation = self.reserve(most).await;
         tokio::select! {
-            whole = self.read_rest(body, start) => Ok((whole?, Some(reservation))),
+            whole = self.read_rest(body, start) => Ok(Bytes::from_owner(Reserved { body: whole?, _share: reservation })),
             () = self.turn_is_over() => Err(Refusal::TooSlow),
         }
     }
 
-    async fn read_rest(&self, body: &mut Incoming, start: Vec<u8>) -> Result<Bytes, Refusal> {
+    async fn read_rest(&self, body: &mut Incoming, start: Vec<u8>) -> Result<Vec<u8>, Refusal> {
         let mut whole = Vec::with_capacity(LARGE_CAPACITY);
         whole.extend(start);
         while whole.len() <= self.limit {
-            let Some(chunk) = next(body).await? else { return Ok(whole.into()) };
+            let Some(chunk) = next(body).await? else { return Ok(whole) };
             whole.extend_from_slice(&chunk);
         }
         Err(Refusal::TooLarge(self.limit))
     }
 
     /// The newest is served first: those that have waited long are stalling, or have been given up on.
-    async fn reserve(&self, bytes: usize) -> Reservation<'_> {
+    async fn reserve(&self, bytes: usize) -> Reservation {
         let mut reservation = self.join_queue();
         loop {
             {
@@ -138,12 +150,12 @@ impl Bodies {
         }
     }
 
-    fn join_queue(&self) -> Reservation<'_> {
+    fn join_queue(&self) -> Reservation {
         let mut ledger = self.ledger.lock();
         ledger.last_ticket += 1;
         let ticket = ledger.last_ticket;
         ledger.waiting.insert(ticket);
-        Reservation { ledger: &self.ledger, ticket, bytes: 0 }
+        Reservation { ledger: Arc::clone(&self.ledger), ticket, bytes: 0 }
     }
 
     async fn turn_is_over(&self) {

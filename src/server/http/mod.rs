@@ -163,7 +163,7 @@ impl Port {
         place.enter(Phase::Receiving);
         let (head, body) = request.into_parts();
         let (mut response, keep_alive) = match self.bodies.receive(body).await {
-            Ok((body, _reservation)) => {
+            Ok(body) => {
                 place.enter(Phase::Answering);
                 let Ok(response) = self.router.call(Request::from_parts(head, Body::from(body))).await;
                 (response, place.may_keep_alive())

@@ -1,0 +1,92 @@
+//! Whom a policy's peers take in, at a cost that grows with the peers and the cluster, and not with their product.
+
+use std::cell::OnceCell;
+use std::collections::BTreeSet;
+use std::net::IpAddr;
+
+use foldhash::HashSet;
+
+use crate::dns::DnsService;
+use crate::objects::namespace::NAME_LABEL;
+use crate::objects::network_policy::{IpBlock, Peer};
+use crate::objects::{Kind, Labels, Store};
+use crate::rules::Context;
+
+/// Selectors that name no value, or that overlap, are compared with namespaces this many times at most.
+const MAX_COMPARISONS: usize = 100_000;
+
+/// Whether `peer`, in a policy of the namespace `home`, takes in pods with these labels in `namespace`.
+pub fn takes_in(context: &Context<'_>, peer: &Peer, home: &str, namespace: &str, labels: &Labels) -> bool {
+    peer.ip_block.is_none()
+        && peer.pod_selector.as_ref().is_none_or(|selector| selector.matches(labels))
+        && peer.namespace_selector.as_ref().map_or(home == namespace, |selector| {
+            match context.store.named(Kind::Namespace, "", namespace) {
+                Some(stored) => selector.matches(&stored.labels),
+                None => selector.matches(&Labels::one(NAME_LABEL, namespace)),
+            }
+        })
+}
+
+/// The namespaces whose pods none of `peers` takes in. `None` if that would take too long to tell.
+pub fn shut_out<'a>(
+    context: &Context<'a>,
+    home: &'a str,
+    peers: impl Iterator<Item = &'a Peer>,
+) -> Option<BTreeSet<&'a str>> {
+    let store = context.path.store;
+    let names = store.all(Kind::Namespace).map(|namespace| namespace.key.name.as_str());
+    let mut out: HashSet<_> = names.chain(["default", home]).collect();
+    let mut comparisons = 0;
+    for peer in peers {
+        // A state that is made of manifests may lack these two.
+        for namespace in ["default", home] {
+            if out.contains(namespace) && takes_in(context, peer, home, namespace, &Labels::NONE) {
+                out.remove(namespace);
+            }
+        }
+        let takes_any_pod =
+            peer.ip_block.is_none() && peer.pod_selector.as_ref().is_none_or(|it| it.matches(&Labels::NONE));
+        let Some(selector) = peer.namespace_selector.as_ref().filter(|_| takes_any_pod) else { continue };
+        let candidates = store.candidates(Kind::Namespace, "", selector);
+        comparisons += candidates.len();
+        for namespace in candidates.into_iter().filter(|it| selector.matches(&it.labels)) {
+            out.remove(namespace.key.name.as_str());
+        }
+        if out.is_empty() {
+            break;
+        } else if comparisons > MAX_COMPARISONS {
+            return None;
+        }
+    }
+    Some(out.into_iter().collect())
+}
+
+/// Those of a Service and of its pods.
+pub struct Addresses<'a> {
+    store: &'a Store,
+    service: &'a DnsService<'a>,
+    pods: OnceCell<Vec<IpAddr>>,
+}
+
+impl<'a> Addresses<'a> {
+    pub fn of(context: &Context<'a>, service: &'a DnsService<'a>) -> Self {
+        Self { store: context.path.store, service, pods: OnceCell::new() }
+    }
+
+    pub fn has_service_in(&self, block: &IpBlock) -> bool {
+        self.service.spec.is_some_and(|spec| spec.addresses().any(|address| block.holds_any(&[address])))
+    }
+
+    /// Whether the peer is a block that holds the cluster's pods, going by the addresses that are known.
+    pub fn has_pod_in(&self, peer: &Peer) -> bool {
+        let in_order = || {
+            let mut addresses: Vec<_> =
+                self.service.pods(self.store).filter_map(|pod| pod.pod()?.address).collect();
+            addresses.sort_unstable();
+            addresses
+        };
+        peer.ip_block
+            .as_ref()
+            .is_some_and(|it| it.is_everything() || it.holds_any(self.pods.get_or_init(in_order)))
+    }
+}
