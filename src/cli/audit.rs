@@ -5,7 +5,7 @@ mod installed;
 
 use std::process::ExitCode;
 
-use anyhow::{Result, anyhow};
+use anyhow::Result;
 use jiff::Timestamp;
 use kube::Client;
 
@@ -47,8 +47,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
     let audit = async |client: &Client| {
         let mut report = audit(client, policy.as_ref(), &args).await;
         if let Some(name) = &args.store {
-            store(client, name, &report).await?;
-            report.is_stored = true;
+            store(client, name, &mut report).await;
         }
         Ok(report)
     };
@@ -90,13 +89,14 @@ async fn audit(client: &Client, given: Option<&Policy>, args: &Args) -> Report {
     report
 }
 
-async fn store(client: &Client, name: &str, report: &Report) -> Result<()> {
-    reports::store(client, name, &openreports::object(name, report)).await.map_err(|error| {
-        anyhow!(
-            "cannot store the report ({}): it needs OpenReports' CRDs, and the rights to create and patch that ClusterReport",
+async fn store(client: &Client, name: &str, report: &mut Report) {
+    match reports::store(client, name, &openreports::object(name, report)).await {
+        Ok(()) => report.is_stored = true,
+        Err(error) => report.unchecked.push(format!(
+            "the report was not stored ({}): that needs OpenReports' CRDs, and the rights to create and patch that ClusterReport",
             reason(error).trim()
-        )
-    })
+        )),
+    }
 }
 
 fn leftovers(store: &Store) -> impl Iterator<Item = Diagnostic> {

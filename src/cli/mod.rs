@@ -6,6 +6,7 @@ mod explain;
 mod options;
 mod overview;
 mod print;
+mod program;
 mod reach;
 mod report;
 mod serve;
@@ -21,7 +22,7 @@ use crate::policy::Policy;
 use crate::text::printable;
 
 #[derive(Parser)]
-#[command(version, about)]
+#[command(version, about, bin_name = program::name())]
 #[command(
     after_help = "Exit status: 0 clean or only warnings, 1 a finding that would be denied, 2 could not run."
 )]

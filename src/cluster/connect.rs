@@ -43,8 +43,12 @@ pub fn current_context(kubeconfig: Option<&Path>) -> Result<Option<String>> {
 /// `None` if no file exists. One that exists and is broken is an error, and must not send us to another cluster.
 fn read(named: Option<&Path>) -> Result<Option<Kubeconfig>> {
     let files = named.map_or_else(usual_files, |path| vec![path.to_owned()]);
-    let merged =
-        files.iter().try_fold(Kubeconfig::default(), |all, it| all.merge(Kubeconfig::read_from(it)?));
+    let merged = files.iter().try_fold(Kubeconfig::default(), |all, path| {
+        let mut file = Kubeconfig::read_from(path)?;
+        // kubectl writes "" for none, and then goes by the next file's.
+        file.current_context.take_if(|name| name.is_empty());
+        all.merge(file)
+    });
     Ok(Some(merged.map_err(unusable)?).filter(|_| !files.is_empty()))
 }
 

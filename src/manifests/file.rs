@@ -45,7 +45,8 @@ impl File {
         };
         let text = text.with_context(|| format!("cannot read {}", printable(&name)))?;
         // A renderer that fails leaves its pipe empty, which must not pass for manifests with no fault.
-        let is_pipe = path == Path::new(STDIN) || path.metadata().is_ok_and(|it| it.file_type().is_fifo());
+        let is_pipe = [STDIN, "/dev/stdin"].map(Path::new).contains(&path)
+            || path.metadata().is_ok_and(|it| it.file_type().is_fifo());
         ensure!(
             !is_pipe || has_content(&text),
             "{} has nothing in it: see whether the command that writes to it failed",
@@ -92,8 +93,10 @@ impl File {
     }
 }
 
+/// jq and yq print `null` for a path that is not there.
 fn has_content(text: &str) -> bool {
-    text.lines().map(str::trim).any(|line| !matches!(line, "" | "---") && !line.starts_with('#'))
+    let mut lines = text.lines().map(|line| line.trim_start_matches("---").trim());
+    lines.any(|line| !matches!(line, "" | "..." | "null") && !line.starts_with('#'))
 }
 
 fn read_text(reader: impl Read) -> anyhow::Result<String> {

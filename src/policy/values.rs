@@ -27,9 +27,16 @@ pub fn policy_in(text: &str) -> Result<Option<Policy>, Error> {
     if !fields.keys().any(|key| is_known(key)) {
         return Ok(None);
     }
+    // Beside `policy`, an unknown key may be a later chart's. Without it, it may be `policy` misspelt.
+    let is_misplaced = |key: &str| !fields.contains_key("policy") || is_policy_field(key);
     // `helm get values` prints a heading, which reads as a key with no value.
-    if let Some((key, _)) = fields.into_iter().find(|(key, value)| value.is_some() && !is_known(key)) {
-        return Err(Error::UnknownValue(key));
+    let mut unknown = fields.iter().filter(|(key, value)| value.is_some() && !is_known(key));
+    if let Some((key, _)) = unknown.find(|(key, _)| is_misplaced(key)) {
+        return Err(Error::UnknownValue(key.clone()));
     }
     Ok(Some(one_document::<Values>(text)?.policy.unwrap_or_default()))
+}
+
+fn is_policy_field(key: &str) -> bool {
+    schemars::schema_for!(Policy).get("properties").is_some_and(|fields| fields.get(key).is_some())
 }

@@ -2,3 +2,4 @@
 
 mod generated;
 mod imports;
+mod package;

@@ -47,6 +47,17 @@ fn a_deletion_is_judged_and_shown_where_the_object_was() {
 }
 
 #[test]
+fn a_new_cluster_ip_is_the_deletion_that_it_takes() {
+    let outcome = check(HEALTHY, &HEALTHY.replace("10.96.0.10", "10.96.0.11"), "");
+    outcome
+        .assert_prints(1, "error[service-deletion]: The clusterIP of Service kube-system/kube-dns goes from");
+    outcome.assert_prints(1, "--> new/dns.yaml:5:");
+    let unset = HEALTHY.replace("  clusterIP: 10.96.0.10\n", "");
+    check(HEALTHY, &unset, "").assert_prints(0, CLEAN);
+    check(&unset, HEALTHY, "").assert_prints(0, CLEAN);
+}
+
+#[test]
 fn only_a_fault_that_the_change_adds_is_reported() {
     check(HEALTHY, &with_typo(), "").assert_prints(1, "new/dns.yaml:19:9");
     check(&with_typo(), &with_typo(), "").assert_prints(0, CLEAN);
@@ -79,6 +90,7 @@ fn a_rename_comes_with_the_one_order_that_passes_even_in_audit_mode() {
     let report: Value = serde_json::from_str(&check(HEALTHY, &new, "-o json").stdout).unwrap();
     let object = json!({"kind": "ConfigMap", "namespace": "kube-system", "name": "v2"});
     assert_eq!(report["order"][0], json!({"operation": "CREATE", "object": object, "waitForRollout": false}));
+    check(HEALTHY, &new, "-o sarif").assert_prints(0, "1. create ConfigMap kube-system/v2");
 }
 
 #[test]

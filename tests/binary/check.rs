@@ -124,11 +124,12 @@ fn without_a_cluster_the_live_commands_say_what_to_do() {
 
 #[test]
 fn a_pipe_with_nothing_in_it_is_no_clean_input() {
-    for text in ["", "\u{feff}\r\n", "---\n# Source: chart/templates/a.yaml\n"] {
+    for text in ["", "\u{feff}\r\n", "---\n# Source: chart/templates/a.yaml\n", "null\n", "--- # a\n...\n"] {
         let folder = Folder::new().with("stdin", text).with("dns.yaml", HEALTHY);
         for arguments in ["check -", "check dns.yaml -", "check --base - dns.yaml"] {
             folder.run(arguments).assert_could_not_run("<stdin> has nothing in it");
         }
+        folder.run("check /dev/stdin").assert_could_not_run("has nothing in it");
         folder.run("check dns.yaml stdin").assert_prints(0, CLEAN);
     }
 }
@@ -144,7 +145,7 @@ fn fail_on_goes_by_a_findings_own_severity() {
     for (file, mode, statuses) in [
         ("clean", "Strict", [0, 0, 0]),
         ("warning", "Enforce", [0, 0, 1]),
-        ("warning", "Strict", [1, 1, 1]),
+        ("warning", "Strict", [1, 0, 1]),
         ("error", "Audit", [0, 1, 1]),
         ("error", "Enforce", [1, 1, 1]),
     ] {
@@ -156,6 +157,7 @@ fn fail_on_goes_by_a_findings_own_severity() {
         );
     }
     folder.run("check --policy Audit --fail-on error error.yaml").assert_prints(1, "because of --fail-on");
+    folder.run("check --policy Strict --fail-on error warning.yaml").assert_prints(0, "lets them pass");
 }
 
 #[test]
@@ -170,6 +172,8 @@ fn the_policy_may_be_a_values_file_of_the_chart() {
     check("replicas: 3\npolicy:\n  mode: Lax").assert_could_not_run("line 3");
     check("policy:\n  rules: {nothing: Audit}").assert_could_not_run("unknown rule `nothing`");
     check("replicas: 3\npolcy: {mode: Audit}").assert_could_not_run("no value `polcy`");
+    check("ofALaterChart: 1\npolicy: {mode: Audit}").assert_prints(0, "denied but for audit mode");
+    check("policy:\nmode: Audit").assert_could_not_run("no value `mode`");
     check("moed: Audit").assert_could_not_run("moed");
 }
 

@@ -1,5 +1,6 @@
 //! How the way to a cluster is found.
 
+use std::io::{BufRead, BufReader};
 use std::net::TcpListener;
 
 use serde_json::{Value, json};
@@ -39,8 +40,10 @@ fn a_server_that_is_no_url_is_named() {
 #[test]
 fn a_missing_file_is_skipped_in_the_list_and_an_error_in_the_flag() {
     let folder = Folder::new().with("a", kubeconfig(&["no-scheme"], &json!({}))).with("broken", "a: [");
+    let folder = folder.with("blank", "kind: Config\nclusters: null\ncurrent-context: \"\"");
     let audit = |list| folder.run_with(&[("KUBECONFIG", list)], "audit");
     audit("missing::a:missing").assert_could_not_run("no-scheme");
+    audit("blank:a").assert_could_not_run("no-scheme");
     audit("missing").assert_could_not_run("no kubeconfig was found");
     audit("a:broken").assert_could_not_run("cannot use the kubeconfig");
     folder.run("audit --kubeconfig missing").assert_could_not_run("missing");
@@ -72,4 +75,20 @@ fn a_credential_plugin_that_hangs_is_timed_out() {
     let plugin = json!({"apiVersion": "client.authentication.k8s.io/v1", "command": "/bin/sh", "args": ["-c", script]});
     let folder = Folder::new().with(".kube/config", kubeconfig(&[&silent], &json!({"exec": plugin})));
     folder.run("audit --timeout 1").assert_could_not_run("did not answer within 1 s");
+}
+
+#[test]
+fn a_proxy_is_asked_for_a_tunnel_and_its_password_is_never_shown() {
+    let (listener, proxy) = silent_server();
+    let config = kubeconfig(&["http://api.example.test:6443"], &json!({}));
+    let folder = Folder::new().with(".kube/config", config);
+    let audit = |proxy: &str| folder.run_with(&[("HTTP_PROXY", proxy)], "audit --timeout 2");
+    audit(&proxy).assert_could_not_run("did not answer");
+    listener.set_nonblocking(true).unwrap();
+    let request = BufReader::new(listener.accept().unwrap().0).lines().next().unwrap().unwrap();
+    assert_eq!(request, "CONNECT api.example.test:6443 HTTP/1.1");
+
+    let outcome = audit(&proxy.replace("http://", "ftp://me:hunter2@"));
+    outcome.assert_could_not_run("HTTP_PROXY is not an http, https or socks5 URL");
+    assert!(!outcome.stderr.contains("hunter2"));
 }

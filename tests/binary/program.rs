@@ -1,6 +1,7 @@
 //! Runs the program to its end, in a folder of its own.
 
 use std::fs;
+use std::os::unix::process::CommandExt;
 use std::process::Command;
 
 use tempfile::TempDir;
@@ -32,7 +33,13 @@ impl Folder {
     }
 
     pub fn run_with(&self, environment: &[(&str, &str)], arguments: &str) -> Outcome {
+        self.run_as("dnsguard", environment, arguments)
+    }
+
+    /// As if the program's file had this name.
+    pub fn run_as(&self, name: &str, environment: &[(&str, &str)], arguments: &str) -> Outcome {
         let mut command = Command::new(env!("CARGO_BIN_EXE_dnsguard"));
+        command.arg0(name);
         // With no environment, it cannot find the cluster of whoever runs the tests.
         command.env_clear().env("HOME", self.0.path()).current_dir(&self.0).args(arguments.split(' '));
         command.envs(environment.iter().copied());

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::support::objects::{self, workload};
-use crate::support::{Cluster, Guard, eventually};
+use crate::support::{Cluster, Guard, Outcome, eventually};
 
 const REPORT: &str = "/apis/openreports.io/v1alpha1/clusterreports/dnsguard";
 
@@ -50,10 +50,20 @@ fn failures(report: &Value) -> Vec<&Value> {
     results.filter(|result| result["result"] == "fail").map(|result| &result["policy"]).collect()
 }
 
+/// What the audit found is printed all the same.
+#[track_caller]
+fn assert_not_stored(audit: &Outcome, why: &str) {
+    let says = |text| audit.output.contains(text);
+    assert!(
+        audit.code == 2 && ["was not stored", why, "Service kube-system/kube-dns"].into_iter().all(says),
+        "{audit}"
+    );
+}
+
 #[test]
 fn the_api_server_takes_the_report_under_strict_validation() {
     let cluster = Cluster::with_dns();
-    cluster.dnsguard("audit --store dnsguard").failed_with("OpenReports' CRDs");
+    assert_not_stored(&cluster.dnsguard("audit --store dnsguard"), "OpenReports' CRDs");
     define_cluster_report(&cluster);
     cluster.api.create(&workload("Deployment", "two", "kube-dns")).succeeded();
     let audit = cluster.dnsguard("audit --require-guard --output openreports");
@@ -102,7 +112,10 @@ fn the_scheduled_audit_stores_its_report_and_can_write_nothing_else() {
     let report = cluster.api.get(REPORT).json();
     assert_eq!((&report["summary"]["fail"], &report["summary"]["error"]), (&json!(0), &json!(0)), "{report}");
 
-    cluster.dnsguard(&format!("audit --store other {kubeconfig}")).failed_with("forbidden");
+    assert_not_stored(
+        &cluster.dnsguard(&format!("audit --no-dry-runs --store other {kubeconfig}")),
+        "forbidden",
+    );
     let rights = cluster.kubectl(&format!("auth can-i --list --no-headers {kubeconfig}")).text();
     let writes = |line: &&str| {
         ["create", "patch", "update", "delete", "*]"]

@@ -41,7 +41,8 @@ impl Proposal<'_> {
         let (changes, now) = (self.changes(), Timestamp::now());
         let whole = engine::evaluate(self.store, self.policy, &Request::new(&changes, user, now));
         let rehearsal = Rehearsal::of(self.store, self.policy, &whole.writes, user, now);
-        let rulings = if self.base.is_some() { rehearsal.review(whole.rulings) } else { whole.rulings };
+        let mut rulings = if self.base.is_some() { rehearsal.review(whole.rulings) } else { whole.rulings };
+        rulings.extend(self.intercepted().flat_map(|manifest| self.readdressing(manifest, user, now)));
         let is_blocked = rulings.iter().any(|(_, ruling)| is_blocking(ruling));
         report.order = if is_blocked { Vec::new() } else { rehearsal.order() };
         let diagnostic = |(finding, ruling)| self.diagnostic(&finding, ruling, rehearsal.culprit(&finding));
@@ -63,6 +64,24 @@ impl Proposal<'_> {
         let formers = self.base.into_iter().flat_map(|base| base.manifests.keys());
         let pruned = formers.filter(|key| self.pruned(key).is_some() && is_intercepted(key, self.policy));
         written.chain(pruned.map(|key| Change::Write { old: stored(key), new: None })).collect()
+    }
+
+    /// A Service's address cannot be updated, so a tool that is to apply another has to delete the Service first.
+    fn readdressing(&self, manifest: &Manifest, user: &User, now: Timestamp) -> Vec<(Finding, Ruling)> {
+        let key = &manifest.object.key;
+        let address =
+            |it: &Manifest| Some(it.object.service()?.cluster_ip.clone()).filter(|ip| !ip.is_empty());
+        let addresses = self.former(key).and_then(address).zip(address(manifest));
+        let Some((old, new)) = addresses.filter(|(old, new)| old != new) else { return Vec::new() };
+        let deletion = [Change::Write { old: self.store.get(key).cloned().map(Arc::new), new: None }];
+        let explain = |(finding, ruling): (Finding, Ruling)| {
+            let summary = format!(
+                "The clusterIP of {key} goes from {old} to {new}, which takes deleting the Service. Pods that are running keep asking {old}."
+            );
+            (finding.says(summary, format!("Keep {old}.")).at_field("spec.clusterIP"), ruling)
+        };
+        let verdict = engine::evaluate(self.store, self.policy, &Request::new(&deletion, user, now));
+        verdict.rulings.into_iter().map(explain).collect()
     }
 
     fn former(&self, key: &Key) -> Option<&Manifest> {

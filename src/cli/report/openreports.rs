@@ -1,5 +1,6 @@
 //! A ClusterReport of the OpenReports API, which Policy Reporter reads.
 
+use indexmap::IndexSet;
 use jiff::Timestamp;
 use serde_json::{Map, Value, json};
 
@@ -8,11 +9,13 @@ use crate::cluster::reports::{GROUP, KIND, VERSION};
 use crate::objects::Key;
 use crate::text::shorten;
 
-pub const SOURCE: &str = env!("CARGO_PKG_NAME");
+const SOURCE: &str = env!("CARGO_PKG_NAME");
 const OUTCOMES: [&str; 5] = ["pass", "fail", "warn", "error", "skip"];
 /// etcd takes objects of about 1.5 MB. The summary still counts every result.
 const MAX_RESULTS: usize = 500;
 const MAX_MESSAGE_BYTES: usize = 1024;
+/// A name has at most 253, and may need a number at its end.
+const MAX_NAME_BYTES: usize = 240;
 
 pub fn object(name: &str, report: &Report) -> Value {
     let unchecked = report
@@ -49,12 +52,20 @@ pub fn object(name: &str, report: &Report) -> Value {
     })
 }
 
-/// A valid object name that tells one context's report from another's.
-pub fn name_for(context: &str) -> String {
-    let words = context.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty());
-    let mut name = [SOURCE].into_iter().chain(words).collect::<Vec<_>>().join("-").to_ascii_lowercase();
-    name.truncate(253);
-    name.trim_end_matches('-').to_owned()
+/// A valid object name for each context's report. No two are the same, so one cluster can hold a fleet's reports.
+pub fn names<'a>(contexts: impl Iterator<Item = Option<&'a str>>) -> IndexSet<String> {
+    let mut names = IndexSet::new();
+    for context in contexts.map(Option::unwrap_or_default) {
+        let words = context.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty());
+        let mut name = [SOURCE].into_iter().chain(words).collect::<Vec<_>>().join("-").to_ascii_lowercase();
+        name.truncate(MAX_NAME_BYTES);
+        let name = name.trim_end_matches('-');
+        let mut candidates =
+            [name.to_owned()].into_iter().chain((2..).map(|number| format!("{name}.{number}")));
+        let free = candidates.find(|it| !names.contains(it));
+        names.extend(free);
+    }
+    names
 }
 
 fn result(diagnostic: &Diagnostic) -> Value {
@@ -84,12 +95,18 @@ mod tests {
     use super::*;
 
     #[test]
-    fn any_context_gives_a_valid_name() {
+    fn every_context_gets_a_valid_name_of_its_own() {
+        let contexts = ["arn:aws:eks:eu-west-1:1:cluster/Prod_", "ü", "a_b", "a-b", "A.B"];
         assert_eq!(
-            name_for("arn:aws:eks:eu-west-1:1:cluster/Prod_"),
-            "dnsguard-arn-aws-eks-eu-west-1-1-cluster-prod"
+            Vec::from_iter(names(contexts.into_iter().map(Some))),
+            [
+                "dnsguard-arn-aws-eks-eu-west-1-1-cluster-prod",
+                "dnsguard",
+                "dnsguard-a-b",
+                "dnsguard-a-b.2",
+                "dnsguard-a-b.3"
+            ]
         );
-        assert_eq!(name_for("ü"), "dnsguard");
     }
 
     #[test]

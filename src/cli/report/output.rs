@@ -21,7 +21,7 @@ pub struct Output {
     /// The report's format
     #[arg(long = "output", short = 'o', value_enum, default_value = "text")]
     format: Format,
-    /// Exit 1 for a finding of this severity or worse, even if the policy would let it through
+    /// Exit 1 for a finding whose own severity is this or worse, whatever the policy makes of it
     #[arg(long, value_enum, value_name = "SEVERITY")]
     fail_on: Option<Level>,
     /// The repository's file that SARIF names for a finding in a cluster or a pipe
@@ -39,8 +39,15 @@ impl Output {
     }
 
     fn write(&self, mut reports: Vec<Report>, is_fleet: bool) -> Result<ExitCode> {
-        for report in reports.iter_mut().filter(|it| self.fails(it) && it.count(Level::Error) == 0) {
-            report.notes.push("the exit status is 1 because of --fail-on".to_owned());
+        for report in reports.iter_mut().filter(|_| self.fail_on.is_some()) {
+            let surprise = match (self.fails(report), report.count(Level::Error)) {
+                (true, 0) => "the exit status is 1 because of --fail-on",
+                (false, 1..) => {
+                    "these errors are warnings that Strict mode denies, so --fail-on error lets them pass"
+                }
+                _ => continue,
+            };
+            report.notes.push(surprise.to_owned());
         }
         let pretty = |value| printable_json(&format!("{value:#}\n")).into_owned();
         match self.format {
@@ -49,13 +56,11 @@ impl Output {
             Format::Json => print::plain(&reports.iter().map(json::document).map(pretty).collect::<String>()),
             Format::Sarif => print::plain(&pretty(sarif::log(&reports, self.sarif_location.as_deref()))),
             Format::Openreports => {
-                let object = |report: &Report| {
-                    let context = report.context.as_deref().filter(|_| is_fleet);
-                    openreports::object(&openreports::name_for(context.unwrap_or_default()), report)
-                };
-                print::plain(&serde_saphyr::to_string_multiple(
-                    &reports.iter().map(object).collect::<Vec<_>>(),
-                )?)
+                let contexts = reports.iter().map(|it| it.context.as_deref().filter(|_| is_fleet));
+                let named = openreports::names(contexts).into_iter().zip(&reports);
+                let objects: Vec<_> =
+                    named.map(|(name, report)| openreports::object(&name, report)).collect();
+                print::plain(&serde_saphyr::to_string_multiple(&objects)?)
             }
         }?;
         Ok(if reports.iter().any(|report| self.fails(report)) {
@@ -69,8 +74,7 @@ impl Output {
 
     fn fails(&self, report: &Report) -> bool {
         let fails = |it: &Diagnostic| match self.fail_on {
-            // Under Strict, a warning is shown as the error that the webhook would make of it.
-            Some(threshold) => it.own_level.min(it.level) <= threshold,
+            Some(threshold) => it.own_level <= threshold,
             // A Job that did its work must not be retried.
             None => it.level == Level::Error && !report.is_stored,
         };

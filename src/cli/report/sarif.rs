@@ -5,7 +5,7 @@ use std::path::Path;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::{Value, json};
 
-use super::{Diagnostic, Report};
+use super::{Diagnostic, Report, text};
 use crate::cli::topics::{Topic, topics};
 use crate::manifests::Location;
 
@@ -36,8 +36,9 @@ pub fn log(reports: &[Report], stand_in: Option<&str>) -> Value {
 
 fn invocation(report: &Report) -> Value {
     let notify = |level| move |text: &String| json!({"level": level, "message": message(report, text)});
-    let notifications =
-        report.unchecked.iter().map(notify("error")).chain(report.notes.iter().map(notify("note")));
+    let order = text::order(&report.order);
+    let notes = report.notes.iter().chain(&order).map(notify("note"));
+    let notifications = report.unchecked.iter().map(notify("error")).chain(notes);
     json!({
         "executionSuccessful": report.is_complete(),
         "toolExecutionNotifications": notifications.collect::<Value>(),

@@ -3,6 +3,7 @@
 use annotate_snippets::{AnnotationKind, Element, Group, Level as Heading, Origin, Renderer, Snippet};
 
 use super::{Diagnostic, Level, Report, Step};
+use crate::cli::program;
 use crate::manifests::Location;
 use crate::text::printable;
 
@@ -21,7 +22,7 @@ pub fn render(report: &Report) -> String {
 
     let mut paragraphs: Vec<_> = report.overview.iter().map(ToString::to_string).collect();
     paragraphs.extend(groups.map(|group| Renderer::styled().render(&[group])));
-    paragraphs.extend((!report.order.is_empty()).then(|| order(&report.order)));
+    paragraphs.extend(order(&report.order));
     paragraphs.push(verdict(report));
     paragraphs.join("\n\n") + "\n"
 }
@@ -38,12 +39,13 @@ pub fn render_fleet(reports: &[Report]) -> String {
     sections.chain(lines).collect()
 }
 
-fn order(steps: &[Step]) -> String {
+pub fn order(steps: &[Step]) -> Option<String> {
     let lines = steps.iter().zip(1..).map(|(Step { operation, object, wait_for_rollout }, number)| {
         let wait = if *wait_for_rollout { ", and wait for its rollout" } else { "" };
         format!("\n  {number}. {} {}{wait}", operation.to_lowercase(), printable(&object.described()))
     });
-    format!("Apply these in this order, or the webhook may deny one:{}", lines.collect::<String>())
+    let lines: String = lines.collect();
+    (!steps.is_empty()).then(|| format!("Apply these in this order, or the webhook may deny one:{lines}"))
 }
 
 fn diagnostic(diagnostic: &Diagnostic) -> Group<'_> {
@@ -83,6 +85,8 @@ fn verdict(report: &Report) -> String {
     match (report.is_complete(), report.gravest_first().next()) {
         (false, _) => format!("Incomplete: {counts} in what could be checked."),
         (true, None) => "No faults found.".to_owned(),
-        (true, Some(first)) => format!("{counts}. For more, run `dnsguard explain {}`.", first.rule),
+        (true, Some(first)) => {
+            format!("{counts}. For more, run `{} explain {}`.", program::name(), first.rule)
+        }
     }
 }

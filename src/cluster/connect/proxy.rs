@@ -12,9 +12,8 @@ pub fn to(
     configured: Option<&str>,
     environment: impl Fn(&str) -> Option<String>,
 ) -> Result<Option<Uri>> {
-    // The errors leave the value out, since it may hold a password.
     if let Some(url) = configured.filter(|url| !url.is_empty()) {
-        return url.parse().map(Some).context("its proxy-url is not a URL");
+        return parse("its proxy-url", url).map(Some);
     }
     let variable = |name: &str| {
         [name, &name.to_lowercase()].into_iter().filter_map(&environment).find(|value| !value.is_empty())
@@ -26,7 +25,14 @@ pub fn to(
         return Ok(None);
     };
     let url = if proxy.contains("://") { proxy } else { format!("http://{proxy}") };
-    url.parse().map(Some).with_context(|| format!("{name} is not a URL"))
+    parse(name, &url).map(Some)
+}
+
+/// The error leaves the URL out, since it may hold a password.
+fn parse(setting: &str, url: &str) -> Result<Uri> {
+    let is_supported = |url: &Uri| matches!(url.scheme_str(), Some("http" | "https" | "socks5" | "socks5h"));
+    let url = url.parse().ok().filter(is_supported);
+    url.with_context(|| format!("{setting} is not an http, https or socks5 URL"))
 }
 
 /// The matcher has curl's rules, to which Go adds `*.domain` and `host:port`.
