@@ -101,7 +101,7 @@ impl<'a> Files<'a> {
     }
 
     /// The volume that holds `path` and the path within it, unless that depends on the pod.
-    fn volume<'p>(&self, path: &'p str) -> Option<(&'a Volume, Cow<'p, str>)> {
+    pub fn volume<'p>(&self, path: &'p str) -> Option<(&'a Volume, Cow<'p, str>)> {
         let (mount, rest) = self.mount(path).filter(|(mount, _)| mount.sub_path_expr.is_empty())?;
         let volume = self.spec.volumes.iter().find(|volume| volume.name == mount.name)?;
         match trim(&mount.sub_path) {

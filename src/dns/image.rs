@@ -13,6 +13,65 @@ const STOCK_NAMES: &[&str] = &[
     "coredns-arm64",
 ];
 
+/// The repositories that the CoreDNS and Kubernetes projects publish, or that copy them bit for bit, each with what
+/// its tags have before the release's number.
+const OFFICIAL: &[(&str, &str)] = &[
+    ("registry.k8s.io/coredns/coredns", "v"),
+    ("k8s.gcr.io/coredns/coredns", "v"),
+    ("coredns/coredns", ""),
+    ("rancher/mirrored-coredns-coredns", ""),
+];
+
+/// The user and group of the official image, where that is not root.
+pub const NON_ROOT_ID: u32 = 65532;
+
+/// Whom the official image runs as.
+#[derive(Clone, Copy, PartialEq)]
+pub enum User {
+    Root,
+    /// `nonroot`.
+    Named,
+    Numbered,
+}
+
+impl User {
+    pub fn id(self) -> u32 {
+        if self == Self::Root { 0 } else { NON_ROOT_ID }
+    }
+}
+
+pub fn user(release: Release) -> User {
+    let changes = [(Release::new(1, 14, 7), User::Numbered), (Release::new(1, 11, 0), User::Named)];
+    changes.into_iter().find(|(since, _)| release >= *since).map_or(User::Root, |(_, user)| user)
+}
+
+fn repository(container: &Container) -> &str {
+    let (reference, tag) = (container.image.split('@').next().unwrap_or_default(), container.image_name_and_tag().1);
+    let repository = reference.strip_suffix(tag).unwrap_or(reference).trim_end_matches(':');
+    repository.strip_prefix("docker.io/").unwrap_or(repository)
+}
+
+pub fn is_official(container: &Container) -> bool {
+    OFFICIAL.iter().any(|(official, _)| *official == repository(container))
+}
+
+/// How to write the image instead, if it is malformed, or nearly an official one.
+pub fn misspelling(container: &Container) -> Option<String> {
+    let (written, (name, tag)) = (repository(container), container.image_name_and_tag());
+    let is_allowed = |c: char| c.is_ascii_alphanumeric() || "._-/:@[]".contains(c);
+    if !container.image.chars().all(is_allowed) || name.contains(char::is_uppercase) || tag.contains(':') || container.image.ends_with([':', '/']) {
+        return Some("Write it as REGISTRY/PATH:TAG, with a path in lower case.".to_owned());
+    }
+    let is_near = |official: &str| written.len().abs_diff(official.len()) <= 1 && strsim::osa_distance(official, written) <= 1;
+    let (official, prefix) = OFFICIAL.iter().find(|(official, _)| is_near(official))?;
+    let release = Release::starting(tag).map_or_else(|| "X.Y.Z".to_owned(), |release| release.to_string());
+    // A digest is pulled whatever the tag is, and only Docker Hub has `latest`.
+    let has_tag = container.image.contains('@')
+        || tag.strip_prefix(prefix) == Some(&release)
+        || (*official == "coredns/coredns" && matches!(tag, "" | "latest"));
+    (written != *official || !has_tag).then(|| format!("Its images are named like `{official}:{prefix}{release}`."))
+}
+
 pub fn has_stock_name(container: &Container) -> bool {
     STOCK_NAMES.contains(&container.image_name_and_tag().0)
 }

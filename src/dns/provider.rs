@@ -5,9 +5,11 @@ use std::fmt;
 
 use super::coredns::Surroundings;
 use super::revision::Revision;
+use crate::objects::node::Taint;
 use crate::objects::pod::Pod;
 use crate::objects::workload::{Rollout, Workload};
 use crate::objects::{Key, Kind, Labels, Object, Store, Template};
+use crate::policy::Policy;
 
 pub struct Provider<'a> {
     /// What stays the same while it is the same provider: its own key, that of the workload that would adopt it,
@@ -92,6 +94,25 @@ impl<'a> Provider<'a> {
                 unavailable.max(u32::from(max_surge.of(wanted, true) == 0)) >= wanted
             }
         }
+    }
+
+    /// Whether its pods will tolerate the taint, with what their controller and the policy's `placement` add.
+    pub fn tolerates(&self, policy: &Policy, taint: &Taint) -> bool {
+        let is_added = match self.object.key.kind {
+            Kind::DaemonSet => taint.key.starts_with("node.kubernetes.io/"),
+            // On Fargate, a node with this taint is made for each pod.
+            _ => taint.key == "eks.amazonaws.com/compute-type" || (policy.adds_tolerations() && taint.is_control_plane()),
+        };
+        is_added || self.next.admitted().tolerates(taint)
+    }
+
+    /// Whether its next pod may take this pod's place. It goes by labels, which is quicker than [`Self::owns`].
+    pub fn replaces(&self, pod: &Object) -> bool {
+        pod.key.namespace == self.object.key.namespace
+            && match self.object.workload().filter(|workload| !workload.selector.is_empty()) {
+                Some(workload) => workload.selector.matches(&pod.labels),
+                None => pod.labels.includes(self.next.labels),
+            }
     }
 
     /// The name by which a policy lists it.

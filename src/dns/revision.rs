@@ -8,6 +8,7 @@ use super::files::Files;
 use super::routes::{self, Routes};
 use super::{flags, given};
 use crate::objects::pod_spec::{Container, PodSpec};
+use crate::objects::priority_class::PriorityClass;
 use crate::objects::{Key, Kind, Labels};
 
 pub struct Revision<'a> {
@@ -19,6 +20,7 @@ pub struct Revision<'a> {
     pub is_next: bool,
     around: Surroundings<'a>,
     coredns: OnceCell<Option<CoreDns>>,
+    admitted: OnceCell<Cow<'a, PodSpec>>,
 }
 
 impl<'a> Revision<'a> {
@@ -28,7 +30,12 @@ impl<'a> Revision<'a> {
         labels: &'a Labels,
         is_next: bool,
     ) -> Self {
-        Self { spec, labels, ready: 0, is_next, around, coredns: OnceCell::new() }
+        Self { spec, labels, ready: 0, is_next, around, coredns: OnceCell::new(), admitted: OnceCell::new() }
+    }
+
+    /// The spec of a pod that is made from it now, with what the API server's admission fills in.
+    pub fn admitted(&self) -> &PodSpec {
+        self.admitted.get_or_init(|| super::next_pod::admitted(self.around.store, self.around.namespace, self.spec))
     }
 
     /// Worked out once, however many rules ask. `None` for a server that is not CoreDNS.
@@ -95,6 +102,13 @@ impl<'a> Revision<'a> {
 
     pub fn service_account(&self) -> Key {
         Key::new(Kind::ServiceAccount, self.around.namespace, self.spec.service_account())
+    }
+
+    /// The PriorityClass and the RuntimeClass that it names, and that someone has to create.
+    pub fn classes(&self) -> impl Iterator<Item = Key> {
+        let priority = Some(&self.spec.priority_class_name).filter(|name| PriorityClass::built_in(name).is_none());
+        let names = [(Kind::PriorityClass, priority), (Kind::RuntimeClass, Some(&self.spec.runtime_class_name))];
+        names.into_iter().filter_map(|(kind, name)| Some(Key::new(kind, "", name.filter(|name| !name.is_empty())?)))
     }
 
     /// Whether pods with this other spec serve and depend on the same. Admission adds to a pod what its template

@@ -26,7 +26,8 @@ impl Toleration {
 #[serde(default, rename_all = "camelCase")]
 pub struct Affinity {
     pub node_affinity: Option<NodeAffinity>,
-    pub pod_anti_affinity: Option<PodAntiAffinity>,
+    pub pod_affinity: Option<PodAffinity>,
+    pub pod_anti_affinity: Option<PodAffinity>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
@@ -81,7 +82,7 @@ impl NodeTerm {
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
 #[serde(default)]
-pub struct PodAntiAffinity {
+pub struct PodAffinity {
     #[serde(rename = "requiredDuringSchedulingIgnoredDuringExecution")]
     pub required: List<PodTerm>,
 }
@@ -91,5 +92,20 @@ pub struct PodAntiAffinity {
 pub struct PodTerm {
     pub label_selector: Option<Selector>,
     pub namespaces: List<Text>,
+    pub namespace_selector: Option<Selector>,
     pub topology_key: Text,
+}
+
+/// A topology spread constraint.
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Spread {
+    pub topology_key: Text,
+    when_unsatisfiable: Text,
+}
+
+impl Spread {
+    pub fn is_required(&self) -> bool {
+        self.when_unsatisfiable != "ScheduleAnyway"
+    }
 }

@@ -12,7 +12,7 @@ use self::Presence::{Optional, Required};
 use self::Scope::{AllNamespaces, Cluster, GuardedNamespaces};
 use super::horizontal_pod_autoscaler as hpa;
 use super::metadata::Metadata;
-use super::{config_map, namespace, network_policy, node, pod, rbac, service, service_account, workload};
+use super::{config_map, namespace, limit_range, network_policy, node, pod, priority_class, rbac, resource_quota, runtime_class, service, service_account, workload};
 
 const WRITES: &[Operation] = &[Create, Update, Delete];
 const WRITES_AND_SCALE: &[Operation] = &[Create, Update, Delete, Scale];
@@ -57,9 +57,13 @@ kinds! {
     ConfigMap: "", "v1", "configmaps", GuardedNamespaces, Required, WRITES, config_map::decode;
     ServiceAccount: "", "v1", "serviceaccounts", GuardedNamespaces, Required, WRITES, service_account::decode;
     HorizontalPodAutoscaler: "autoscaling", "v2", "horizontalpodautoscalers", GuardedNamespaces, Optional, WRITES, hpa::decode;
+    ResourceQuota: "", "v1", "resourcequotas", GuardedNamespaces, Optional, WRITES, resource_quota::decode;
+    LimitRange: "", "v1", "limitranges", GuardedNamespaces, Optional, WRITES, limit_range::decode;
     NetworkPolicy: "networking.k8s.io", "v1", "networkpolicies", AllNamespaces, Required, WRITES, network_policy::decode;
     ClusterRole: RBAC, "v1", "clusterroles", Cluster, Required, WRITES, rbac::decode_role;
     ClusterRoleBinding: RBAC, "v1", "clusterrolebindings", Cluster, Required, WRITES, rbac::decode_binding;
+    PriorityClass: "scheduling.k8s.io", "v1", "priorityclasses", Cluster, Optional, WRITES, priority_class::decode;
+    RuntimeClass: "node.k8s.io", "v1", "runtimeclasses", Cluster, Optional, WRITES, runtime_class::decode;
     Namespace: "", "v1", "namespaces", Cluster, Required, &[Update, Delete], namespace::decode;
     Node: "", "v1", "nodes", Cluster, Required, &[Update, Delete], node::decode;
 }

@@ -19,14 +19,17 @@ impl Labels {
         Self(compact_str::format_compact!("{key}={value}"))
     }
 
-    /// With this label too, unless it has the key already.
-    pub(super) fn or(self, key: &str, value: &str) -> Self {
-        if self.get(key).is_some() {
-            return self;
-        }
-        let added = Self::one(key, value);
-        let mut pairs: Vec<_> = self.pairs().chain(added.pairs()).collect();
-        pairs.sort_by_key(|pair| pair.split('=').next());
+    /// Whether it has two values for one key, as only a union can.
+    pub fn has_conflict(&self) -> bool {
+        let keys = || self.pairs().map(|pair| pair.split('=').next());
+        keys().zip(keys().skip(1)).any(|(key, next)| key == next)
+    }
+
+    /// The labels of both. With two values for one key, no object has them all.
+    pub fn union(&self, other: &Self) -> Self {
+        let mut pairs: Vec<_> = self.pairs().chain(other.pairs()).collect();
+        pairs.sort_by_key(|pair| pair.split_once('='));
+        pairs.dedup();
         Self(pairs.join(",").into())
     }
 
@@ -119,6 +122,7 @@ impl Selector {
 
 #[derive(Clone, Debug, PartialEq, Deserialize)]
 pub struct Requirement {
+    #[serde(alias = "scopeName")]
     pub key: Text,
     pub operator: Operator,
     #[serde(default, deserialize_with = "super::list::sorted")]

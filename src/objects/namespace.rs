@@ -3,6 +3,7 @@
 use serde::de::IgnoredAny;
 use serde::{Deserialize, Deserializer};
 
+use super::Labels;
 use super::metadata::{Metadata, Parts};
 
 pub const NAME_LABEL: &str = "kubernetes.io/metadata.name";
@@ -10,6 +11,8 @@ pub const NAME_LABEL: &str = "kubernetes.io/metadata.name";
 pub(super) fn decode<'de, D: Deserializer<'de>>(source: D) -> Result<(Metadata, ()), D::Error> {
     let Parts { mut metadata, .. } = Parts::<IgnoredAny>::deserialize(source)?;
     // The API server sets this label, so a manifest may lack it.
-    metadata.labels = metadata.labels.or(NAME_LABEL, &metadata.name);
+    if metadata.labels.get(NAME_LABEL).is_none() {
+        metadata.labels = metadata.labels.union(&Labels::one(NAME_LABEL, &metadata.name));
+    }
     Ok((metadata, ()))
 }

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Deserializer};
 
 use super::metadata::{Condition, Metadata, Parts, condition};
-use super::quantity::Amounts;
+use super::quantity::{Amounts, Quantity};
 use super::{Labels, List, Text};
 
 /// The label and taint of a control-plane node, by its present name and its old one.
@@ -60,6 +60,8 @@ pub(super) fn decode<'de, D: Deserializer<'de>>(source: D) -> Result<(Metadata, 
     let Parts { metadata, spec, status } = Parts::<Spec, Option<Status>>::deserialize(source)?;
     // A manifest may have no status at all, which says nothing against the node.
     let ready = status.as_ref().is_none_or(|status| condition(&status.conditions, "Ready", "True").is_some());
-    let allocatable = status.unwrap_or_default().allocatable;
+    // Nearly every node lists sizes of huge pages that it has none of.
+    let is_kept = |(resource, it): &(&str, _)| *it != Quantity::ZERO || !resource.starts_with("hugepages-");
+    let allocatable = status.unwrap_or_default().allocatable.iter().filter(is_kept).collect();
     Ok((metadata, Node { taints: spec.taints, cordoned: spec.unschedulable, ready, allocatable }))
 }

@@ -3,11 +3,11 @@
 mod patch;
 #[cfg(test)]
 mod tests;
-mod workers;
 
 use json_patch::PatchOperation;
 
 use crate::dns::DnsPath;
+use crate::dns::scheduling::workers;
 use crate::objects::node::is_control_plane;
 use crate::objects::{Kind, Object, Store};
 use crate::policy::{ControlPlane, Mode, PLACEMENT_RULE as ID, Policy};

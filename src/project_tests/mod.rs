@@ -3,3 +3,4 @@
 mod generated;
 mod imports;
 mod package;
+mod truth;

@@ -59,6 +59,14 @@ impl<'a> Context<'a> {
         self.before?.providers().find(|former| former.identity == provider.identity)
     }
 
+    /// Whether the writes start a rollout of this owner that leaves its Service without a Ready pod until a new one is.
+    pub fn stops_every_pod(&self, owner: &Key) -> bool {
+        self.services.iter().any(|service| {
+            let provider = service.running().find(|provider| provider.identity == *owner);
+            provider.is_some_and(|it| self.rolls_out(it) && it.stops_old_pods_first() && it.ready() == service.endpoints())
+        })
+    }
+
     /// Whether the writes make its controller replace pods that serve.
     pub fn rolls_out(&self, provider: &Provider<'_>) -> bool {
         let former = self.former(provider).and_then(|former| former.object.workload());

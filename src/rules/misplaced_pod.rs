@@ -1,5 +1,6 @@
 use super::example::{Example, Step};
 use super::{Context, Finding, Rule, Source};
+use crate::dns::scheduling::workers;
 use crate::objects::node::is_control_plane;
 use crate::objects::pod::Pod;
 use crate::objects::{Kind, Object};
@@ -19,8 +20,8 @@ are patched to match, so this rule never denies a write. Templates are left alon
 back for ever.
 
 It warns when `Forbid` leaves a pod as it is because no worker could take it. In `audit` it names the pods that predate the policy,
-and any pod that `Forbid` has stranded because the workers went away later. Deleting such a pod frees it: its replacement is placed
-afresh.",
+any pod that `Forbid` has stranded because the workers went away later, and under `Fallback` the pods on the control plane that a worker
+could now take. Delete such a pod, and its replacement is placed afresh.",
     example: EXAMPLE,
     check,
 };
@@ -54,6 +55,11 @@ fn fault(context: &Context<'_>, object: &Object, pod: &Pod) -> Option<Finding> {
         ("stranded", "is stranded: it is kept off the control plane, and no worker can take it".to_owned())
     } else if forbidden && node.is_some_and(|node| is_control_plane(&node.labels)) {
         ("on-control-plane", format!("runs on the control-plane node {}, which the policy forbids", pod.node))
+    } else if context.policy.placement.control_plane == ControlPlane::Fallback
+        && node.is_some_and(|node| is_control_plane(&node.labels))
+        && workers::can_take(context.store, object, &pod.spec)
+    {
+        ("could-move", format!("runs on the control-plane node {}, and a worker could now take it", pod.node))
     } else if !forbidden && !pod.tolerates_control_plane {
         (
             "intolerant",
@@ -88,6 +94,14 @@ mod tests {
         with_pod("Forbid", on("worker-1")).standing(Source::Cluster).quiet();
         with_pod("Allow", on("worker-1")).standing(Source::Cluster).warned(ID);
         with_pod("Unchanged", on("control-plane-1")).standing(Source::Cluster).quiet();
+    }
+
+    #[test]
+    fn under_fallback_a_pod_is_named_once_a_worker_could_take_it() {
+        let tolerant = json!({"spec": {"nodeName": "control-plane-1", "tolerations": [{"operator": "Exists"}]}});
+        let cluster = with_pod("Fallback", tolerant).without("Pod", "dns-1");
+        cluster.standing(Source::Cluster).warned(ID).saying("a worker could now take it");
+        cluster.without("Node", "worker-1").without("Node", "worker-2").standing(Source::Cluster).quiet();
     }
 
     #[test]

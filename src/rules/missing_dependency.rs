@@ -1,3 +1,5 @@
+mod unread;
+
 use super::example::{Example, Step};
 use super::{Basis, Context, Finding, Rule};
 use crate::dns::{Server, rights};
@@ -17,16 +19,19 @@ const EXAMPLE: Example =
 
 pub static RULE: Rule = Rule {
     id: ID,
-    summary: "The provider loses its ConfigMap, a mounted key, its ServiceAccount or a right that it needs",
+    summary: "The provider loses a ConfigMap, key, ServiceAccount, class or right that it needs",
     explanation: "\
 Running pods carry on for a while without these, so the outage comes at the next restart, far from its cause.
 
 A write is denied when it takes away, or makes the provider need without having, a ConfigMap or key that is not marked optional, its
-ServiceAccount or that account's token, or the right to list and watch what its release reads: Services, Namespaces, EndpointSlices
+ServiceAccount or that account's token, its PriorityClass or RuntimeClass, or the right to list and watch what its release reads: Services, Namespaces, EndpointSlices
 (Endpoints before CoreDNS 1.8.1) and, with `pods verified`, Pods. Rights are those in effect, through every ClusterRoleBinding of the
 account and its groups, wildcards and aggregated roles. What is merely not there yet, as in a first install, is a warning. So is
 what is missing in the dry run of an apply, since another object of the set may supply it. A node cache needs the Service that its
 `-upstreamsvc` names, too.
+
+dnsguard reads no Secrets and no storage. A write that makes a provider need a Secret, a PersistentVolumeClaim, other storage or a path on
+the node is warned of, because it could not be checked.
 
 To rename or replace one of them, create the new one, point the provider at it, wait for the rollout, then delete the old one: what a
 Ready pod of an earlier revision mounts is in use. Grant a new right before setting the image that needs it.",
@@ -44,6 +49,10 @@ fn check(context: &Context<'_>, findings: &mut Vec<Finding>) {
             findings.extend(missing_account(context, server));
         }
         findings.extend(missing_token(context, server));
+        if server.is_next {
+            findings.extend(missing_classes(context, server));
+            findings.extend(unread::findings(context, server));
+        }
         if knows(Kind::ClusterRole) && knows(Kind::ClusterRoleBinding) {
             check_rights(context, server, findings);
         }
@@ -127,6 +136,19 @@ fn missing_account(context: &Context<'_>, server: Server<'_>) -> Option<Finding>
              delete the old one.",
         )
     })
+}
+
+fn missing_classes(context: &Context<'_>, server: Server<'_>) -> Vec<Finding> {
+    let absent = server.classes().filter(|key| context.store.knows(key.kind) && context.store.get(key).is_none());
+    let finding = |key: Key| {
+        let field = if key.kind == Kind::PriorityClass { "priorityClassName" } else { "runtimeClassName" };
+        missing(server, "missing-class", key.to_string(), field).says(
+            format!("{server} needs {key}: without it, the API server refuses new DNS pods."),
+            "Keep or create that class. To change a class, create one with a new name, point the provider at it, then \
+             delete the old one.",
+        )
+    };
+    absent.map(finding).collect()
 }
 
 /// A pod that runs has got its token already.

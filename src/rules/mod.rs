@@ -17,14 +17,17 @@ mod broken_autoscaler;
 mod broken_config;
 mod broken_service;
 mod lost_zone;
+mod fragile_provider;
 mod malformed_address;
 mod misplaced_pod;
 pub mod missing_dependency;
 pub mod no_provider;
+pub mod refused_pod;
 mod second_provider;
 pub mod service_deletion;
 mod unschedulable_provider;
 mod wrong_address;
+mod unstartable_pod;
 
 pub static RULES: &[&Rule] = &[
     &service_deletion::RULE,
@@ -33,7 +36,10 @@ pub static RULES: &[&Rule] = &[
     &malformed_address::RULE,
     &broken_service::RULE,
     &no_provider::RULE,
+    &refused_pod::RULE,
     &unschedulable_provider::RULE,
+    &unstartable_pod::RULE,
+    &fragile_provider::RULE,
     &broken_config::RULE,
     &missing_dependency::RULE,
     &blocked_traffic::RULE,

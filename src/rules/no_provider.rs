@@ -112,10 +112,9 @@ pub fn check_restarts(context: &Context<'_>, stored: &[Finding], findings: &mut 
             None if context.rolls_out(provider) => service.endpoints(),
             _ => continue,
         };
-        // Whether a drain is held does not depend on why the next pod fails.
+        // A pod may have to go for a node's sake, and whether a drain is held does not depend on why the next one fails.
         let is_outage = survivors == 0
-            && obstacle.severity == Severity::Error
-            && !removal.is_some_and(|it| it.is_eviction);
+            && removal.is_none_or(|it| obstacle.severity == Severity::Error && !it.is_eviction);
         let pods = if survivors == 0 { "every Ready pod" } else { "Ready pods" };
         let finding = Finding::error(ID, &provider.object.key, "stored-fault").warning_if(!is_outage).says(
             format!(

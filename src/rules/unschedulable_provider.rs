@@ -1,8 +1,12 @@
+use std::collections::BTreeMap;
+
+use super::common::next_pod;
 use super::example::{Example, Step};
-use super::{Context, Finding, Rule};
-use crate::dns::{Provider, scheduling};
+use super::{Basis, Context, Finding, Rule};
+use crate::corefile::Quoted;
+use crate::dns::Server;
+use crate::dns::scheduling::{Demands, Neighbours, Obstacle};
 use crate::objects::Kind;
-use crate::objects::node::Taint;
 
 const ID: &str = "unschedulable-provider";
 
@@ -27,44 +31,82 @@ pub static RULE: Rule = Rule {
     explanation: "\
 The provider's new pods would stay Pending. The old ones serve until they go, so the outage comes later.
 
-A node can take a pod when it is Ready and uncordoned, matches the node selector and required node affinity, has no taint that the
-pod does not tolerate, and is large enough for its CPU and memory requests. Tolerations that `placement` adds are counted. What
-already runs on a node is not.
+A node can take a pod when it is Ready and not cordoned, and meets the pod's `nodeName`, node selector, node affinity, tolerations,
+operating system, spread constraints and requests. Requests count as they do for the scheduler, with limits, init containers, sidecars,
+LimitRange defaults and the RuntimeClass. Tolerations that `placement` adds are counted. What already runs on a node is not.
 
-This is always a warning, since nodes come and go. Where no node is known, it is not checked.",
+This is a warning, since nodes come and go. It is denied where DNS would be gone in seconds: in a rollout that stops the old pods first
+(`Recreate`, or `maxUnavailable` of at least the replicas), and for a DaemonSet that matches no node. A cordon, taint or label of a
+node is never denied.
+
+These are only ever warnings, because dnsguard sees a part of what decides them: pod affinity and anti-affinity, host ports, another
+scheduler, scheduling gates and resource claims. Where no node is known, only the last three are checked.",
     example: EXAMPLE,
     check,
 };
 
+/// How many kinds of obstacle a message names.
+const MAX_REASONS: usize = 4;
+
 fn check(context: &Context<'_>, findings: &mut Vec<Finding>) {
-    if context.store.all(Kind::Node).next().is_none() {
-        return;
-    }
-    for server in context.next_pods().filter(|server| server.provider.is_running()) {
-        let (provider, spec) = (server.provider, server.spec);
-        // A pod that names its node never meets the scheduler.
-        if spec.node_name.is_empty()
-            && !context
-                .store
-                .any_node(|node| scheduling::fits(spec, node, |it| tolerates(context, provider, it)))
-        {
-            findings.push(Finding::at_start(ID, server, "no-node").warning().at_field(provider.pod_field("nodeSelector")).says(
-                format!("No node can take the pods of {}, so cluster DNS stops when its present pods go.", provider.object.key),
-                "Compare its nodeSelector, node affinity, tolerations and requests with the Ready nodes. To let it run on \
-                 the control plane, set the policy's `placement.controlPlane` to Allow or Fallback.",
-            ));
+    // A pod that has its node is not scheduled again.
+    let is_bound = |server: &Server<'_>| server.provider.object.pod().is_some() && !server.spec.node_name.is_empty();
+    for server in context.next_pods().filter(|server| server.provider.is_running() && !is_bound(server)) {
+        findings.extend(no_node(context, server));
+        if next_pod::doubts(context, server.provider) {
+            findings.extend(left_to_others(server));
         }
     }
 }
 
-fn tolerates(context: &Context<'_>, provider: &Provider<'_>, taint: &Taint) -> bool {
-    let added = if provider.object.key.kind == Kind::DaemonSet {
-        // Its controller adds these.
-        taint.key.starts_with("node.kubernetes.io/")
-    } else {
-        context.policy.adds_tolerations() && taint.is_control_plane()
+fn no_node(context: &Context<'_>, server: Server<'_>) -> Option<Finding> {
+    let (store, provider, spec) = (context.store, server.provider, server.revision.admitted());
+    let (key, demands) = (&provider.object.key, Demands::of(spec));
+    // A DaemonSet has a pod on every node, and to search them for each write to a node would cost too much.
+    let neighbours = match key.kind == Kind::DaemonSet && context.writes_any(|kind| kind != Kind::DaemonSet) {
+        true => Neighbours::default(),
+        false => Neighbours::find(store, &key.namespace, (server.labels, spec), |pod| provider.replaces(pod)),
     };
-    added || provider.next.spec.tolerates(taint)
+    let mut obstacles = BTreeMap::<Obstacle<'_>, usize>::new();
+    let has_node = store.any_node(|node| {
+        let own = demands.obstacle(node, |taint| provider.tolerates(context.policy, taint));
+        own.or_else(|| neighbours.obstacle(node)).map(|it| *obstacles.entry(it).or_default() += 1).is_none()
+    });
+    // The last is that of the nodes which come nearest.
+    let (nearest, _) = obstacles.last_key_value().filter(|_| !has_node)?;
+    let is_certain = obstacles.keys().all(|it| it.is_certain());
+    if !is_certain && !next_pod::doubts(context, provider) {
+        return None;
+    }
+    let reasons = obstacles.iter().rev().take(MAX_REASONS).map(|(obstacle, count)| format!("{count} {obstacle}"));
+    let reasons = reasons.collect::<Vec<_>>().join(", ");
+    // Its controller takes its pods from the nodes that do not match, whatever its update strategy.
+    let is_emptied = key.kind == Kind::DaemonSet && nearest.is_mismatch() && context.write_to(key).is_some();
+    let finding = Finding::at_start(ID, server, "no-node").basis(Basis::Absence).warning_if(!is_certain);
+    let finding = if is_emptied && context.before.is_some() && provider.ready() > 0 { finding } else { finding.warning() };
+    Some(finding.at_field(provider.pod_field(nearest.field())).says(
+        format!("No node can take the pods of {key}, so cluster DNS stops when its present pods go. Nodes: {reasons}."),
+        "Change the template or the nodes so that one suits. To let it run on the control plane, set the policy's \
+         `placement.controlPlane` to Allow or Fallback.",
+    ))
+}
+
+/// What keeps a pod Pending until something other than the default scheduler acts.
+fn left_to_others(server: Server<'_>) -> impl Iterator<Item = Finding> {
+    let spec = server.revision.spec;
+    let scheduler = Some(&spec.scheduler_name).filter(|name| !matches!(name.as_str(), "" | "default-scheduler"));
+    let waits = [
+        ("other-scheduler", "schedulerName", scheduler.filter(|_| spec.node_name.is_empty()), "the scheduler", "runs"),
+        ("scheduling-gate", "schedulingGates", spec.scheduling_gates.first().map(|it| &it.name), "the gate", "is lifted"),
+        ("resource-claim", "resourceClaims", spec.resource_claims.first().map(|it| &it.name), "the claim", "is allocated"),
+    ];
+    waits.into_iter().filter_map(move |(cause, field, name, what, happens)| {
+        let finding = Finding::of(ID, server, cause).detail(format!("{cause} {}", name?)).warning();
+        Some(finding.at_field(server.provider.pod_field(field)).says(
+            format!("New pods of {server} stay Pending unless {what} {} {happens}, which dnsguard cannot check.", Quoted(name?)),
+            format!("Remove `{field}`, or make sure that this happens without cluster DNS."),
+        ))
+    })
 }
 
 #[cfg(test)]
@@ -72,7 +114,8 @@ mod tests {
     use serde_json::json;
 
     use super::*;
-    use crate::fixtures::{Cluster, Found};
+    use crate::fixtures::{Cluster, Found, merged, named, workload};
+    use crate::rules::{Severity, Source};
 
     fn with_spec(cluster: &Cluster, spec: serde_json::Value) -> Found {
         cluster.patch("Deployment", "coredns", json!({"spec": {"template": {"spec": spec}}}))
@@ -101,7 +144,7 @@ mod tests {
     #[test]
     fn a_cordoned_or_unready_node_takes_nothing() {
         let pinned = json!({"nodeSelector": {"kubernetes.io/hostname": "worker-1"}});
-        with_spec(&Cluster::healthy(), pinned.clone()).quiet();
+        with_spec(&Cluster::healthy(), pinned.clone()).warned("fragile-provider");
         for state in [json!({"spec": {"unschedulable": true}}), json!({"status": {"conditions": []}})] {
             with_spec(&Cluster::healthy().patched("Node", "worker-1", state), pinned.clone()).warned(ID);
         }
@@ -127,6 +170,90 @@ mod tests {
         };
         requesting("70Mi").quiet();
         requesting("70Gi").warned(ID);
+    }
+
+    fn sized() -> Cluster {
+        let allocatable = json!({"cpu": "4", "memory": "8Gi", "hugepages-2Mi": "0", "example.test/card": "1"});
+        let status = json!({"allocatable": allocatable, "conditions": [{"type": "Ready", "status": "True"}]});
+        no_workers().patched("Node", "control-plane-1", json!({"status": status}))
+    }
+
+    fn stopping_first(cluster: Cluster) -> Cluster {
+        cluster.patched("Deployment", "coredns", json!({"spec": {"strategy": {"type": "Recreate"}}}))
+    }
+
+    #[test]
+    fn requests_count_as_they_do_for_the_scheduler() {
+        let limited = |limits| sized().tries(|it| it.deployment(json!({"resources": {"limits": limits}}), json!({})));
+        limited(json!({"cpu": "4", "example.test/card": "1"})).quiet();
+        for (resource, amount) in [("cpu", "4001m"), ("hugepages-2Mi", "2Mi"), ("example.test/other", "1")] {
+            limited(json!({resource: amount})).warned(ID).saying(&format!("1 with too little {resource}"));
+        }
+        let range = json!({"spec": {"limits": [{"type": "Container", "defaultRequest": {"memory": "9Gi"}}]}});
+        sized().write(merged(named("LimitRange", "large"), range)).warned(ID);
+        let class = |overhead| merged(named("RuntimeClass", "vm"), json!({"overhead": {"podFixed": {"cpu": overhead}}}));
+        let sandboxed = sized().with(class("1")).after(|it| it.deployment(json!({}), json!({"runtimeClassName": "vm"})));
+        sandboxed.write(class("5")).warned(ID);
+    }
+
+    #[test]
+    fn what_is_certain_is_denied_where_the_old_pods_stop_first() {
+        let spread = json!({"topologyKey": "rack", "whenUnsatisfiable": "DoNotSchedule"});
+        for spec in [
+            json!({"nodeSelector": {"pool": "dns"}}),
+            json!({"nodeName": "gone"}),
+            json!({"os": {"name": "windows"}}),
+            json!({"topologySpreadConstraints": [spread]}),
+        ] {
+            with_spec(&Cluster::healthy(), spec.clone()).warned(ID);
+            with_spec(&stopping_first(Cluster::healthy()), spec).denied(ID).saying("stops the old pods first");
+        }
+    }
+
+    #[test]
+    fn what_others_decide_is_never_denied() {
+        let term = json!({"labelSelector": {"matchLabels": {"app": "cache"}}, "topologyKey": "kubernetes.io/hostname"});
+        for spec in [
+            json!({"schedulerName": "packer"}),
+            json!({"schedulingGates": [{"name": "approval"}]}),
+            json!({"resourceClaims": [{"name": "card"}]}),
+            json!({"affinity": {"podAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": [term]}}}),
+        ] {
+            with_spec(&stopping_first(Cluster::healthy()), spec.clone()).warned(ID);
+            let stored = Cluster::healthy().after(|it| it.deployment(json!({}), spec.clone()));
+            stored.standing(Source::Cluster).quiet();
+            stored.patched("Deployment", "coredns", json!({"status": {"readyReplicas": 1}})).standing(Source::Cluster).warned(ID);
+        }
+    }
+
+    #[test]
+    fn other_pods_stand_in_the_way_and_its_own_do_not() {
+        let port = json!({"containerPort": 53, "hostPort": 53, "protocol": "UDP"});
+        let spec = json!({"nodeName": "control-plane-1", "containers": [{"ports": [port]}]});
+        let cluster = no_workers().with(merged(workload("Pod", "cache", "cache"), json!({"spec": spec})));
+        let term = |app| json!([{"labelSelector": {"matchLabels": {"k8s-app": app}}, "topologyKey": "kubernetes.io/hostname"}]);
+        let required = |kind: &str, app| json!({"affinity": {kind: {"requiredDuringSchedulingIgnoredDuringExecution": term(app)}}});
+        with_spec(&cluster, json!({"hostNetwork": true})).warned(ID).saying("host ports");
+        with_spec(&cluster, required("podAntiAffinity", "cache")).warned(ID).saying("anti-affinity");
+        for (kind, app) in [("podAffinity", "cache"), ("podAffinity", "kube-dns"), ("podAntiAffinity", "kube-dns")] {
+            with_spec(&cluster, required(kind, app)).quiet();
+        }
+    }
+
+    #[test]
+    fn a_daemon_set_that_matches_no_node_is_denied() {
+        let set = merged(Cluster::healthy().get("Deployment", "coredns"), json!({"kind": "DaemonSet"}));
+        let cluster = Cluster::healthy().without("Deployment", "coredns").with(set);
+        cluster.patch("DaemonSet", "coredns", json!({"spec": {"template": {"spec": {"nodeSelector": {"a": "b"}}}}})).denied(ID);
+    }
+
+    #[test]
+    fn a_write_to_the_last_node_is_never_denied() {
+        let cluster = stopping_first(no_workers()).under("rules: {unschedulable-provider: Strict}");
+        let taints = json!({"spec": {"taints": [{"key": "team", "effect": "NoExecute"}]}});
+        for found in [cluster.patch("Node", "control-plane-1", taints), cluster.patch("Node", "control-plane-1", json!({"spec": {"unschedulable": true}}))] {
+            assert_eq!(found.warned(ID).0[0].severity, Severity::Advice);
+        }
     }
 
     #[test]

@@ -156,7 +156,7 @@ fn probes<'a>(pod: &PodSpec, container: &'a Container, held: &[IpAddr]) -> Vec<P
         let target = probe.http_get.as_ref().or(probe.tcp_socket.as_ref())?;
         let is_local = pod.host_network && ["127.0.0.1", "::1", "localhost"].contains(&&*target.host);
         let path = probe.http_get.as_ref().map(|get| &*get.path);
-        let port = pod.port_number(&target.port, Protocol::Tcp)?;
+        let port = container.port_number(&target.port)?;
         let is_own = target.host.is_empty() || target.host.parse().is_ok_and(|host| held.contains(&host));
         (is_local || is_own).then_some(Probe { kind, port, path, is_local, has_neighbours })
     });

@@ -81,7 +81,7 @@ fn lacks_capability(server: Server<'_>) -> Option<Finding> {
     // Of the vendors' builds, Amazon's is known to be made the same way.
     let release = coredns.upstream.or(coredns.release.filter(|_| container.image.contains("-eksbuild")))?;
     (release >= Release::new(1, 11, 0) && !container.security_context.keeps("NET_BIND_SERVICE")).then(|| {
-        Finding::of(ID, server, "no-capability").warning().at_field(server.container_field("securityContext.capabilities")).says(
+        Finding::at_start(ID, server, "no-capability").warning().at_field(server.container_field("securityContext.capabilities")).says(
             format!("{server} drops NET_BIND_SERVICE, and CoreDNS 1.11 and later does not start without it."),
             "Add NET_BIND_SERVICE to the container's `securityContext.capabilities.add`, whatever port it listens on.",
         )

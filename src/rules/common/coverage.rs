@@ -1,6 +1,7 @@
 //! DaemonSets that have to be on every node.
 
-use crate::dns::{Provider, scheduling};
+use crate::dns::Provider;
+use crate::dns::scheduling::Demands;
 use crate::objects::node::{Node, Taint};
 use crate::objects::{Kind, Object};
 use crate::rules::{Context, Finding};

@@ -4,3 +4,4 @@ pub mod corefile;
 pub mod coverage;
 pub mod place;
 pub mod unserved;
+pub mod next_pod;

@@ -161,3 +161,36 @@ fn an_absence_counts_in_full_only_in_a_cluster() {
         Cluster::healthy().without(kind, "coredns").standing(Source::Manifests).warned(ID);
     }
 }
+
+#[test]
+fn a_class_that_the_pods_name_must_be_there() {
+    for (kind, field) in [("PriorityClass", "priorityClassName"), ("RuntimeClass", "runtimeClassName")] {
+        let naming = |cluster: &Cluster| cluster.deployment(json!({}), json!({field: "dns"}));
+        Cluster::healthy().tries(naming).denied(ID).saying(kind);
+        let cluster = Cluster::healthy().with(named(kind, "dns")).with(named(kind, "other")).step(naming);
+        cluster.delete(kind, "dns").denied(ID);
+        cluster.delete(kind, "other").quiet();
+    }
+    let priority = |name| Cluster::healthy().tries(|it| it.deployment(json!({}), json!({"priorityClassName": name})));
+    priority("system-cluster-critical").quiet();
+    priority("system-cluster-criticall").denied(ID);
+}
+
+#[test]
+fn what_the_guard_does_not_read_is_warned_of_when_it_is_added() {
+    let adding = |source| Cluster::healthy().write(Cluster::healthy().with_custom(source).get("Deployment", "coredns"));
+    for source in [
+        json!({"secret": {"secretName": "tls"}}),
+        json!({"projected": {"sources": [{"secret": {"name": "tls"}}]}}),
+        json!({"persistentVolumeClaim": {"claimName": "zones"}}),
+        json!({"hostPath": {"path": "/zones", "type": "Directory"}}),
+        json!({"iscsi": {"lun": 0}}),
+    ] {
+        adding(source.clone()).warned(ID).saying("could not be checked");
+        let stored = Cluster::healthy().with_custom(source);
+        stored.standing(Source::Cluster).quiet();
+        stored.tries(|it| it.image("registry.k8s.io/coredns/coredns:v1.12.2")).quiet();
+    }
+    adding(json!({"secret": {"secretName": "tls", "optional": true}})).quiet();
+    adding(json!({"emptyDir": {}})).quiet();
+}

@@ -1,0 +1,54 @@
+//! What the API server's own admission makes of a template.
+
+use std::borrow::Cow;
+
+use crate::objects::limit_range::LimitRange;
+use crate::objects::pod_spec::PodSpec;
+use crate::objects::priority_class::PriorityClass;
+use crate::objects::quantity::Amounts;
+use crate::objects::runtime_class::RuntimeClass;
+use crate::objects::{Kind, Object, Store};
+
+/// A container has three or four resources. The bound keeps defaults times containers small.
+const MAX_DEFAULTS: usize = 16;
+
+/// The spec with the defaults of the namespace's LimitRanges, and with what its RuntimeClass adds.
+pub(super) fn admitted<'a>(store: &Store, namespace: &str, template: &'a PodSpec) -> Cow<'a, PodSpec> {
+    let mut spec = Cow::Borrowed(template);
+    let ranges = store.in_namespace(Kind::LimitRange, namespace).filter_map(Object::facts::<LimitRange>);
+    let items: Vec<_> = ranges.flat_map(|range| &range.limits).filter(|it| it.r#type == "Container").collect();
+    if !items.is_empty() {
+        let few = |amounts: Amounts| amounts.iter().take(MAX_DEFAULTS).collect::<Amounts>();
+        let limits = few(items.iter().flat_map(|item| item.default.iter()).collect());
+        let requests = few(items.iter().flat_map(|item| item.default_request.iter()).collect());
+        let PodSpec { containers, init_containers, .. } = spec.to_mut();
+        for own in containers.iter_mut().chain(init_containers.iter_mut()).map(|it| &mut it.resources) {
+            own.requests = own.requests.or(&own.limits).or(&requests);
+            own.limits = own.limits.or(&limits);
+        }
+    }
+    if let Some(class) = runtime_class(store, template) {
+        let spec = spec.to_mut();
+        spec.overhead = class.overhead.clone();
+        spec.node_selector = spec.node_selector.union(&class.scheduling.node_selector);
+        spec.tolerations = Some(spec.tolerations().iter().chain(&class.scheduling.tolerations).cloned().collect());
+    }
+    spec
+}
+
+pub fn runtime_class<'s>(store: &'s Store, spec: &PodSpec) -> Option<&'s RuntimeClass> {
+    let name = Some(&spec.runtime_class_name).filter(|name| !name.is_empty())?;
+    store.named(Kind::RuntimeClass, "", name)?.facts()
+}
+
+/// The class that the pod gets, and its name, which is empty where there is none to get. `None` if it is not known.
+pub fn priority_class<'a>(store: &'a Store, spec: &'a PodSpec) -> Option<(&'a str, PriorityClass)> {
+    let name = spec.priority_class_name.as_str();
+    if !name.is_empty() {
+        let stored = || store.named(Kind::PriorityClass, "", name)?.facts().copied();
+        return Some((name, PriorityClass::built_in(name).or_else(stored)?));
+    }
+    let classes = store.all(Kind::PriorityClass).filter_map(|it| Some((&*it.key.name, *it.facts::<PriorityClass>()?)));
+    let default = classes.filter(|(_, class)| class.is_global_default).min_by_key(|(_, class)| class.value);
+    store.knows(Kind::PriorityClass).then(|| default.unwrap_or_default())
+}

@@ -1,0 +1,98 @@
+//! A security context. A pod's and a container's have most fields in common, so one type reads both.
+
+use serde::Deserialize;
+
+use crate::objects::{List, Text};
+
+/// The sysctls that a kubelet allows by default, and Pod Security with it, each with the minor release of
+/// Kubernetes from which on.
+pub const SAFE_SYSCTLS: &[(&str, u32)] = &[
+    ("kernel.shm_rmid_forced", 0),
+    ("net.ipv4.ip_local_port_range", 0),
+    ("net.ipv4.tcp_syncookies", 0),
+    ("net.ipv4.ping_group_range", 0),
+    ("net.ipv4.ip_unprivileged_port_start", 0),
+    ("net.ipv4.ip_local_reserved_ports", 27),
+    ("net.ipv4.tcp_keepalive_time", 29),
+    ("net.ipv4.tcp_fin_timeout", 29),
+    ("net.ipv4.tcp_keepalive_intvl", 29),
+    ("net.ipv4.tcp_keepalive_probes", 29),
+    ("net.ipv4.tcp_rmem", 32),
+    ("net.ipv4.tcp_wmem", 32),
+];
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct SecurityContext {
+    pub run_as_user: Option<u32>,
+    pub run_as_group: Option<u32>,
+    pub run_as_non_root: Option<bool>,
+    pub seccomp_profile: Option<Profile>,
+    pub app_armor_profile: Option<Profile>,
+    pub se_linux_options: Option<Box<SeLinuxOptions>>,
+    // A container's alone.
+    pub capabilities: Capabilities,
+    pub privileged: bool,
+    pub allow_privilege_escalation: Option<bool>,
+    pub proc_mount: ProcMount,
+    // A pod's alone.
+    pub fs_group: Option<u32>,
+    pub supplemental_groups: List<u32>,
+    pub sysctls: List<Sysctl>,
+}
+
+impl SecurityContext {
+    /// Whether the container has a capability that runtimes give by default. They apply `ALL` first and drops last.
+    pub fn keeps(&self, capability: &str) -> bool {
+        let has = |names: &[Text], wanted: &str| {
+            names.iter().any(|name| name.to_ascii_uppercase().trim_start_matches("CAP_") == wanted)
+        };
+        let Capabilities { add, drop } = &self.capabilities;
+        self.privileged || (!has(drop, capability) && (has(add, capability) || !has(drop, "ALL")))
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(default)]
+pub struct Capabilities {
+    pub add: List<Text>,
+    pub drop: List<Text>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize)]
+#[serde(default)]
+pub struct Profile {
+    pub r#type: ProfileType,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize)]
+pub enum ProfileType {
+    Localhost,
+    Unconfined,
+    #[default]
+    #[serde(other)]
+    RuntimeDefault,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize)]
+pub enum ProcMount {
+    Unmasked,
+    #[default]
+    #[serde(other)]
+    Default,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(default)]
+pub struct SeLinuxOptions {
+    pub user: Text,
+    pub role: Text,
+    pub r#type: Text,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(default)]
+pub struct Sysctl {
+    pub name: Text,
+    pub value: Text,
+}

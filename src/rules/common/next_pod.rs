@@ -1,0 +1,44 @@
+//! What the rules about the next pod share.
+
+use crate::dns::{Provider, Server};
+use crate::objects::Kind;
+use crate::objects::pod_spec::{Container, PodSpec};
+use crate::rules::{Context, Source};
+
+/// Of one provider under one rule. A spec can hold thousands of containers, each with the same fault.
+pub const MAX_FINDINGS: usize = 20;
+
+/// The templates of the providers that will make pods, unless the writes bear only on where pods run.
+pub fn templates<'a>(context: &Context<'a>) -> impl Iterator<Item = Server<'a>> + use<'a> {
+    let is_moot =
+        !context.writes.is_empty() && !context.writes_any(|kind| !matches!(kind, Kind::Node | Kind::NetworkPolicy));
+    context.next_pods().filter(move |server| !is_moot && server.provider.is_running())
+}
+
+/// Whether to speak of what may well work, and cannot be checked. That is so when a provider changes, and when half
+/// of its pods are not Ready. A first install is its distribution's own work, and Ready pods settle the doubt.
+pub fn doubts(context: &Context<'_>, provider: &Provider<'_>) -> bool {
+    if !context.writes.is_empty() {
+        return context.before.is_none() || context.former(provider).is_some();
+    }
+    let ready = provider.object.workload().map_or(0, |it| it.status.ready).max(provider.ready());
+    context.source == Source::Cluster && ready <= provider.wanted() / 2
+}
+
+/// Each container, after the path of its field in the spec.
+pub fn containers(spec: &PodSpec) -> impl Iterator<Item = (ContainerPath, &Container)> {
+    let paths = |count, is_init| (0..count).map(move |index| ContainerPath { is_init, index });
+    paths(spec.containers.len(), false).chain(paths(spec.init_containers.len(), true)).zip(spec.all_containers())
+}
+
+#[derive(Clone, Copy)]
+pub struct ContainerPath {
+    pub is_init: bool,
+    pub index: usize,
+}
+
+impl ContainerPath {
+    pub fn field(self, name: &str) -> String {
+        format!("{}.{}.{name}", if self.is_init { "initContainers" } else { "containers" }, self.index)
+    }
+}

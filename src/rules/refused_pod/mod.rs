@@ -1,0 +1,116 @@
+mod limit_range;
+mod pod_security;
+mod quota;
+#[cfg(test)]
+mod tests;
+
+use super::common::next_pod;
+use super::example::{Example, Step};
+use super::{Basis, Context, Finding, Rule};
+use crate::dns::{Provider, Server, next_pod as admission};
+use crate::objects::{FieldPath, Key, Kind};
+use crate::text::shorten;
+
+pub const ID: &str = "refused-pod";
+/// Of a message of the API server's, in bytes.
+const MAX_REASON: usize = 600;
+
+const EXAMPLE: Example = Example::new(
+    Step::Create("apiVersion: v1\nkind: ResourceQuota\nmetadata: {name: team}\nspec: {hard: {limits.cpu: 100}}"),
+    Step::Create("apiVersion: v1\nkind: ResourceQuota\nmetadata: {name: team}\nspec: {hard: {pods: 100}}"),
+);
+
+pub static RULE: Rule = Rule {
+    id: ID,
+    summary: "The API server would refuse the next DNS pod",
+    explanation: "\
+The API server checks a pod when it is created, and leaves running pods alone. A quota or a limit that DNS pods do not meet causes
+no harm until they restart, and then none comes back.
+
+A write is denied when, after it, the next pod would be refused by:
+
+- a ResourceQuota that covers the pod, and that counts a request or limit which the pod does not set, or has no room for it
+- a LimitRange, with its defaults filled in
+- its PriorityClass or RuntimeClass, because the template states another `priority`, `preemptionPolicy`, `overhead` or node selector
+
+It makes no difference whether you write the template or the other object. Two cases are warnings: a quota with room for some DNS
+pods but not for all of them and one replacement, and a Pod Security level that the pods do not meet, since the API server may exempt
+the namespace. The second is denied in a rollout that stops the old pods first.
+
+A webhook cannot see other webhooks or admission policies. `dnsguard audit` therefore creates the next pod as a dry run, with your
+rights, and reports the API server's answer. It reports a provider's `ReplicaFailure` condition too.",
+    example: EXAMPLE,
+    check,
+};
+
+fn check(context: &Context<'_>, findings: &mut Vec<Finding>) {
+    // Nothing makes a bare pod again.
+    let is_replaced = |it: &Server<'_>| it.provider.object.pod().is_none_or(|pod| !pod.pinned && it.provider.object.controller.is_some());
+    for server in next_pod::templates(context).filter(is_replaced) {
+        let mut found = Vec::new();
+        limit_range::check(context, server, &mut found);
+        quota::check(context, server, &mut found);
+        found.extend(pod_security::check(context, server));
+        check_classes(context, server, &mut found);
+        if found.iter().all(|it| !it.stops_new_pods) {
+            found.extend(replica_failure(context, server));
+        }
+        findings.append(&mut found);
+    }
+}
+
+/// `judge` is the object that the pod does not meet.
+fn refusal(server: Server<'_>, cause: &'static str, judge: &Key, problem: &str, fix: impl Into<String>) -> Finding {
+    let summary = format!("{judge} refuses new pods of {server}: {problem}. DNS fails when the running ones restart.");
+    Finding::at_start(ID, server, cause).basis(Basis::Mismatch).at(judge, FieldPath::Whole).says(summary, fix)
+}
+
+/// The fields that admission fills in from a class, and that a template may state only if it agrees.
+fn check_classes(context: &Context<'_>, server: Server<'_>, findings: &mut Vec<Finding>) {
+    let (store, spec) = (context.store, server.spec);
+    let mut disagrees = |field: &'static str, class: &str| {
+        let finding = Finding::at_start(ID, server, "class-mismatch").detail(field).basis(Basis::Mismatch);
+        findings.push(finding.at_field(server.provider.pod_field(field)).says(
+            format!("The `{field}` of {server} is not what its {class} gives, so the API server refuses its new pods."),
+            format!("Take `{field}` out of the template, or make it agree with the {class}."),
+        ));
+    };
+    let states_priority = spec.priority.is_some() || !spec.preemption_policy.is_empty();
+    if let Some((_, class)) = states_priority.then(|| admission::priority_class(store, spec)).flatten() {
+        if spec.priority.is_some_and(|priority| priority != class.value) {
+            disagrees("priority", "PriorityClass");
+        }
+        if !spec.preemption_policy.is_empty() && (spec.preemption_policy == "Never") != class.never_preempts {
+            disagrees("preemptionPolicy", "PriorityClass");
+        }
+    }
+    let class = admission::runtime_class(store, spec);
+    let is_known = class.is_some() || spec.runtime_class_name.is_empty();
+    if is_known && !spec.overhead.is_empty() && class.is_none_or(|class| class.overhead != spec.overhead) {
+        disagrees("overhead", "RuntimeClass");
+    }
+    if class.is_some() && server.admitted().node_selector.has_conflict() {
+        disagrees("nodeSelector", "RuntimeClass");
+    }
+}
+
+/// The condition outlasts its cause, so it says nothing against a write that may be the repair.
+fn replica_failure(context: &Context<'_>, server: Server<'_>) -> Option<Finding> {
+    let reason = server.provider.object.workload()?.status.replica_failure.as_ref()?;
+    let only_removes_pods = context.writes.iter().all(|write| write.key.kind == Kind::Pod && write.new.is_none());
+    let finding = refused_by_api_server(server.provider, "replica-failure", reason);
+    only_removes_pods.then(|| if context.writes.is_empty() { finding } else { finding.warning() })
+}
+
+/// What the API server answered to a pod of this provider.
+pub fn refused_by_api_server(provider: &Provider<'_>, cause: &'static str, reason: &str) -> Finding {
+    let finding = Finding::error(ID, &provider.object.key, cause).says(
+        format!("The API server refuses new pods of {provider}: {}", shorten(reason, MAX_REASON)),
+        "Change what the message names, or the pod template, before any DNS pod restarts.",
+    );
+    // A pod that goes makes room for its replacement.
+    let is_only_full = reason.contains("exceeded quota") && provider.ready() > 0;
+    let mut finding = finding.basis(Basis::Mismatch);
+    (finding.owner, finding.stops_new_pods) = (provider.identity.clone(), true);
+    finding.warning_if(is_only_full)
+}

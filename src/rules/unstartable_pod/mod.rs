@@ -1,0 +1,120 @@
+mod identity;
+mod image;
+mod probes;
+mod runtime;
+#[cfg(test)]
+mod tests;
+
+use super::common::next_pod::{self, ContainerPath, MAX_FINDINGS};
+use super::example::{Example, Step};
+use super::{Context, Finding, Rule};
+use crate::corefile::Release;
+use crate::dns::{Server, image as images};
+use crate::objects::Kind;
+use crate::objects::pod_spec::Container;
+
+const ID: &str = "unstartable-pod";
+
+const RESOURCES: &str = "/spec/template/spec/containers/0/resources";
+const EXAMPLE: Example = Example::new(
+    Step::Set(Kind::Deployment, "coredns", RESOURCES, r#"{"limits": {"memory": "170m"}}"#),
+    Step::Set(Kind::Deployment, "coredns", RESOURCES, r#"{"limits": {"memory": "170Mi"}}"#),
+);
+
+pub static RULE: Rule = Rule {
+    id: ID,
+    summary: "The next DNS pod would be scheduled, and never become Ready",
+    explanation: "\
+A write is denied when the kubelet or the container runtime is certain to fail the next pod:
+
+- `runAsNonRoot` with user 0, or with the stock image and no `runAsUser` (its user is root before CoreDNS 1.11, and a name
+  before 1.14.7)
+- a command, an exec probe or a `postStart` hook that the stock image has no program for (it holds `/coredns` and no shell)
+- a readiness or startup probe on a port name that the container lacks, or an HTTPS or gRPC probe of CoreDNS
+- a memory limit under 6Mi, such as `170m`, which is 0.17 bytes
+- a file mode that keeps CoreDNS from reading its Corefile, or a volume that hides the program or the ServiceAccount's token
+
+It is warned of when failure is likely: a memory limit under 25Mi, a tag in a form that the stock registry does not use, an image that
+is no longer a DNS server, or a probe that waits more than two minutes.
+
+Some changes work on one cluster and fail on another, and dnsguard cannot see which: an unsafe sysctl, a readiness gate, a new init
+container, a low port without `NET_BIND_SERVICE`, a seccomp profile on the node, or a variable that moves the API server. A write that
+adds one to a provider is warned of. `audit` names them only while half of the provider's pods are not Ready.",
+    example: EXAMPLE,
+    check,
+};
+
+#[derive(Clone, Copy, PartialEq)]
+enum Certainty {
+    Certain,
+    Likely,
+    /// It depends on the node, or on something else that dnsguard does not read.
+    Unchecked,
+}
+
+/// Collects the faults of one template.
+struct Faults<'a> {
+    server: Server<'a>,
+    doubts: bool,
+    found: Vec<Finding>,
+}
+
+impl Faults<'_> {
+    /// `problem` follows the provider's name. With the cause, `detail` tells one fault from another.
+    fn add(&mut self, certainty: Certainty, (cause, detail): (&'static str, &str), field: &str, problem: &str, fix: &str) {
+        if self.found.len() >= MAX_FINDINGS || (certainty == Certainty::Unchecked && !self.doubts) {
+            return;
+        }
+        let outcome = match certainty {
+            Certainty::Certain => "New DNS pods cannot become Ready.",
+            Certainty::Likely => "New DNS pods are not likely to become Ready.",
+            Certainty::Unchecked => "dnsguard cannot check whether new DNS pods will become Ready.",
+        };
+        let finding = Finding::at_start(ID, self.server, cause).detail(format!("{cause} {detail}"));
+        let finding = finding.at_field(self.server.provider.pod_field(field)).warning_if(certainty != Certainty::Certain);
+        self.found.push(finding.says(format!("{} {problem}. {outcome}", self.server), fix));
+    }
+}
+
+/// One container of the template.
+#[derive(Clone, Copy)]
+struct Part<'a> {
+    path: ContainerPath,
+    container: &'a Container,
+    /// It is the one that answers queries.
+    is_server: bool,
+    /// The release, if its image is the CoreDNS project's own or a copy.
+    upstream: Option<Release>,
+}
+
+impl Part<'_> {
+    /// It must keep running for the pod to be Ready.
+    fn is_lasting(&self) -> bool {
+        !self.path.is_init || self.container.is_sidecar()
+    }
+
+    /// Of a fault that rests on what is in the image. A copy in another registry may have been built anew.
+    fn by_image(&self) -> Certainty {
+        let is_known = images::is_official(self.container) && self.upstream.is_some_and(Release::is_in_table);
+        if is_known { Certainty::Certain } else { Certainty::Likely }
+    }
+}
+
+fn check(context: &Context<'_>, findings: &mut Vec<Finding>) {
+    for server in next_pod::templates(context) {
+        let mut faults = Faults { server, doubts: next_pod::doubts(context, server.provider), found: Vec::new() };
+        let spec = server.admitted();
+        let server_index = server.coredns().map(|it| it.container).or((spec.containers.len() == 1).then_some(0));
+        for (path, container) in next_pod::containers(spec) {
+            let is_server = !path.is_init && Some(path.index) == server_index;
+            let part = Part { path, container, is_server, upstream: images::upstream_release(container) };
+            image::check(part, &mut faults);
+            identity::check(part, &mut faults);
+            probes::check(part, &mut faults);
+            runtime::check_container(part, &mut faults);
+        }
+        image::check_change(context, &mut faults);
+        runtime::check_pod(&mut faults);
+        findings.append(&mut faults.found);
+    }
+}
