@@ -11,7 +11,7 @@ mod tests;
 
 pub use limits::is_heavy;
 pub use message::{denial, headline, warnings};
-pub use options::AUDIT_GRACE_PERIOD;
+pub use options::{AUDIT_GRACE_PERIOD, AUDIT_MANAGER};
 pub use review::{BadReview, PROBE_ANSWER, PROBE_NAME, Review};
 
 #[derive(Clone, Copy, Debug, PartialEq)]

@@ -2,6 +2,7 @@
 
 mod fleet;
 mod installed;
+mod next_pod;
 
 use std::process::ExitCode;
 
@@ -76,7 +77,9 @@ async fn audit(client: &Client, given: Option<&Policy>, args: &Args) -> Report {
     let path = DnsPath::new(&store, &policy);
     // Every check that sends a dry run depends on this.
     let sends_dry_runs = !args.no_dry_runs;
-    if !sends_dry_runs {
+    if sends_dry_runs {
+        next_pod::examine(client, &path, now, &mut report).await;
+    } else {
         report.notes.push("the checks that send a dry run were skipped, as --no-dry-runs asks".to_owned());
     }
     let demands = Demands {

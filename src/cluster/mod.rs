@@ -6,6 +6,7 @@ pub mod claims;
 pub mod connect;
 mod events;
 mod live;
+pub mod next_pod;
 mod objects;
 pub mod probe;
 pub mod reports;

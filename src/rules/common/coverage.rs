@@ -16,15 +16,14 @@ pub fn missed_nodes(
     say: impl Fn(&str) -> Finding,
 ) -> Vec<Finding> {
     let is_node_write = context.writes_any(|kind| kind == Kind::Node);
+    let sets: Vec<_> = sets.iter().map(|set| (set, Demands::of(set.next.admitted()))).collect();
     let is_missed = |node: &&Object| {
-        let runs = |set: &&Provider<'_>| {
-            // Its controller tolerates Kubernetes' own taints, and only NoExecute removes a pod that is there.
+        let runs = |(set, demands): &(&&Provider<'_>, Demands<'_>)| {
+            // Only NoExecute removes a pod that is there.
             let is_tolerated = |taint: &Taint| {
-                taint.key.starts_with("node.kubernetes.io/")
-                    || (is_node_write && taint.effect != "NoExecute")
-                    || set.next.spec.tolerates(taint)
+                (is_node_write && taint.effect != "NoExecute") || set.tolerates(context.policy, taint)
             };
-            scheduling::fits(set.next.spec, node, is_tolerated)
+            demands.fit(node, is_tolerated)
         };
         node.facts::<Node>().is_some_and(|it| it.ready && !it.cordoned) && !sets.iter().any(runs)
     };

@@ -1,0 +1,70 @@
+//! Creates a provider's next pod as a dry run, which is the only way to hear what every admission plugin says to it.
+
+use k8s_openapi::api::core::v1::Pod;
+use kube::api::{DynamicObject, PostParams};
+use kube::core::Request;
+use kube::{Api, Client, Resource};
+use serde_json::{Value, json};
+
+use super::objects::Collection;
+use crate::admission::AUDIT_MANAGER;
+use crate::objects::{Kind, Object};
+
+pub enum Admission {
+    Admitted,
+    /// With the API server's reason.
+    Refused(String),
+    /// The request never came as far as admission: no right to it, most often.
+    NotAsked(String),
+}
+
+/// `owner` is what would create the pod: the workload itself, or a Deployment's newest ReplicaSet.
+pub async fn dry_run(client: &Client, workload: &Object, owner: &Object) -> Admission {
+    let key = &workload.key;
+    let attempt = async {
+        let resource = Collection::of(key.kind, &key.namespace).resource();
+        let whole = Api::<DynamicObject>::namespaced_with(client.clone(), &key.namespace, &resource).get(&key.name).await?;
+        let options = PostParams { dry_run: true, field_manager: Some(AUDIT_MANAGER.to_owned()) };
+        let body = pod(&whole.data["spec"], owner).to_string().into();
+        let request = Request::new(Pod::url_path(&(), Some(&key.namespace))).create(&options, body);
+        client.request_text(request.map_err(kube::Error::BuildRequest)?).await
+    };
+    match attempt.await {
+        Ok(_) => Admission::Admitted,
+        Err(kube::Error::Api(status)) if is_from_admission(status.code, &status.message) => Admission::Refused(status.message),
+        Err(kube::Error::Api(status)) => Admission::NotAsked(status.message),
+        Err(error) => Admission::NotAsked(error.to_string()),
+    }
+}
+
+fn is_from_admission(code: u16, message: &str) -> bool {
+    let is_about_the_caller = [" cannot create resource ", " cannot get resource "].iter().any(|it| message.contains(it));
+    // A webhook chooses its own status code, and one that cannot be called gives 500.
+    let is_a_webhooks = message.contains("admission webhook") || message.contains("failed calling webhook");
+    // The API server's own plugins name the pod, which a proxy in front of it does not.
+    let is_a_plugins = matches!(code, 403 | 422) && ["pods \"", "Pod \""].iter().any(|it| message.starts_with(it));
+    !is_about_the_caller && (is_a_webhooks || is_a_plugins)
+}
+
+/// The pod as its controller would send it.
+fn pod(workload_spec: &Value, owner: &Object) -> Value {
+    let Object { key, uid, .. } = owner;
+    let (kind, version) = (key.kind, key.kind.version());
+    let reference = json!({
+        "apiVersion": format!("{}/{version}", kind.group()), "kind": kind.name(), "name": key.name, "uid": uid, "controller": true,
+    });
+    let hash = owner.labels.get("pod-template-hash").filter(|_| kind == Kind::ReplicaSet);
+    let mut pod = workload_spec["template"].clone();
+    let metadata = json!({
+        "name": null, "generateName": format!("{}-", key.name), "ownerReferences": [reference], "labels": {"pod-template-hash": hash},
+    });
+    json_patch::merge(&mut pod, &json!({"apiVersion": "v1", "kind": "Pod", "metadata": metadata}));
+    // A StatefulSet adds a volume for each of these.
+    let claims = workload_spec["volumeClaimTemplates"].as_array().into_iter().flatten().map(|claim| {
+        let name = &claim["metadata"]["name"];
+        json!({"name": name, "persistentVolumeClaim": {"claimName": name}})
+    });
+    let volumes: Vec<_> = pod["spec"]["volumes"].as_array().into_iter().flatten().cloned().chain(claims).collect();
+    json_patch::merge(&mut pod, &json!({"spec": {"volumes": volumes}}));
+    pod
+}
