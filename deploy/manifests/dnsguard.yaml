@@ -87,12 +87,14 @@ metadata:
     app.kubernetes.io/instance: "dnsguard"
     app.kubernetes.io/version: "0.1.0"
 rules:
-  - {apiGroups: [""], resources: [services, pods, configmaps, serviceaccounts, namespaces, nodes], verbs: [get, list, watch]}
+  - {apiGroups: [""], resources: [services, pods, configmaps, serviceaccounts, resourcequotas, limitranges, namespaces, nodes], verbs: [get, list, watch]}
   - {apiGroups: ["apps"], resources: [deployments, daemonsets, statefulsets, replicasets], verbs: [get, list, watch]}
   - {apiGroups: ["autoscaling"], resources: [horizontalpodautoscalers], verbs: [get, list, watch]}
   - {apiGroups: ["batch"], resources: [cronjobs, jobs], verbs: [get, list, watch]}
   - {apiGroups: ["networking.k8s.io"], resources: [networkpolicies], verbs: [get, list, watch]}
+  - {apiGroups: ["node.k8s.io"], resources: [runtimeclasses], verbs: [get, list, watch]}
   - {apiGroups: ["rbac.authorization.k8s.io"], resources: [clusterroles, clusterrolebindings], verbs: [get, list, watch]}
+  - {apiGroups: ["scheduling.k8s.io"], resources: [priorityclasses], verbs: [get, list, watch]}
   - apiGroups: [events.k8s.io]
     resources: [events]
     verbs: [create, patch]
@@ -334,13 +336,15 @@ webhooks:
           values: ["kube-system","openshift-dns"]
     rules:
       - {apiGroups: [""], apiVersions: [v1], resources: [pods/eviction], operations: [CREATE]}
-      - {apiGroups: [""], apiVersions: [v1], resources: [services, pods, configmaps, serviceaccounts], operations: [CREATE, UPDATE, DELETE]}
+      - {apiGroups: [""], apiVersions: [v1], resources: [services, pods, configmaps, serviceaccounts, resourcequotas, limitranges], operations: [CREATE, UPDATE, DELETE]}
       - {apiGroups: [""], apiVersions: [v1], resources: [namespaces, nodes], operations: [UPDATE, DELETE]}
       - {apiGroups: ["apps"], apiVersions: [v1], resources: [deployments, daemonsets, statefulsets, replicasets], operations: [CREATE, UPDATE, DELETE]}
       - {apiGroups: ["apps"], apiVersions: [v1], resources: [deployments/scale, statefulsets/scale, replicasets/scale], operations: [UPDATE]}
       - {apiGroups: ["autoscaling"], apiVersions: [v2], resources: [horizontalpodautoscalers], operations: [CREATE, UPDATE, DELETE]}
       - {apiGroups: ["batch"], apiVersions: [v1], resources: [cronjobs, jobs], operations: [CREATE, UPDATE, DELETE]}
+      - {apiGroups: ["node.k8s.io"], apiVersions: [v1], resources: [runtimeclasses], operations: [CREATE, UPDATE, DELETE]}
       - {apiGroups: ["rbac.authorization.k8s.io"], apiVersions: [v1], resources: [clusterroles, clusterrolebindings], operations: [CREATE, UPDATE, DELETE]}
+      - {apiGroups: ["scheduling.k8s.io"], apiVersions: [v1], resources: [priorityclasses], operations: [CREATE, UPDATE, DELETE]}
     matchConditions:
       - name: not-the-api-server
         expression: '!has(request.userInfo.username) || request.userInfo.username != "system:apiserver"'

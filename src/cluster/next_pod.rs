@@ -23,7 +23,9 @@ pub async fn dry_run(client: &Client, workload: &Object, owner: &Object) -> Admi
     let key = &workload.key;
     let attempt = async {
         let resource = Collection::of(key.kind, &key.namespace).resource();
-        let whole = Api::<DynamicObject>::namespaced_with(client.clone(), &key.namespace, &resource).get(&key.name).await?;
+        let whole = Api::<DynamicObject>::namespaced_with(client.clone(), &key.namespace, &resource)
+            .get(&key.name)
+            .await?;
         let options = PostParams { dry_run: true, field_manager: Some(AUDIT_MANAGER.to_owned()) };
         let body = pod(&whole.data["spec"], owner).to_string().into();
         let request = Request::new(Pod::url_path(&(), Some(&key.namespace))).create(&options, body);
@@ -31,18 +33,22 @@ pub async fn dry_run(client: &Client, workload: &Object, owner: &Object) -> Admi
     };
     match attempt.await {
         Ok(_) => Admission::Admitted,
-        Err(kube::Error::Api(status)) if is_from_admission(status.code, &status.message) => Admission::Refused(status.message),
+        Err(kube::Error::Api(status)) if is_from_admission(status.code, &status.message) => {
+            Admission::Refused(status.message)
+        }
         Err(kube::Error::Api(status)) => Admission::NotAsked(status.message),
         Err(error) => Admission::NotAsked(error.to_string()),
     }
 }
 
 fn is_from_admission(code: u16, message: &str) -> bool {
-    let is_about_the_caller = [" cannot create resource ", " cannot get resource "].iter().any(|it| message.contains(it));
+    let is_about_the_caller =
+        [" cannot create resource ", " cannot get resource "].iter().any(|it| message.contains(it));
     // A webhook chooses its own status code, and one that cannot be called gives 500.
     let is_a_webhooks = message.contains("admission webhook") || message.contains("failed calling webhook");
     // The API server's own plugins name the pod, which a proxy in front of it does not.
-    let is_a_plugins = matches!(code, 403 | 422) && ["pods \"", "Pod \""].iter().any(|it| message.starts_with(it));
+    let is_a_plugins =
+        matches!(code, 403 | 422) && ["pods \"", "Pod \""].iter().any(|it| message.starts_with(it));
     !is_about_the_caller && (is_a_webhooks || is_a_plugins)
 }
 
@@ -64,7 +70,8 @@ fn pod(workload_spec: &Value, owner: &Object) -> Value {
         let name = &claim["metadata"]["name"];
         json!({"name": name, "persistentVolumeClaim": {"claimName": name}})
     });
-    let volumes: Vec<_> = pod["spec"]["volumes"].as_array().into_iter().flatten().cloned().chain(claims).collect();
+    let volumes: Vec<_> =
+        pod["spec"]["volumes"].as_array().into_iter().flatten().cloned().chain(claims).collect();
     json_patch::merge(&mut pod, &json!({"spec": {"volumes": volumes}}));
     pod
 }

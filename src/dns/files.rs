@@ -131,6 +131,16 @@ impl<'a> Files<'a> {
         Some((Key::new(Kind::ConfigMap, self.namespace, &source.name), key.to_owned()))
     }
 
+    /// Whether a volume holds nothing but its ConfigMaps.
+    fn is_known(&self, volume: &Volume) -> bool {
+        let all = |projected: &Projected| projected.sources.iter().all(|source| source.config_map.is_some());
+        // An `emptyDir` stays empty unless another container, or this one's own script, fills it.
+        let is_alone = self.spec.containers.len() + self.spec.init_containers.len() == 1;
+        volume.config_map.is_some()
+            || volume.projected.as_ref().is_some_and(all)
+            || volume.empty_dir.is_some() && is_alone && self.is_stock
+    }
+
     /// The names directly under `directory` of a volume.
     fn names_in(&self, volume: &'a Volume, directory: &str) -> Option<Vec<&'a str>> {
         let mut names = if directory.is_empty() { vec![DATA_LINK] } else { Vec::new() };
@@ -145,11 +155,11 @@ impl<'a> Files<'a> {
                 _ => names.extend(source.items.iter().filter_map(|item| child(&item.path, directory))),
             }
         }
-        holds_only_config_maps(volume).then_some(names)
+        self.is_known(volume).then_some(names)
     }
 
     fn entry_in(&self, volume: &'a Volume, path: &str) -> Lookup<'a> {
-        let mut entry = if holds_only_config_maps(volume) { Lookup::Missing } else { Lookup::Unknown };
+        let mut entry = if self.is_known(volume) { Lookup::Missing } else { Lookup::Unknown };
         // Of two sources with one path, the later wins.
         for source in volume.config_maps() {
             if !self.affords(SOURCE_STEPS) {
@@ -207,11 +217,6 @@ fn has_directory(source: &ConfigMapSource, path: &str) -> bool {
     let first = source.items.partition_point(|item| item.path.bytes().lt(path.bytes().chain([b'/'])));
     let item = if path.is_empty() { source.items.last() } else { source.items.get(first) };
     item.is_some_and(|item| child(&item.path, path).is_some())
-}
-
-fn holds_only_config_maps(volume: &Volume) -> bool {
-    let all = |projected: &Projected| projected.sources.iter().all(|source| source.config_map.is_some());
-    volume.config_map.is_some() || volume.projected.as_ref().is_some_and(all)
 }
 
 impl corefile::Container for Files<'_> {

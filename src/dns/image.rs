@@ -46,7 +46,8 @@ pub fn user(release: Release) -> User {
 }
 
 fn repository(container: &Container) -> &str {
-    let (reference, tag) = (container.image.split('@').next().unwrap_or_default(), container.image_name_and_tag().1);
+    let (reference, tag) =
+        (container.image.split('@').next().unwrap_or_default(), container.image_name_and_tag().1);
     let repository = reference.strip_suffix(tag).unwrap_or(reference).trim_end_matches(':');
     repository.strip_prefix("docker.io/").unwrap_or(repository)
 }
@@ -59,17 +60,24 @@ pub fn is_official(container: &Container) -> bool {
 pub fn misspelling(container: &Container) -> Option<String> {
     let (written, (name, tag)) = (repository(container), container.image_name_and_tag());
     let is_allowed = |c: char| c.is_ascii_alphanumeric() || "._-/:@[]".contains(c);
-    if !container.image.chars().all(is_allowed) || name.contains(char::is_uppercase) || tag.contains(':') || container.image.ends_with([':', '/']) {
+    if !container.image.chars().all(is_allowed)
+        || name.contains(char::is_uppercase)
+        || tag.contains(':')
+        || container.image.ends_with([':', '/'])
+    {
         return Some("Write it as REGISTRY/PATH:TAG, with a path in lower case.".to_owned());
     }
-    let is_near = |official: &str| written.len().abs_diff(official.len()) <= 1 && strsim::osa_distance(official, written) <= 1;
+    let is_near = |official: &str| {
+        written.len().abs_diff(official.len()) <= 1 && strsim::osa_distance(official, written) <= 1
+    };
     let (official, prefix) = OFFICIAL.iter().find(|(official, _)| is_near(official))?;
     let release = Release::starting(tag).map_or_else(|| "X.Y.Z".to_owned(), |release| release.to_string());
     // A digest is pulled whatever the tag is, and only Docker Hub has `latest`.
     let has_tag = container.image.contains('@')
         || tag.strip_prefix(prefix) == Some(&release)
         || (*official == "coredns/coredns" && matches!(tag, "" | "latest"));
-    (written != *official || !has_tag).then(|| format!("Its images are named like `{official}:{prefix}{release}`."))
+    (written != *official || !has_tag)
+        .then(|| format!("Its images are named like `{official}:{prefix}{release}`."))
 }
 
 pub fn has_stock_name(container: &Container) -> bool {

@@ -24,7 +24,9 @@ impl DnsPath<'_> {
                 .iter()
                 .flat_map(|account| rights::granted(self.store, account).through)
                 .collect(),
-            Kind::PriorityClass | Kind::RuntimeClass => self.providers().flat_map(|it| it.next.classes()).collect(),
+            Kind::PriorityClass | Kind::RuntimeClass => {
+                self.providers().flat_map(|it| it.next.classes()).collect()
+            }
             Kind::NetworkPolicy | Kind::ResourceQuota | Kind::LimitRange => namespaces()
                 .flat_map(|name| self.store.in_namespace(kind, name))
                 .map(|it| it.key.clone())

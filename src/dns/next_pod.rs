@@ -1,7 +1,5 @@
 //! What the API server's own admission makes of a template.
 
-use std::borrow::Cow;
-
 use crate::objects::limit_range::LimitRange;
 use crate::objects::pod_spec::PodSpec;
 use crate::objects::priority_class::PriorityClass;
@@ -12,28 +10,31 @@ use crate::objects::{Kind, Object, Store};
 /// A container has three or four resources. The bound keeps defaults times containers small.
 const MAX_DEFAULTS: usize = 16;
 
-/// The spec with the defaults of the namespace's LimitRanges, and with what its RuntimeClass adds.
-pub(super) fn admitted<'a>(store: &Store, namespace: &str, template: &'a PodSpec) -> Cow<'a, PodSpec> {
-    let mut spec = Cow::Borrowed(template);
+/// The spec with the defaults of the namespace's LimitRanges, and with what its RuntimeClass adds. `None` if
+/// there is neither.
+pub(super) fn admitted(store: &Store, namespace: &str, template: &PodSpec) -> Option<Box<PodSpec>> {
+    let class = runtime_class(store, template);
     let ranges = store.in_namespace(Kind::LimitRange, namespace).filter_map(Object::facts::<LimitRange>);
-    let items: Vec<_> = ranges.flat_map(|range| &range.limits).filter(|it| it.r#type == "Container").collect();
+    let items: Vec<_> =
+        ranges.flat_map(|range| &range.limits).filter(|it| it.r#type == "Container").collect();
+    let mut spec = (class.is_some() || !items.is_empty()).then(|| Box::new(template.clone()))?;
     if !items.is_empty() {
         let few = |amounts: Amounts| amounts.iter().take(MAX_DEFAULTS).collect::<Amounts>();
         let limits = few(items.iter().flat_map(|item| item.default.iter()).collect());
         let requests = few(items.iter().flat_map(|item| item.default_request.iter()).collect());
-        let PodSpec { containers, init_containers, .. } = spec.to_mut();
+        let PodSpec { containers, init_containers, .. } = &mut *spec;
         for own in containers.iter_mut().chain(init_containers.iter_mut()).map(|it| &mut it.resources) {
             own.requests = own.requests.or(&own.limits).or(&requests);
             own.limits = own.limits.or(&limits);
         }
     }
-    if let Some(class) = runtime_class(store, template) {
-        let spec = spec.to_mut();
+    if let Some(class) = class {
         spec.overhead = class.overhead.clone();
         spec.node_selector = spec.node_selector.union(&class.scheduling.node_selector);
-        spec.tolerations = Some(spec.tolerations().iter().chain(&class.scheduling.tolerations).cloned().collect());
+        spec.tolerations =
+            Some(spec.tolerations().iter().chain(&class.scheduling.tolerations).cloned().collect());
     }
-    spec
+    Some(spec)
 }
 
 pub fn runtime_class<'s>(store: &'s Store, spec: &PodSpec) -> Option<&'s RuntimeClass> {
@@ -48,7 +49,8 @@ pub fn priority_class<'a>(store: &'a Store, spec: &'a PodSpec) -> Option<(&'a st
         let stored = || store.named(Kind::PriorityClass, "", name)?.facts().copied();
         return Some((name, PriorityClass::built_in(name).or_else(stored)?));
     }
-    let classes = store.all(Kind::PriorityClass).filter_map(|it| Some((&*it.key.name, *it.facts::<PriorityClass>()?)));
+    let classes =
+        store.all(Kind::PriorityClass).filter_map(|it| Some((&*it.key.name, *it.facts::<PriorityClass>()?)));
     let default = classes.filter(|(_, class)| class.is_global_default).min_by_key(|(_, class)| class.value);
     store.knows(Kind::PriorityClass).then(|| default.unwrap_or_default())
 }

@@ -101,7 +101,10 @@ impl<'a> Provider<'a> {
         let is_added = match self.object.key.kind {
             Kind::DaemonSet => taint.key.starts_with("node.kubernetes.io/"),
             // On Fargate, a node with this taint is made for each pod.
-            _ => taint.key == "eks.amazonaws.com/compute-type" || (policy.adds_tolerations() && taint.is_control_plane()),
+            _ => {
+                taint.key == "eks.amazonaws.com/compute-type"
+                    || (policy.adds_tolerations() && taint.is_control_plane())
+            }
         };
         is_added || self.next.admitted().tolerates(taint)
     }

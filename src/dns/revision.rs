@@ -20,7 +20,8 @@ pub struct Revision<'a> {
     pub is_next: bool,
     around: Surroundings<'a>,
     coredns: OnceCell<Option<CoreDns>>,
-    admitted: OnceCell<Cow<'a, PodSpec>>,
+    /// `None` where admission changes nothing.
+    admitted: OnceCell<Option<Box<PodSpec>>>,
 }
 
 impl<'a> Revision<'a> {
@@ -35,7 +36,8 @@ impl<'a> Revision<'a> {
 
     /// The spec of a pod that is made from it now, with what the API server's admission fills in.
     pub fn admitted(&self) -> &PodSpec {
-        self.admitted.get_or_init(|| super::next_pod::admitted(self.around.store, self.around.namespace, self.spec))
+        let admit = || super::next_pod::admitted(self.around.store, self.around.namespace, self.spec);
+        self.admitted.get_or_init(admit).as_deref().unwrap_or(self.spec)
     }
 
     /// Worked out once, however many rules ask. `None` for a server that is not CoreDNS.
@@ -106,9 +108,13 @@ impl<'a> Revision<'a> {
 
     /// The PriorityClass and the RuntimeClass that it names, and that someone has to create.
     pub fn classes(&self) -> impl Iterator<Item = Key> {
-        let priority = Some(&self.spec.priority_class_name).filter(|name| PriorityClass::built_in(name).is_none());
-        let names = [(Kind::PriorityClass, priority), (Kind::RuntimeClass, Some(&self.spec.runtime_class_name))];
-        names.into_iter().filter_map(|(kind, name)| Some(Key::new(kind, "", name.filter(|name| !name.is_empty())?)))
+        let priority =
+            Some(&self.spec.priority_class_name).filter(|name| PriorityClass::built_in(name).is_none());
+        let names =
+            [(Kind::PriorityClass, priority), (Kind::RuntimeClass, Some(&self.spec.runtime_class_name))];
+        names
+            .into_iter()
+            .filter_map(|(kind, name)| Some(Key::new(kind, "", name.filter(|name| !name.is_empty())?)))
     }
 
     /// Whether pods with this other spec serve and depend on the same. Admission adds to a pod what its template

@@ -171,7 +171,8 @@ fn judge(store: &Store, policy: &Policy, writes: &[Write], is_part_of_a_set: boo
     };
     let Difference { mut new, kept } =
         difference::between(&were, are, Circumstances { existed: &existed, is_part_of_a_set });
-    let may_be_mended = |it: &Finding| is_part_of_a_set && matches!(it.basis, Basis::Dependency | Basis::Mismatch);
+    let may_be_mended =
+        |it: &Finding| is_part_of_a_set && matches!(it.basis, Basis::Dependency | Basis::Mismatch);
     new.iter_mut().filter(|it| !may_be_mended(it)).for_each(|it| follow_rollout(&context, it));
     if policy.mode(no_provider::ID) != Mode::Disabled {
         no_provider::check_restarts(&context, &kept, &mut new);
@@ -193,7 +194,10 @@ fn judge(store: &Store, policy: &Policy, writes: &[Write], is_part_of_a_set: boo
 
 /// A fault that would leave time to notice it leaves none where the old pods are stopped first.
 fn follow_rollout(context: &Context<'_>, finding: &mut Finding) {
-    if finding.severity == Severity::Warning && finding.stops_new_pods && context.stops_every_pod(&finding.owner) {
+    if finding.severity == Severity::Warning
+        && finding.stops_new_pods
+        && context.stops_every_pod(&finding.owner)
+    {
         finding.severity = Severity::Error;
         finding.summary += " This rollout stops the old pods first, so DNS would be gone in seconds.";
     }

@@ -12,7 +12,10 @@ use self::Presence::{Optional, Required};
 use self::Scope::{AllNamespaces, Cluster, GuardedNamespaces};
 use super::horizontal_pod_autoscaler as hpa;
 use super::metadata::Metadata;
-use super::{config_map, namespace, limit_range, network_policy, node, pod, priority_class, rbac, resource_quota, runtime_class, service, service_account, workload};
+use super::{
+    config_map, limit_range, namespace, network_policy, node, pod, priority_class, rbac, resource_quota,
+    runtime_class, service, service_account, workload,
+};
 
 const WRITES: &[Operation] = &[Create, Update, Delete];
 const WRITES_AND_SCALE: &[Operation] = &[Create, Update, Delete, Scale];

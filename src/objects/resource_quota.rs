@@ -29,7 +29,8 @@ struct ScopeSelector {
 
 pub(super) fn decode<'de, D: Deserializer<'de>>(source: D) -> Result<(Metadata, ResourceQuota), D::Error> {
     let Parts { metadata, spec, .. } = Parts::<Spec>::deserialize(source)?;
-    let exists = |key: &Text| Requirement { key: key.clone(), operator: Operator::Exists, values: List::default() };
+    let exists =
+        |key: &Text| Requirement { key: key.clone(), operator: Operator::Exists, values: List::default() };
     let scopes = spec.scopes.iter().map(exists).chain(spec.scope_selector.match_expressions.iter().cloned());
     Ok((metadata, ResourceQuota { hard: spec.hard, scopes: scopes.collect() }))
 }

@@ -39,7 +39,11 @@ fn real_outages_are_announced_and_harmless_writes_pass() {
     let path = std::env::var("TRUTH_RECORDING").unwrap_or(format!("{root}/tests/truth/recording.jsonl"));
     let text = std::fs::read_to_string(path).unwrap();
     let (header, trials) = text.split_once('\n').unwrap();
-    let cluster = serde_json::from_str::<Header>(header).unwrap().state.into_iter().fold(Cluster::empty(), Cluster::with);
+    let cluster = serde_json::from_str::<Header>(header)
+        .unwrap()
+        .state
+        .into_iter()
+        .fold(Cluster::empty(), Cluster::with);
     cluster.standing(Source::Cluster).quiet();
 
     let (mut outages, mut harmless) = (0, 0);

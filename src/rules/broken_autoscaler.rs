@@ -208,7 +208,8 @@ fn size(context: &Context<'_>, autoscaler: &Autoscaler<'_>, ladder: &Ladder) -> 
         .filter_map(Object::facts::<Node>)
         .filter(|it| ladder.counts_all_nodes || (it.ready && !it.cordoned));
     counted.try_fold(Size::default(), |size, node| {
-        let cores = node.allocatable.get("cpu").map(|it| it.as_f64()).or((!ladder.counts_cores()).then_some(0.0))?;
+        let cores =
+            node.allocatable.get("cpu").map(|it| it.as_f64()).or((!ladder.counts_cores()).then_some(0.0))?;
         Some(Size { nodes: size.nodes + 1, cores: size.cores + cores })
     })
 }

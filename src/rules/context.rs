@@ -63,7 +63,9 @@ impl<'a> Context<'a> {
     pub fn stops_every_pod(&self, owner: &Key) -> bool {
         self.services.iter().any(|service| {
             let provider = service.running().find(|provider| provider.identity == *owner);
-            provider.is_some_and(|it| self.rolls_out(it) && it.stops_old_pods_first() && it.ready() == service.endpoints())
+            provider.is_some_and(|it| {
+                self.rolls_out(it) && it.stops_old_pods_first() && it.ready() == service.endpoints()
+            })
         })
     }
 

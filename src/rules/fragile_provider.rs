@@ -31,7 +31,9 @@ scheduler spread them again.",
 };
 
 fn check(context: &Context<'_>, findings: &mut Vec<Finding>) {
-    for (service, provider) in context.services.iter().flat_map(|it| it.running().map(move |provider| (it, provider))) {
+    for (service, provider) in
+        context.services.iter().flat_map(|it| it.running().map(move |provider| (it, provider)))
+    {
         let mut warn = |cause, field: String, problem: String, fix: &str| {
             let finding = Finding::error(ID, &provider.object.key, cause).warning().at_field(field);
             findings.push(finding.says(format!("{provider} {problem}."), fix));
@@ -39,37 +41,72 @@ fn check(context: &Context<'_>, findings: &mut Vec<Finding>) {
         if context.source == Source::Cluster && context.writes.is_empty() {
             if let Some(pod) = crowded(context, service, provider) {
                 let node = pod.pod().map_or("", |pod| &pod.node);
-                let fix = format!("Delete one, so that its replacement can go to another node: {}", pod.key.kubectl("delete"));
-                let problem = format!("has all its Ready pods on the node {node}, so DNS fails with that node");
+                let fix = format!(
+                    "Delete one, so that its replacement can go to another node: {}",
+                    pod.key.kubectl("delete")
+                );
+                let problem =
+                    format!("has all its Ready pods on the node {node}, so DNS fails with that node");
                 warn("one-node", provider.pod_field("affinity"), problem, &fix);
             }
             continue;
         }
-        let is_written = |former: &&Provider<'_>| former.is_running() && context.write_to(&provider.object.key).is_some();
+        let key = &provider.object.key;
+        let is_written = |former: &&Provider<'_>| {
+            former.is_running() && former.object.key == *key && context.write_to(key).is_some()
+        };
         let Some(former) = context.former(provider).filter(is_written) else { continue };
         // While one provider takes over from another, it is their sum that serves.
-        let others: u32 = service.running().filter(|it| it.identity != provider.identity).map(Provider::ready).sum();
+        let others: u32 =
+            service.running().filter(|it| it.identity != provider.identity).map(Provider::ready).sum();
         let (were, are) = (former.replicas, provider.replicas);
         let left = are.saturating_add(others);
         if are < were && (left == 1 || left < were.div_ceil(2)) {
-            let problem = format!("goes from {were} replicas to {are}, which may not carry the load or survive a restart");
-            warn("fewer-replicas", "spec.replicas".to_owned(), problem, "Keep at least two, and scale down in steps.");
+            let problem = format!(
+                "goes from {were} replicas to {are}, which may not carry the load or survive a restart"
+            );
+            warn(
+                "fewer-replicas",
+                "spec.replicas".to_owned(),
+                problem,
+                "Keep at least two, and scale down in steps.",
+            );
         }
-        let priority = |it: &Provider<'_>| next_pod::priority_class(context.store, it.next.spec).map(|(_, class)| class.value);
+        let priority = |it: &Provider<'_>| {
+            next_pod::priority_class(context.store, it.next.spec).map(|(_, class)| class.value)
+        };
         if former.next.spec.priority_class_name != provider.next.spec.priority_class_name
             && let Some((was, is)) = priority(former).zip(priority(provider))
             && is < was.min(PriorityClass::MAX_USER_VALUE)
         {
-            let problem = format!("goes from priority {was} to {is}, so its pods can be preempted, or find no room");
-            warn("lower-priority", provider.pod_field("priorityClassName"), problem, "Use the class `system-cluster-critical`.");
+            let problem =
+                format!("goes from priority {was} to {is}, so its pods can be preempted, or find no room");
+            warn(
+                "lower-priority",
+                provider.pod_field("priorityClassName"),
+                problem,
+                "Use the class `system-cluster-critical`.",
+            );
         }
         let is_new_strategy = ![Rollout::Manual, provider.rollout()].contains(&former.rollout());
         if is_new_strategy && provider.stops_old_pods_first() && !former.stops_old_pods_first() {
-            let field = if provider.object.key.kind == Kind::Deployment { "spec.strategy" } else { "spec.updateStrategy" };
+            let field = if provider.object.key.kind == Kind::Deployment {
+                "spec.strategy"
+            } else {
+                "spec.updateStrategy"
+            };
             let problem = "may stop all its pods in a rollout before any new one is Ready".to_owned();
-            warn("stops-all", field.to_owned(), problem, "Use a rolling update whose `maxUnavailable` is less than the replicas.");
+            warn(
+                "stops-all",
+                field.to_owned(),
+                problem,
+                "Use a rolling update whose `maxUnavailable` is less than the replicas.",
+            );
         }
-        if former.next.spec != provider.next.spec && nodes_for(context, provider) == 1 && nodes_for(context, former) > 1 {
+        if former.next.spec != provider.next.spec
+            && nodes_for(context, provider) == 1
+            && nodes_for(context, former) > 1
+        {
             let problem = "can now run on only one node, so DNS fails with that node".to_owned();
             warn("one-node", provider.pod_field("nodeSelector"), problem, "Let it run on two nodes or more.");
         }
@@ -87,7 +124,11 @@ fn nodes_for(context: &Context<'_>, provider: &Provider<'_>) -> usize {
 }
 
 /// One of the Ready pods, if they share a node and need not.
-fn crowded<'a>(context: &Context<'a>, service: &DnsService<'a>, provider: &Provider<'_>) -> Option<&'a Object> {
+fn crowded<'a>(
+    context: &Context<'a>,
+    service: &DnsService<'a>,
+    provider: &Provider<'_>,
+) -> Option<&'a Object> {
     let node = |object: &'a Object| Some((object, &object.live_pod().filter(|pod| pod.ready)?.node));
     let ready: Vec<_> = service.pods(context.store).filter_map(node).collect();
     let [(first, node), _, ..] = ready[..] else { return None };
@@ -146,6 +187,10 @@ mod tests {
         let crowded = || spread().patched("Pod", "dns-2", json!({"spec": {"nodeName": "worker-1"}}));
         spread().standing(Source::Cluster).quiet();
         crowded().standing(Source::Cluster).warned(ID).saying("delete pod dns-1");
-        crowded().without("Node", "worker-2").without("Node", "control-plane-1").standing(Source::Cluster).quiet();
+        crowded()
+            .without("Node", "worker-2")
+            .without("Node", "control-plane-1")
+            .standing(Source::Cluster)
+            .quiet();
     }
 }

@@ -155,7 +155,11 @@ mod tests {
         let cluster =
             importing().with_custom(json!({"configMap": {"name": "custom", "optional": true}})).with(custom);
         cluster.delete("ConfigMap", "custom").warned(ID).saying("`a.test`");
-        cluster.write(importing().with_custom(json!({"secret": {}})).get("Deployment", "coredns")).quiet();
+        cluster
+            .write(
+                importing().with_custom(json!({"secret": {"optional": true}})).get("Deployment", "coredns"),
+            )
+            .quiet();
     }
 
     #[test]

@@ -78,7 +78,7 @@ mod tests {
     fn sidecar(words: &[&str]) -> Found {
         let cluster = Cluster::healthy();
         let container =
-            json!({"name": "sidecar", "image": "example.test/sidecar:1", "command": words, "args": null});
+            json!({"name": "sidecar", "image": "example.test/dns-sidecar:1", "command": words, "args": null});
         cluster.write(cluster.deployment(container, json!({})))
     }
 

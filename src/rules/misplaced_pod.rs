@@ -98,7 +98,10 @@ mod tests {
 
     #[test]
     fn under_fallback_a_pod_is_named_once_a_worker_could_take_it() {
-        let tolerant = json!({"spec": {"nodeName": "control-plane-1", "tolerations": [{"operator": "Exists"}]}});
+        let tolerant = json!({
+            "spec": {"nodeName": "control-plane-1", "tolerations": [{"operator": "Exists"}]},
+            "status": {"conditions": [{"type": "Ready", "status": "True"}]},
+        });
         let cluster = with_pod("Fallback", tolerant).without("Pod", "dns-1");
         cluster.standing(Source::Cluster).warned(ID).saying("a worker could now take it");
         cluster.without("Node", "worker-1").without("Node", "worker-2").standing(Source::Cluster).quiet();

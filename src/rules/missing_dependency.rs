@@ -139,7 +139,8 @@ fn missing_account(context: &Context<'_>, server: Server<'_>) -> Option<Finding>
 }
 
 fn missing_classes(context: &Context<'_>, server: Server<'_>) -> Vec<Finding> {
-    let absent = server.classes().filter(|key| context.store.knows(key.kind) && context.store.get(key).is_none());
+    let absent =
+        server.classes().filter(|key| context.store.knows(key.kind) && context.store.get(key).is_none());
     let finding = |key: Key| {
         let field = if key.kind == Kind::PriorityClass { "priorityClassName" } else { "runtimeClassName" };
         missing(server, "missing-class", key.to_string(), field).says(

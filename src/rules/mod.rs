@@ -16,8 +16,8 @@ mod blocked_traffic;
 mod broken_autoscaler;
 mod broken_config;
 mod broken_service;
-mod lost_zone;
 mod fragile_provider;
+mod lost_zone;
 mod malformed_address;
 mod misplaced_pod;
 pub mod missing_dependency;
@@ -26,8 +26,8 @@ pub mod refused_pod;
 mod second_provider;
 pub mod service_deletion;
 mod unschedulable_provider;
-mod wrong_address;
 mod unstartable_pod;
+mod wrong_address;
 
 pub static RULES: &[&Rule] = &[
     &service_deletion::RULE,

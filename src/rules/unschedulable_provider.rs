@@ -50,7 +50,8 @@ const MAX_REASONS: usize = 4;
 
 fn check(context: &Context<'_>, findings: &mut Vec<Finding>) {
     // A pod that has its node is not scheduled again.
-    let is_bound = |server: &Server<'_>| server.provider.object.pod().is_some() && !server.spec.node_name.is_empty();
+    let is_bound =
+        |server: &Server<'_>| server.provider.object.pod().is_some() && !server.spec.node_name.is_empty();
     for server in context.next_pods().filter(|server| server.provider.is_running() && !is_bound(server)) {
         findings.extend(no_node(context, server));
         if next_pod::doubts(context, server.provider) {
@@ -78,12 +79,17 @@ fn no_node(context: &Context<'_>, server: Server<'_>) -> Option<Finding> {
     if !is_certain && !next_pod::doubts(context, provider) {
         return None;
     }
-    let reasons = obstacles.iter().rev().take(MAX_REASONS).map(|(obstacle, count)| format!("{count} {obstacle}"));
+    let reasons =
+        obstacles.iter().rev().take(MAX_REASONS).map(|(obstacle, count)| format!("{count} {obstacle}"));
     let reasons = reasons.collect::<Vec<_>>().join(", ");
     // Its controller takes its pods from the nodes that do not match, whatever its update strategy.
     let is_emptied = key.kind == Kind::DaemonSet && nearest.is_mismatch() && context.write_to(key).is_some();
     let finding = Finding::at_start(ID, server, "no-node").basis(Basis::Absence).warning_if(!is_certain);
-    let finding = if is_emptied && context.before.is_some() && provider.ready() > 0 { finding } else { finding.warning() };
+    let finding = if is_emptied && context.before.is_some() && provider.ready() > 0 {
+        finding
+    } else {
+        finding.warning()
+    };
     Some(finding.at_field(provider.pod_field(nearest.field())).says(
         format!("No node can take the pods of {key}, so cluster DNS stops when its present pods go. Nodes: {reasons}."),
         "Change the template or the nodes so that one suits. To let it run on the control plane, set the policy's \
@@ -94,16 +100,38 @@ fn no_node(context: &Context<'_>, server: Server<'_>) -> Option<Finding> {
 /// What keeps a pod Pending until something other than the default scheduler acts.
 fn left_to_others(server: Server<'_>) -> impl Iterator<Item = Finding> {
     let spec = server.revision.spec;
-    let scheduler = Some(&spec.scheduler_name).filter(|name| !matches!(name.as_str(), "" | "default-scheduler"));
+    let scheduler =
+        Some(&spec.scheduler_name).filter(|name| !matches!(name.as_str(), "" | "default-scheduler"));
     let waits = [
-        ("other-scheduler", "schedulerName", scheduler.filter(|_| spec.node_name.is_empty()), "the scheduler", "runs"),
-        ("scheduling-gate", "schedulingGates", spec.scheduling_gates.first().map(|it| &it.name), "the gate", "is lifted"),
-        ("resource-claim", "resourceClaims", spec.resource_claims.first().map(|it| &it.name), "the claim", "is allocated"),
+        (
+            "other-scheduler",
+            "schedulerName",
+            scheduler.filter(|_| spec.node_name.is_empty()),
+            "the scheduler",
+            "runs",
+        ),
+        (
+            "scheduling-gate",
+            "schedulingGates",
+            spec.scheduling_gates.first().map(|it| &it.name),
+            "the gate",
+            "is lifted",
+        ),
+        (
+            "resource-claim",
+            "resourceClaims",
+            spec.resource_claims.first().map(|it| &it.name),
+            "the claim",
+            "is allocated",
+        ),
     ];
     waits.into_iter().filter_map(move |(cause, field, name, what, happens)| {
         let finding = Finding::of(ID, server, cause).detail(format!("{cause} {}", name?)).warning();
         Some(finding.at_field(server.provider.pod_field(field)).says(
-            format!("New pods of {server} stay Pending unless {what} {} {happens}, which dnsguard cannot check.", Quoted(name?)),
+            format!(
+                "New pods of {server} stay Pending unless {what} {} {happens}, which dnsguard cannot check.",
+                Quoted(name?)
+            ),
             format!("Remove `{field}`, or make sure that this happens without cluster DNS."),
         ))
     })
@@ -173,7 +201,8 @@ mod tests {
     }
 
     fn sized() -> Cluster {
-        let allocatable = json!({"cpu": "4", "memory": "8Gi", "hugepages-2Mi": "0", "example.test/card": "1"});
+        let allocatable =
+            json!({"cpu": "4", "memory": "8Gi", "hugepages-2Mi": "0", "example.test/card": "1"});
         let status = json!({"allocatable": allocatable, "conditions": [{"type": "Ready", "status": "True"}]});
         no_workers().patched("Node", "control-plane-1", json!({"status": status}))
     }
@@ -184,15 +213,19 @@ mod tests {
 
     #[test]
     fn requests_count_as_they_do_for_the_scheduler() {
-        let limited = |limits| sized().tries(|it| it.deployment(json!({"resources": {"limits": limits}}), json!({})));
+        let limited =
+            |limits| sized().tries(|it| it.deployment(json!({"resources": {"limits": limits}}), json!({})));
         limited(json!({"cpu": "4", "example.test/card": "1"})).quiet();
         for (resource, amount) in [("cpu", "4001m"), ("hugepages-2Mi", "2Mi"), ("example.test/other", "1")] {
             limited(json!({resource: amount})).warned(ID).saying(&format!("1 with too little {resource}"));
         }
         let range = json!({"spec": {"limits": [{"type": "Container", "defaultRequest": {"memory": "9Gi"}}]}});
         sized().write(merged(named("LimitRange", "large"), range)).warned(ID);
-        let class = |overhead| merged(named("RuntimeClass", "vm"), json!({"overhead": {"podFixed": {"cpu": overhead}}}));
-        let sandboxed = sized().with(class("1")).after(|it| it.deployment(json!({}), json!({"runtimeClassName": "vm"})));
+        let class = |overhead| {
+            merged(named("RuntimeClass", "vm"), json!({"overhead": {"podFixed": {"cpu": overhead}}}))
+        };
+        let sandboxed =
+            sized().with(class("1")).after(|it| it.deployment(json!({}), json!({"runtimeClassName": "vm"})));
         sandboxed.write(class("5")).warned(ID);
     }
 
@@ -206,7 +239,9 @@ mod tests {
             json!({"topologySpreadConstraints": [spread]}),
         ] {
             with_spec(&Cluster::healthy(), spec.clone()).warned(ID);
-            with_spec(&stopping_first(Cluster::healthy()), spec).denied(ID).saying("stops the old pods first");
+            with_spec(&stopping_first(Cluster::healthy()), spec)
+                .denied(ID)
+                .saying("stops the old pods first");
         }
     }
 
@@ -222,7 +257,10 @@ mod tests {
             with_spec(&stopping_first(Cluster::healthy()), spec.clone()).warned(ID);
             let stored = Cluster::healthy().after(|it| it.deployment(json!({}), spec.clone()));
             stored.standing(Source::Cluster).quiet();
-            stored.patched("Deployment", "coredns", json!({"status": {"readyReplicas": 1}})).standing(Source::Cluster).warned(ID);
+            stored
+                .patched("Deployment", "coredns", json!({"status": {"readyReplicas": 1}}))
+                .standing(Source::Cluster)
+                .warned(ID);
         }
     }
 
@@ -235,7 +273,9 @@ mod tests {
         let required = |kind: &str, app| json!({"affinity": {kind: {"requiredDuringSchedulingIgnoredDuringExecution": term(app)}}});
         with_spec(&cluster, json!({"hostNetwork": true})).warned(ID).saying("host ports");
         with_spec(&cluster, required("podAntiAffinity", "cache")).warned(ID).saying("anti-affinity");
-        for (kind, app) in [("podAffinity", "cache"), ("podAffinity", "kube-dns"), ("podAntiAffinity", "kube-dns")] {
+        for (kind, app) in
+            [("podAffinity", "cache"), ("podAffinity", "kube-dns"), ("podAntiAffinity", "kube-dns")]
+        {
             with_spec(&cluster, required(kind, app)).quiet();
         }
     }
@@ -244,14 +284,23 @@ mod tests {
     fn a_daemon_set_that_matches_no_node_is_denied() {
         let set = merged(Cluster::healthy().get("Deployment", "coredns"), json!({"kind": "DaemonSet"}));
         let cluster = Cluster::healthy().without("Deployment", "coredns").with(set);
-        cluster.patch("DaemonSet", "coredns", json!({"spec": {"template": {"spec": {"nodeSelector": {"a": "b"}}}}})).denied(ID);
+        cluster
+            .patch(
+                "DaemonSet",
+                "coredns",
+                json!({"spec": {"template": {"spec": {"nodeSelector": {"a": "b"}}}}}),
+            )
+            .denied(ID);
     }
 
     #[test]
     fn a_write_to_the_last_node_is_never_denied() {
         let cluster = stopping_first(no_workers()).under("rules: {unschedulable-provider: Strict}");
         let taints = json!({"spec": {"taints": [{"key": "team", "effect": "NoExecute"}]}});
-        for found in [cluster.patch("Node", "control-plane-1", taints), cluster.patch("Node", "control-plane-1", json!({"spec": {"unschedulable": true}}))] {
+        for found in [
+            cluster.patch("Node", "control-plane-1", taints),
+            cluster.patch("Node", "control-plane-1", json!({"spec": {"unschedulable": true}})),
+        ] {
             assert_eq!(found.warned(ID).0[0].severity, Severity::Advice);
         }
     }

@@ -291,12 +291,16 @@ fn audit_asks_the_api_server_whether_it_would_admit_the_next_pod() {
     let cluster = Cluster::with_dns();
     assert_eq!(verdict(&cluster.dnsguard("audit --output json")), expect(""));
     let group = "admissionregistration.k8s.io/v1";
-    let rule = json!({"operations": ["CREATE"], "apiGroups": [""], "apiVersions": ["v1"], "resources": ["pods"]});
+    let rule =
+        json!({"operations": ["CREATE"], "apiGroups": [""], "apiVersions": ["v1"], "resources": ["pods"]});
     let check = json!({"expression": "object.metadata.ownerReferences[0].kind != 'ReplicaSet'", "message": "not signed"});
     let policy = json!({"matchConstraints": {"resourceRules": [rule]}, "validations": [check]});
     let binding = json!({"policyName": "signed", "validationActions": ["Deny"]});
-    for (kind, spec) in [("ValidatingAdmissionPolicy", policy), ("ValidatingAdmissionPolicyBinding", binding)] {
-        cluster.apply(json!({"apiVersion": group, "kind": kind, "metadata": {"name": "signed"}, "spec": spec})).succeeded();
+    for (kind, spec) in [("ValidatingAdmissionPolicy", policy), ("ValidatingAdmissionPolicyBinding", binding)]
+    {
+        cluster
+            .apply(json!({"apiVersion": group, "kind": kind, "metadata": {"name": "signed"}, "spec": spec}))
+            .succeeded();
     }
     eventually("the policy is in force", || cluster.dnsguard("audit").output.contains("not signed"));
     let audit = cluster.dnsguard("audit --output json");
@@ -306,8 +310,11 @@ fn audit_asks_the_api_server_whether_it_would_admit_the_next_pod() {
     let reads = json!([{"apiGroups": ["*"], "resources": ["*"], "verbs": ["get", "list"]}]);
     let role = json!({"apiVersion": "rbac.authorization.k8s.io/v1", "kind": "ClusterRole", "metadata": {"name": "reader"}, "rules": reads});
     cluster.apply(role).succeeded();
-    cluster.kubectl("create clusterrolebinding reader --clusterrole reader --serviceaccount kube-system:reader").succeeded();
-    let as_reader = format!("audit --kubeconfig {}", cluster.kubeconfig_of("kube-system", "reader").display());
+    cluster
+        .kubectl("create clusterrolebinding reader --clusterrole reader --serviceaccount kube-system:reader")
+        .succeeded();
+    let as_reader =
+        format!("audit --kubeconfig {}", cluster.kubeconfig_of("kube-system", "reader").display());
     eventually("the reader may read", || cluster.dnsguard(&as_reader).code == 0);
     assert!(cluster.dnsguard(&as_reader).output.contains("the right to create pods"));
 }

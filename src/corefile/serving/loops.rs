@@ -12,9 +12,7 @@ use crate::corefile::zone::Zone;
 const MAX_COMPARED: usize = 16;
 
 pub fn check<'a>(blocks: &[Block<'a>], cluster: &Cluster, faults: &mut Faults<'a>) {
-    // A query that comes back has another source, so a view may take it elsewhere.
-    let certainty =
-        if blocks.iter().any(|block| block.view) { Certainty::Likely } else { Certainty::Certain };
+    let has_view = blocks.iter().any(|block| block.view);
     let mut served = None;
     for block in blocks {
         for forward in block.reachable_forwards() {
@@ -35,6 +33,10 @@ pub fn check<'a>(blocks: &[Block<'a>], cluster: &Cluster, faults: &mut Faults<'a
                     }
                     _ => "Forward to a server outside the cluster's DNS, or to `/etc/resolv.conf`.",
                 };
+                // A query that comes back has another source, so a view may take it elsewhere.
+                let may_escape =
+                    has_view || matches!(target, Target::Resolver) && cluster.has_other_resolvers;
+                let certainty = if may_escape { Certainty::Likely } else { Certainty::Certain };
                 faults.scope = zone.0.clone();
                 let draft = Draft::new(format_args!("loop {road}"), summary, fix).topic(Topic::Answers);
                 faults.at(span, draft.certainty(certainty));

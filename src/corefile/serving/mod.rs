@@ -30,6 +30,8 @@ pub struct Cluster<'a> {
     pub probes: Vec<Probe<'a>>,
     /// The servers in the `/etc/resolv.conf` that it is given, as far as they are known.
     pub resolvers: Vec<IpAddr>,
+    /// That file names other servers too, which may answer what one of these would send back.
+    pub has_other_resolvers: bool,
     /// That file names the cluster's DNS, which is this CoreDNS, whatever its address.
     pub resolves_through_itself: bool,
 }

@@ -132,6 +132,8 @@ fn forwarding_to_itself_is_a_loop_by_any_road() {
     assert_faults(&format!("{USUAL}a.test {{\nforward . 10.96.0.10\n}}"), &cluster(), &[(Certain, "loop")]);
     assert_faults(USUAL, &Cluster { resolves_through_itself: true, ..cluster() }, &[(Certain, "loop")]);
     assert_faults(USUAL, &Cluster { resolvers: SERVICE.to_vec(), ..cluster() }, &[(Certain, "loop")]);
+    let among_others = Cluster { resolvers: SERVICE.to_vec(), has_other_resolvers: true, ..cluster() };
+    assert_faults(USUAL, &among_others, &[(Likely, "loop")]);
 }
 
 #[test]

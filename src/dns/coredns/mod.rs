@@ -144,6 +144,8 @@ fn expectations<'a>(
         is_auxiliary: around.is_auxiliary,
         probes: probes(pod, container, &[]),
         resolvers: resolvers.filter_map(|address| address.parse().ok()).collect(),
+        has_other_resolvers: !is_cluster_first
+            && (&*pod.dns_policy != "None" || pod.dns_config.nameservers.len() > 1),
         resolves_through_itself: is_cluster_first && !around.is_auxiliary && !has_own_resolv_conf,
         ..Cluster::default()
     }

@@ -101,7 +101,8 @@ impl<'a> Demands<'a> {
         // A pod that names its node never meets the scheduler, and the kubelet asks less.
         let is_scheduled = spec.node_name.is_empty();
         let repels = |taint: &&Taint| (is_scheduled || taint.effect == "NoExecute") && !tolerated(taint);
-        let mut spread = spec.topology_spread_constraints.iter().filter(|it| is_scheduled && it.is_required());
+        let mut spread =
+            spec.topology_spread_constraints.iter().filter(|it| is_scheduled && it.is_required());
         if !is_scheduled && spec.node_name != node.key.name {
             Some(Obstacle::NodeName)
         } else if !labels.includes(&spec.node_selector) {
@@ -114,7 +115,9 @@ impl<'a> Demands<'a> {
             Some(Obstacle::Cordoned)
         } else if let Some(taint) = state.taints.iter().find(repels) {
             Some(Obstacle::Taint(&taint.key))
-        } else if !spec.os.name.is_empty() && labels.get("kubernetes.io/os").is_some_and(|os| os != spec.os.name) {
+        } else if !spec.os.name.is_empty()
+            && labels.get("kubernetes.io/os").is_some_and(|os| os != spec.os.name)
+        {
             Some(Obstacle::OtherOs)
         } else if let Some(spread) = spread.find(|it| labels.get(&it.topology_key).is_none()) {
             Some(Obstacle::NoTopology(&spread.topology_key))
@@ -125,7 +128,8 @@ impl<'a> Demands<'a> {
 
     fn shortage(&self, node: &Node) -> Option<Obstacle<'a>> {
         // A manifest may say nothing of its size.
-        let requests = self.requests.iter().filter(|(_, it)| *it > Quantity::ZERO && !node.allocatable.is_empty());
+        let requests =
+            self.requests.iter().filter(|(_, it)| *it > Quantity::ZERO && !node.allocatable.is_empty());
         let lacks = |(resource, request)| match node.allocatable.get(resource) {
             Some(allocatable) => (request > allocatable).then_some(Obstacle::TooLittle(resource)),
             None if matches!(resource, "cpu" | "memory") => None,

@@ -22,11 +22,17 @@ pub(super) struct Domains<'a> {
 }
 
 impl<'a> Domains<'a> {
-    pub fn find(store: &'a Store, namespace: &Text, term: &'a PodTerm, counts: impl Fn(&Object) -> bool) -> Self {
+    pub fn find(
+        store: &'a Store,
+        namespace: &Text,
+        term: &'a PodTerm,
+        counts: impl Fn(&Object) -> bool,
+    ) -> Self {
         let mut domains = Self { topology: &term.topology_key, taken: HashSet::default(), waiting: 0 };
         let Some(selector) = &term.label_selector else { return domains };
         let namespaces: HashSet<_> = namespaces(namespace, term).collect();
-        let pods = namespaces.into_iter().flat_map(|namespace| store.selected(Kind::Pod, namespace, selector));
+        let pods =
+            namespaces.into_iter().flat_map(|namespace| store.selected(Kind::Pod, namespace, selector));
         for pod in pods.filter(|pod| counts(pod)).filter_map(Object::live_pod) {
             domains.waiting += usize::from(pod.node.is_empty() && pod.barred_from_control_plane);
             let node = store.named(Kind::Node, "", &pod.node);
@@ -68,12 +74,13 @@ impl<'a> Neighbours<'a> {
                 && namespaces(namespace, term).any(|it| it == namespace);
             (&*term.topology_key, Some(domains(term)).filter(|it| !(selects_itself && it.taken.is_empty())))
         };
-        let terms = |terms: &'a [PodTerm]| terms.iter().take(if spec.node_name.is_empty() { MAX_TERMS } else { 0 });
+        let terms =
+            |terms: &'a [PodTerm]| terms.iter().take(if spec.node_name.is_empty() { MAX_TERMS } else { 0 });
         let own: Vec<_> = spec.host_ports().take(MAX_HOST_PORTS).collect();
         let others = store.all(Kind::Pod).take_while(|_| !own.is_empty()).filter(|pod| !is_replaced(pod));
-        let rivals = others.filter_map(Object::live_pod).filter(|pod| {
-            pod.spec.host_ports().any(|theirs| own.iter().any(|own| collide(*own, theirs)))
-        });
+        let rivals = others
+            .filter_map(Object::live_pod)
+            .filter(|pod| pod.spec.host_ports().any(|theirs| own.iter().any(|own| collide(*own, theirs))));
         Self {
             wanted: terms(spec.pod_affinity()).map(wanted).collect(),
             shunned: terms(spec.anti_affinity()).map(domains).collect(),

@@ -17,7 +17,10 @@ pub fn can_take(store: &Store, pod: &Object, spec: &PodSpec) -> bool {
     let tightest = rivals.iter().max_by_key(|rivals| rivals.waiting);
     let (demands, mut free_places) = (Demands::of(spec), HashSet::default());
     store.any_node(|node| {
-        if is_control_plane(&node.labels) || !demands.fit(node, tolerated) || rivals.iter().any(|it| it.hold(node)) {
+        if is_control_plane(&node.labels)
+            || !demands.fit(node, tolerated)
+            || rivals.iter().any(|it| it.hold(node))
+        {
             return false;
         }
         let Some(tightest) = tightest else { return true };

@@ -98,7 +98,8 @@ impl PodSpec {
 
     /// The ports that it takes on its node, each with the number there.
     pub fn host_ports(&self) -> impl Iterator<Item = (u16, &ContainerPort)> {
-        let number = |port: &ContainerPort| if self.host_network { port.container_port } else { port.host_port };
+        let number =
+            |port: &ContainerPort| if self.host_network { port.container_port } else { port.host_port };
         self.ports().map(move |port| (number(port), port)).filter(|(number, _)| *number != 0)
     }
 

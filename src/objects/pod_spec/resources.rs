@@ -53,7 +53,8 @@ impl PodSpec {
             if container.is_sidecar() {
                 running.add(own);
             } else {
-                during_init.extend(own.map(|(name, it)| (name, it.plus(running.get(name).unwrap_or_default()))));
+                during_init
+                    .extend(own.map(|(name, it)| (name, it.plus(running.get(name).unwrap_or_default()))));
             }
         }
         running.add(self.containers.iter().flat_map(|container| amounts(&container.resources)));

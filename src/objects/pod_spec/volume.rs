@@ -23,6 +23,7 @@ pub struct Volume {
     pub secret: Option<Box<SecretSource>>,
     pub persistent_volume_claim: Option<Box<Claim>>,
     pub host_path: Option<Box<HostPath>>,
+    pub empty_dir: Option<IgnoredAny>,
     /// Storage that a driver provides.
     #[serde(alias = "ephemeral", alias = "image")]
     pub csi: Option<IgnoredAny>,

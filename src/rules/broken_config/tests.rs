@@ -129,11 +129,19 @@ fn the_default_port_follows_the_flag_and_a_tcp_probe_needs_a_listener() {
 }
 
 #[test]
+fn an_empty_dir_holds_no_corefile_unless_another_container_could_write_one() {
+    let cluster = Cluster::healthy();
+    let mut pod = json!({"volumes": [{"name": "config", "emptyDir": {}}]});
+    cluster.write(cluster.deployment(json!({}), pod.clone())).denied(ID);
+    pod["initContainers"] = json!([{"name": "render", "image": "example.test/render:1"}]);
+    cluster.write(cluster.deployment(json!({}), pod)).warned("unstartable-pod");
+}
+
+#[test]
 fn the_corefile_is_found_however_it_is_mounted() {
     let whole = json!({"volumes": [{"name": "config", "configMap": {"name": "coredns"}}]});
     let item = json!({"configMap": {"name": "coredns", "items": [{"key": "Corefile", "path": "dns/main"}]}});
-    let projected =
-        json!({"volumes": [{"name": "config", "projected": {"sources": [{"secret": {}}, item]}}]});
+    let projected = json!({"volumes": [{"name": "config", "projected": {"sources": [{"secret": {"optional": true}}, item]}}]});
     let one_file = json!([{"name": "config", "mountPath": "/Corefile", "subPath": "Corefile"}]);
     let script = ["sh", "-c", "exec /resolver -conf '/etc/coredns/Corefile'"];
     for (container, pod) in [

@@ -2,6 +2,6 @@
 
 pub mod corefile;
 pub mod coverage;
+pub mod next_pod;
 pub mod place;
 pub mod unserved;
-pub mod next_pod;

@@ -10,8 +10,8 @@ pub const MAX_FINDINGS: usize = 20;
 
 /// The templates of the providers that will make pods, unless the writes bear only on where pods run.
 pub fn templates<'a>(context: &Context<'a>) -> impl Iterator<Item = Server<'a>> + use<'a> {
-    let is_moot =
-        !context.writes.is_empty() && !context.writes_any(|kind| !matches!(kind, Kind::Node | Kind::NetworkPolicy));
+    let is_moot = !context.writes.is_empty()
+        && !context.writes_any(|kind| !matches!(kind, Kind::Node | Kind::NetworkPolicy));
     context.next_pods().filter(move |server| !is_moot && server.provider.is_running())
 }
 
@@ -28,7 +28,9 @@ pub fn doubts(context: &Context<'_>, provider: &Provider<'_>) -> bool {
 /// Each container, after the path of its field in the spec.
 pub fn containers(spec: &PodSpec) -> impl Iterator<Item = (ContainerPath, &Container)> {
     let paths = |count, is_init| (0..count).map(move |index| ContainerPath { is_init, index });
-    paths(spec.containers.len(), false).chain(paths(spec.init_containers.len(), true)).zip(spec.all_containers())
+    paths(spec.containers.len(), false)
+        .chain(paths(spec.init_containers.len(), true))
+        .zip(spec.all_containers())
 }
 
 #[derive(Clone, Copy)]

@@ -171,14 +171,17 @@ fn a_class_that_the_pods_name_must_be_there() {
         cluster.delete(kind, "dns").denied(ID);
         cluster.delete(kind, "other").quiet();
     }
-    let priority = |name| Cluster::healthy().tries(|it| it.deployment(json!({}), json!({"priorityClassName": name})));
+    let priority =
+        |name| Cluster::healthy().tries(|it| it.deployment(json!({}), json!({"priorityClassName": name})));
     priority("system-cluster-critical").quiet();
     priority("system-cluster-criticall").denied(ID);
 }
 
 #[test]
 fn what_the_guard_does_not_read_is_warned_of_when_it_is_added() {
-    let adding = |source| Cluster::healthy().write(Cluster::healthy().with_custom(source).get("Deployment", "coredns"));
+    let adding = |source| {
+        Cluster::healthy().write(Cluster::healthy().with_custom(source).get("Deployment", "coredns"))
+    };
     for source in [
         json!({"secret": {"secretName": "tls"}}),
         json!({"projected": {"sources": [{"secret": {"name": "tls"}}]}}),

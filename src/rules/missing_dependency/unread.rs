@@ -1,7 +1,5 @@
 //! What a pod needs and dnsguard does not read.
 
-use std::collections::BTreeSet;
-
 use super::ID;
 use crate::corefile::Quoted;
 use crate::dns::Server;
@@ -13,18 +11,22 @@ pub fn findings(context: &Context<'_>, server: Server<'_>) -> Vec<Finding> {
     if !next_pod::doubts(context, server.provider) {
         return Vec::new();
     }
-    let containers = || server.spec.all_containers();
-    let mounted: BTreeSet<_> = containers().flat_map(|it| &it.volume_mounts).map(|mount| &mount.name).collect();
     // The scheduler waits for a claim even if no container mounts it.
-    let volumes = || server.spec.volumes.iter().filter(|it| mounted.contains(&it.name) || it.persistent_volume_claim.is_some());
-    let variables = containers().flat_map(|container| {
+    let claims = server.spec.volumes.iter().filter(|it| it.persistent_volume_claim.is_some());
+    let volumes = || server.spec.mounted_volumes();
+    let variables = server.spec.all_containers().flat_map(|container| {
         let single = container.env.iter().filter_map(|it| it.value_from.as_ref()?.secret_key_ref.as_ref());
         single.chain(container.env_from.iter().filter_map(|source| source.secret_ref.as_ref()))
     });
     let secret = |it: &SecretSource| (!it.optional).then(|| format!("the Secret {}", Quoted(&it.name)));
-    let needs = volumes().flat_map(Volume::secrets).chain(variables).filter_map(secret).chain(volumes().filter_map(storage));
+    let needs = volumes()
+        .flat_map(Volume::secrets)
+        .chain(variables)
+        .filter_map(secret)
+        .chain(volumes().chain(claims).filter_map(storage));
     let finding = |what: String| {
-        let finding = Finding::of(ID, server, "unchecked").warning().at_field(server.provider.pod_field("volumes"));
+        let finding =
+            Finding::of(ID, server, "unchecked").warning().at_field(server.provider.pod_field("volumes"));
         finding.detail(&*what).says(
             format!("{server} needs {what}, which could not be checked. If it is not there, new DNS pods cannot start."),
             "Make sure that it is there. A Secret can be marked `optional: true`.",

@@ -16,7 +16,9 @@ pub const ID: &str = "refused-pod";
 const MAX_REASON: usize = 600;
 
 const EXAMPLE: Example = Example::new(
-    Step::Create("apiVersion: v1\nkind: ResourceQuota\nmetadata: {name: team}\nspec: {hard: {limits.cpu: 100}}"),
+    Step::Create(
+        "apiVersion: v1\nkind: ResourceQuota\nmetadata: {name: team}\nspec: {hard: {limits.cpu: 100}}",
+    ),
     Step::Create("apiVersion: v1\nkind: ResourceQuota\nmetadata: {name: team}\nspec: {hard: {pods: 100}}"),
 );
 
@@ -45,7 +47,9 @@ rights, and reports the API server's answer. It reports a provider's `ReplicaFai
 
 fn check(context: &Context<'_>, findings: &mut Vec<Finding>) {
     // Nothing makes a bare pod again.
-    let is_replaced = |it: &Server<'_>| it.provider.object.pod().is_none_or(|pod| !pod.pinned && it.provider.object.controller.is_some());
+    let is_replaced = |it: &Server<'_>| {
+        it.provider.object.pod().is_none_or(|pod| !pod.pinned && it.provider.object.controller.is_some())
+    };
     for server in next_pod::templates(context).filter(is_replaced) {
         let mut found = Vec::new();
         limit_range::check(context, server, &mut found);
@@ -60,8 +64,15 @@ fn check(context: &Context<'_>, findings: &mut Vec<Finding>) {
 }
 
 /// `judge` is the object that the pod does not meet.
-fn refusal(server: Server<'_>, cause: &'static str, judge: &Key, problem: &str, fix: impl Into<String>) -> Finding {
-    let summary = format!("{judge} refuses new pods of {server}: {problem}. DNS fails when the running ones restart.");
+fn refusal(
+    server: Server<'_>,
+    cause: &'static str,
+    judge: &Key,
+    problem: &str,
+    fix: impl Into<String>,
+) -> Finding {
+    let summary =
+        format!("{judge} refuses new pods of {server}: {problem}. DNS fails when the running ones restart.");
     Finding::at_start(ID, server, cause).basis(Basis::Mismatch).at(judge, FieldPath::Whole).says(summary, fix)
 }
 
@@ -97,7 +108,8 @@ fn check_classes(context: &Context<'_>, server: Server<'_>, findings: &mut Vec<F
 /// The condition outlasts its cause, so it says nothing against a write that may be the repair.
 fn replica_failure(context: &Context<'_>, server: Server<'_>) -> Option<Finding> {
     let reason = server.provider.object.workload()?.status.replica_failure.as_ref()?;
-    let only_removes_pods = context.writes.iter().all(|write| write.key.kind == Kind::Pod && write.new.is_none());
+    let only_removes_pods =
+        context.writes.iter().all(|write| write.key.kind == Kind::Pod && write.new.is_none());
     let finding = refused_by_api_server(server.provider, "replica-failure", reason);
     only_removes_pods.then(|| if context.writes.is_empty() { finding } else { finding.warning() })
 }

@@ -9,9 +9,9 @@ use crate::rules::{Context, Finding};
 const LEVEL: &str = "pod-security.kubernetes.io/enforce";
 const VERSION: &str = "pod-security.kubernetes.io/enforce-version";
 
-const BASELINE_CAPABILITIES: &str =
-    "AUDIT_WRITE CHOWN DAC_OVERRIDE FOWNER FSETID KILL MKNOD NET_BIND_SERVICE SETFCAP SETGID SETPCAP SETUID SYS_CHROOT";
-const SELINUX_TYPES: &[&str] = &["", "container_t", "container_init_t", "container_kvm_t", "container_engine_t"];
+const BASELINE_CAPABILITIES: &str = "AUDIT_WRITE CHOWN DAC_OVERRIDE FOWNER FSETID KILL MKNOD NET_BIND_SERVICE SETFCAP SETGID SETPCAP SETUID SYS_CHROOT";
+const SELINUX_TYPES: &[&str] =
+    &["", "container_t", "container_init_t", "container_kvm_t", "container_engine_t"];
 
 /// The minor release from which on it holds, what the pod does, and whether a spec does that at a release.
 type Check = (u32, &'static str, fn(&PodSpec, u32) -> bool);
@@ -52,11 +52,14 @@ const RESTRICTED: &[Check] = &[
         containers(pod).any(|it| it.allow_privilege_escalation != Some(false))
     }),
     (19, "sets no seccompProfile", |pod, _| {
-        pod.security_context.seccomp_profile.is_none() && containers(pod).any(|it| it.seccomp_profile.is_none())
+        pod.security_context.seccomp_profile.is_none()
+            && containers(pod).any(|it| it.seccomp_profile.is_none())
     }),
     (22, "does not drop ALL capabilities, or adds any but NET_BIND_SERVICE", |pod, _| {
         let mut all = containers(pod).map(|it| &it.capabilities);
-        all.any(|it| !it.drop.iter().any(|name| name == "ALL") || it.add.iter().any(|name| name != "NET_BIND_SERVICE"))
+        all.any(|it| {
+            !it.drop.iter().any(|name| name == "ALL") || it.add.iter().any(|name| name != "NET_BIND_SERVICE")
+        })
     }),
     (23, "sets runAsUser to 0", |pod, _| contexts(pod).any(|it| it.run_as_user == Some(0))),
 ];
@@ -72,10 +75,13 @@ fn contexts(pod: &PodSpec) -> impl Iterator<Item = &SecurityContext> {
 pub fn check(context: &Context<'_>, server: Server<'_>) -> Option<Finding> {
     let namespace = context.store.named(Kind::Namespace, "", &server.provider.object.key.namespace)?;
     let level = namespace.labels.get(LEVEL).filter(|level| *level != "privileged")?;
-    let minor = namespace.labels.get(VERSION).and_then(|it| it.strip_prefix("v1.")?.parse().ok()).unwrap_or(u32::MAX);
+    let minor =
+        namespace.labels.get(VERSION).and_then(|it| it.strip_prefix("v1.")?.parse().ok()).unwrap_or(u32::MAX);
     let checks = BASELINE.iter().chain(if level == "baseline" { &[] } else { RESTRICTED });
-    let broken: Vec<_> =
-        checks.filter(|(since, _, does)| *since <= minor && does(server.spec, minor)).map(|(_, what, _)| *what).collect();
+    let broken: Vec<_> = checks
+        .filter(|(since, _, does)| *since <= minor && does(server.spec, minor))
+        .map(|(_, what, _)| *what)
+        .collect();
     (!broken.is_empty()).then(|| {
         let problem = format!("it enforces Pod Security \"{level}\", and the pod {}", broken.join("; "));
         let fix = "Change the pod template first, or enforce a lower level. Nothing is wrong if the API server exempts the namespace.";

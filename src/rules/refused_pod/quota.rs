@@ -28,7 +28,8 @@ struct Class<'a> {
 impl<'a> Class<'a> {
     fn of(spec: &'a PodSpec) -> Self {
         let asks = |it: &Resources| {
-            let amounts = ["cpu", "memory"].into_iter().flat_map(|name| [it.requests.get(name), it.limits.get(name)]);
+            let amounts =
+                ["cpu", "memory"].into_iter().flat_map(|name| [it.requests.get(name), it.limits.get(name)]);
             amounts.flatten().any(|quantity| quantity > Quantity::ZERO)
         };
         let reaches_out = |term: &PodTerm| !term.namespaces.is_empty() || term.namespace_selector.is_some();
@@ -36,7 +37,11 @@ impl<'a> Class<'a> {
             priority_class: &spec.priority_class_name,
             is_terminating: spec.active_deadline_seconds.is_some(),
             is_best_effort: !asks(&spec.resources) && !spec.all_containers().any(|it| asks(&it.resources)),
-            has_cross_namespace_affinity: spec.pod_affinity().iter().chain(spec.anti_affinity()).any(reaches_out),
+            has_cross_namespace_affinity: spec
+                .pod_affinity()
+                .iter()
+                .chain(spec.anti_affinity())
+                .any(reaches_out),
         }
     }
 
@@ -107,7 +112,8 @@ pub fn check(context: &Context<'_>, server: Server<'_>, findings: &mut Vec<Findi
     }
     let (spec, mut own) = (server.admitted(), Usage::default());
     own.add(spec, 1);
-    let priority_class = next_pod::priority_class(store, spec).map_or(&*spec.priority_class_name, |(name, _)| name);
+    let priority_class =
+        next_pod::priority_class(store, spec).map_or(&*spec.priority_class_name, |(name, _)| name);
     let class = Class { priority_class, ..Class::of(spec) };
     let others = LazyCell::new(|| usage_of_others(context, server));
     let unset = unset_fields(spec);
@@ -116,10 +122,15 @@ pub fn check(context: &Context<'_>, server: Server<'_>, findings: &mut Vec<Findi
 
     let judge = |key: &Key, quota: &ResourceQuota, (name, hard): (&str, Quantity)| {
         let counted = Counted::by(name)?;
-        if let Some((_, container)) = unset.iter().find(|(field, _)| *field == name || field.strip_prefix("requests.") == Some(name)) {
+        if let Some((_, container)) =
+            unset.iter().find(|(field, _)| *field == name || field.strip_prefix("requests.") == Some(name))
+        {
             let problem = format!("it counts {name}, which container \"{container}\" does not set");
             let fix = "Set that in the pod template first, or give the quota a scopeSelector that leaves out the pods' PriorityClass.";
-            return Some(refusal(server, "quota-needs-field", key, &problem, fix).detail(format!("{key} unset {name}")));
+            return Some(
+                refusal(server, "quota-needs-field", key, &problem, fix)
+                    .detail(format!("{key} unset {name}")),
+            );
         }
         let each = Some(own.of(counted)).filter(|it| *it > Quantity::ZERO)?;
         let covered = others.iter().filter(|(class, _)| class.is_covered_by(quota));
@@ -136,8 +147,10 @@ pub fn check(context: &Context<'_>, server: Server<'_>, findings: &mut Vec<Findi
             finding.warning_if(true).says(summary, fix)
         })
     };
-    let covering = quotas.filter_map(|it| Some((&it.key, it.facts().filter(|quota| class.is_covered_by(quota))?)));
-    let refusals = covering.flat_map(|(key, quota)| quota.hard.iter().filter_map(move |hard| judge(key, quota, hard)));
+    let covering =
+        quotas.filter_map(|it| Some((&it.key, it.facts().filter(|quota| class.is_covered_by(quota))?)));
+    let refusals =
+        covering.flat_map(|(key, quota)| quota.hard.iter().filter_map(move |hard| judge(key, quota, hard)));
     findings.extend(refusals.take(MAX_FINDINGS));
 }
 
@@ -145,11 +158,14 @@ pub fn check(context: &Context<'_>, server: Server<'_>, findings: &mut Vec<Findi
 fn unset_fields(spec: &PodSpec) -> Vec<(&'static str, &str)> {
     // A pod with resources of its own is let off.
     let containers = || spec.all_containers().take_while(|_| spec.resources == Resources::default());
-    let unset = ["requests.cpu", "requests.memory", "limits.cpu", "limits.memory"].into_iter().filter_map(|field| {
-        let (side, resource) = field.split_once('.')?;
-        let amount = |it: &Resources| if side == "limits" { it.limits.get(resource) } else { it.request(resource) };
-        Some((field, containers().find(|it| amount(&it.resources).is_none())?.name.as_str()))
-    });
+    let unset =
+        ["requests.cpu", "requests.memory", "limits.cpu", "limits.memory"].into_iter().filter_map(|field| {
+            let (side, resource) = field.split_once('.')?;
+            let amount = |it: &Resources| {
+                if side == "limits" { it.limits.get(resource) } else { it.request(resource) }
+            };
+            Some((field, containers().find(|it| amount(&it.resources).is_none())?.name.as_str()))
+        });
     unset.collect()
 }
 

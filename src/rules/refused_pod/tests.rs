@@ -8,7 +8,9 @@ use crate::rules::Source;
 fn cluster() -> Cluster {
     let resources = json!({"requests": {"cpu": "100m", "memory": "70Mi"}, "limits": {"memory": "170Mi"}});
     let pod = json!({"priorityClassName": "system-cluster-critical"});
-    Cluster::healthy().after(|it| it.deployment(json!({"resources": resources}), pod.clone())).with_revision("dns", 2)
+    Cluster::healthy()
+        .after(|it| it.deployment(json!({"resources": resources}), pod.clone()))
+        .with_revision("dns", 2)
 }
 
 fn quota(spec: Value) -> Value {
@@ -101,7 +103,8 @@ fn pod_security_is_a_warning_whichever_side_is_written() {
 
     let baseline = cluster().with(level("baseline"));
     with_pod(&baseline, json!({"hostPID": true})).warned(ID);
-    let recreating = baseline.patched("Deployment", "coredns", json!({"spec": {"strategy": {"type": "Recreate"}}}));
+    let recreating =
+        baseline.patched("Deployment", "coredns", json!({"spec": {"strategy": {"type": "Recreate"}}}));
     with_pod(&recreating, json!({"hostPID": true})).denied(ID);
 }
 
@@ -109,7 +112,8 @@ fn pod_security_is_a_warning_whichever_side_is_written() {
 fn pod_security_goes_by_the_version_that_the_namespace_names() {
     let container = json!({"securityContext": {"allowPrivilegeEscalation": false}});
     let pod = json!({"securityContext": {"runAsNonRoot": true, "runAsUser": 1000}});
-    let cluster = cluster().with(namespace(json!({}))).after(|it| it.deployment(container.clone(), pod.clone()));
+    let cluster =
+        cluster().with(namespace(json!({}))).after(|it| it.deployment(container.clone(), pod.clone()));
     let at = |version| {
         let prefix = "pod-security.kubernetes.io/enforce";
         cluster.write(namespace(json!({prefix: "restricted", format!("{prefix}-version"): version})))
@@ -121,10 +125,13 @@ fn pod_security_goes_by_the_version_that_the_namespace_names() {
 
 #[test]
 fn a_template_may_state_only_what_its_classes_give() {
-    for pod in [json!({"priority": 7}), json!({"preemptionPolicy": "Never"}), json!({"overhead": {"cpu": "1m"}})] {
+    for pod in
+        [json!({"priority": 7}), json!({"preemptionPolicy": "Never"}), json!({"overhead": {"cpu": "1m"}})]
+    {
         with_pod(&cluster(), pod).denied(ID);
     }
-    with_pod(&cluster(), json!({"priority": 2_000_000_000, "preemptionPolicy": "PreemptLowerPriority"})).quiet();
+    with_pod(&cluster(), json!({"priority": 2_000_000_000, "preemptionPolicy": "PreemptLowerPriority"}))
+        .quiet();
 }
 
 #[test]

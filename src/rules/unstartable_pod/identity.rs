@@ -17,7 +17,9 @@ pub fn check(part: Part<'_>, faults: &mut Faults<'_>) {
         let fault = match (stated, of_image) {
             (Some(0), _) => Some((Certain, "`runAsUser` is 0")),
             (None, Some(User::Root)) => Some((part.by_image(), "its image runs as root")),
-            (None, Some(User::Named)) => Some((part.by_image(), "its image's user is a name, which the kubelet cannot check")),
+            (None, Some(User::Named)) => {
+                Some((part.by_image(), "its image's user is a name, which the kubelet cannot check"))
+            }
             _ => None,
         };
         if let Some((certainty, why)) = fault {
@@ -31,7 +33,8 @@ pub fn check(part: Part<'_>, faults: &mut Faults<'_>) {
         check_port(&field, faults);
     }
     // A user that the image does not list is in group 0.
-    let group = own.run_as_group.or(pod.run_as_group).unwrap_or(if user == image::NON_ROOT_ID { user } else { 0 });
+    let group =
+        own.run_as_group.or(pod.run_as_group).unwrap_or(if user == image::NON_ROOT_ID { user } else { 0 });
     let may_read = match user {
         // The kubelet makes the files readable for `fsGroup`.
         _ if pod.fs_group.is_some() => return,
@@ -54,14 +57,17 @@ fn check_port(field: &str, faults: &mut Faults<'_>) {
     let target = server.service.spec.and_then(|service| service.dns_target(Protocol::Udp));
     let port = target.and_then(|target| server.spec.port_number(target, Protocol::Udp));
     if let Some(port) = port.filter(|port| *port < first_unprivileged_port(server.spec)) {
-        let problem = format!("listens on port {port}, which on many runtimes takes root and NET_BIND_SERVICE before CoreDNS 1.11");
+        let problem = format!(
+            "listens on port {port}, which on many runtimes takes root and NET_BIND_SERVICE before CoreDNS 1.11"
+        );
         let fix = "Run it as root with that capability, or set the sysctl `net.ipv4.ip_unprivileged_port_start` to 0.";
         faults.add(Unchecked, ("cannot-bind", ""), field, &problem, fix);
     }
 }
 
 fn first_unprivileged_port(spec: &PodSpec) -> u16 {
-    let sysctl = spec.security_context.sysctls.iter().find(|it| it.name == "net.ipv4.ip_unprivileged_port_start");
+    let sysctl =
+        spec.security_context.sysctls.iter().find(|it| it.name == "net.ipv4.ip_unprivileged_port_start");
     sysctl.and_then(|it| it.value.parse().ok()).unwrap_or(FIRST_UNPRIVILEGED_PORT)
 }
 

@@ -61,7 +61,14 @@ struct Faults<'a> {
 
 impl Faults<'_> {
     /// `problem` follows the provider's name. With the cause, `detail` tells one fault from another.
-    fn add(&mut self, certainty: Certainty, (cause, detail): (&'static str, &str), field: &str, problem: &str, fix: &str) {
+    fn add(
+        &mut self,
+        certainty: Certainty,
+        (cause, detail): (&'static str, &str),
+        field: &str,
+        problem: &str,
+        fix: &str,
+    ) {
         if self.found.len() >= MAX_FINDINGS || (certainty == Certainty::Unchecked && !self.doubts) {
             return;
         }
@@ -71,7 +78,9 @@ impl Faults<'_> {
             Certainty::Unchecked => "dnsguard cannot check whether new DNS pods will become Ready.",
         };
         let finding = Finding::at_start(ID, self.server, cause).detail(format!("{cause} {detail}"));
-        let finding = finding.at_field(self.server.provider.pod_field(field)).warning_if(certainty != Certainty::Certain);
+        let finding = finding
+            .at_field(self.server.provider.pod_field(field))
+            .warning_if(certainty != Certainty::Certain);
         self.found.push(finding.says(format!("{} {problem}. {outcome}", self.server), fix));
     }
 }
@@ -102,9 +111,11 @@ impl Part<'_> {
 
 fn check(context: &Context<'_>, findings: &mut Vec<Finding>) {
     for server in next_pod::templates(context) {
-        let mut faults = Faults { server, doubts: next_pod::doubts(context, server.provider), found: Vec::new() };
+        let mut faults =
+            Faults { server, doubts: next_pod::doubts(context, server.provider), found: Vec::new() };
         let spec = server.admitted();
-        let server_index = server.coredns().map(|it| it.container).or((spec.containers.len() == 1).then_some(0));
+        let server_index =
+            server.coredns().map(|it| it.container).or((spec.containers.len() == 1).then_some(0));
         for (path, container) in next_pod::containers(spec) {
             let is_server = !path.is_init && Some(path.index) == server_index;
             let part = Part { path, container, is_server, upstream: images::upstream_release(container) };

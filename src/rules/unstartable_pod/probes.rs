@@ -19,12 +19,20 @@ pub fn check(part: Part<'_>, faults: &mut Faults<'_>) {
     let (name, field) = (part.container.name.as_str(), part.path.field("lifecycle.postStart"));
     let (certainty, why) = match hook.exec.as_ref().map(|exec| missing_program(part, &exec.command)) {
         Some(Some(program)) => (part.by_image(), format!("runs {}, which its image lacks", Quoted(program))),
-        _ if hook.tcp_socket.is_some() => (Certain, "uses `tcpSocket`, which the kubelet does not run".to_owned()),
+        _ if hook.tcp_socket.is_some() => {
+            (Certain, "uses `tcpSocket`, which the kubelet does not run".to_owned())
+        }
         _ if hook.http_get.is_some() => (Likely, "is sent before the container listens".to_owned()),
         _ => return,
     };
     let problem = format!("has a postStart hook in container \"{name}\" that {why}");
-    faults.add(certainty, ("failing-hook", name), &field, &problem, "Remove the hook. When it fails, the container is killed.");
+    faults.add(
+        certainty,
+        ("failing-hook", name),
+        &field,
+        &problem,
+        "Remove the hook. When it fails, the container is killed.",
+    );
 }
 
 fn check_probe(part: Part<'_>, kind: &str, probe: &Probe, faults: &mut Faults<'_>) {
@@ -39,17 +47,36 @@ fn check_probe(part: Part<'_>, kind: &str, probe: &Probe, faults: &mut Faults<'_
     };
     if let Some(program) = probe.exec.as_ref().and_then(|exec| missing_program(part, &exec.command)) {
         let certainty = if gates_readiness { part.by_image() } else { Likely };
-        add(certainty, "no-such-probe-program", &format!("runs {}, which its image lacks", Quoted(program)), USE_HTTP);
+        add(
+            certainty,
+            "no-such-probe-program",
+            &format!("runs {}, which its image lacks", Quoted(program)),
+            USE_HTTP,
+        );
     }
     if let Some(target) = probe.target() {
         if gates_readiness && container.port_number(&target.port).is_none() {
-            let problem = format!("uses the port {}, and the container has no port of that name", target.port);
-            add(Certain, "no-such-probe-port", &problem, "Give the port's number, or list a port of that name in the container.");
+            let problem =
+                format!("uses the port {}, and the container has no port of that name", target.port);
+            add(
+                Certain,
+                "no-such-probe-port",
+                &problem,
+                "Give the port's number, or list a port of that name in the container.",
+            );
         }
         let is_plain_http = ["/health", "/ready"].contains(&&*target.path);
         if !target.host.is_empty() && !spec.host_network {
-            add(Likely, "probe-elsewhere", &format!("goes to {}, and not to the pod", Quoted(&target.host)), "Remove its `host`.");
-        } else if part.is_server && is_coredns && (probe.grpc.is_some() || target.scheme == "HTTPS" && is_plain_http) {
+            add(
+                Likely,
+                "probe-elsewhere",
+                &format!("goes to {}, and not to the pod", Quoted(&target.host)),
+                "Remove its `host`.",
+            );
+        } else if part.is_server
+            && is_coredns
+            && (probe.grpc.is_some() || target.scheme == "HTTPS" && is_plain_http)
+        {
             let is_alone = !spec.host_network && spec.all_containers().nth(1).is_none();
             let protocol = if probe.grpc.is_some() { "gRPC" } else { "HTTPS" };
             let problem = format!("uses {protocol}, and CoreDNS answers probes over plain HTTP");
@@ -57,7 +84,9 @@ fn check_probe(part: Part<'_>, kind: &str, probe: &Probe, faults: &mut Faults<'_
         }
     }
     let period = probe.period_seconds.unwrap_or(DEFAULT_PERIOD);
-    let wait = probe.initial_delay_seconds.saturating_add(period.saturating_mul(probe.success_threshold.unwrap_or(1)));
+    let wait = probe
+        .initial_delay_seconds
+        .saturating_add(period.saturating_mul(probe.success_threshold.unwrap_or(1)));
     if gates_readiness && wait > MAX_WAIT {
         let fix = "Lower its `initialDelaySeconds`, `periodSeconds` or `successThreshold`. CoreDNS starts in a second or two.";
         add(Likely, "slow-probe", &format!("may keep each pod out of the Service for {wait} s"), fix);

@@ -17,7 +17,8 @@ const SERVER_NEEDS: &[(&str, Quantity, Quantity)] = &[
     ("ephemeral-storage", Quantity::ZERO, Quantity::mebibytes(1)),
 ];
 /// The same for any container.
-const CONTAINER_NEEDS: &[(&str, Quantity, Quantity)] = &[("memory", Quantity::mebibytes(1), Quantity::mebibytes(6))];
+const CONTAINER_NEEDS: &[(&str, Quantity, Quantity)] =
+    &[("memory", Quantity::mebibytes(1), Quantity::mebibytes(6))];
 /// The longest host name that Linux takes.
 const MAX_HOSTNAME: usize = 64;
 
@@ -38,27 +39,54 @@ pub fn check_container(part: Part<'_>, faults: &mut Faults<'_>) {
             (Certain, "what the runtime puts there")
         } else if part.upstream.is_some() && at == Path::new("/coredns") {
             (Likely, "the program")
-        } else if reads_api && at == Path::new(TOKEN_FOLDER) && volume().is_some_and(|it| it.projected.is_none() && it.secret.is_none()) {
+        } else if reads_api
+            && at == Path::new(TOKEN_FOLDER)
+            && volume().is_some_and(|it| it.projected.is_none() && it.secret.is_none())
+        {
             (Likely, "the ServiceAccount's token")
         } else {
             continue;
         };
         let problem = format!("mounts a volume at {}, which hides {hidden}", Quoted(&mount.mount_path));
-        faults.add(certainty, ("hiding-mount", hidden), &path.field("volumeMounts"), &problem, "Mount it elsewhere.");
+        faults.add(
+            certainty,
+            ("hiding-mount", hidden),
+            &path.field("volumeMounts"),
+            &problem,
+            "Mount it elsewhere.",
+        );
     }
     let variable = |name| flags::variable(container, name);
-    let proxies = ["HTTPS_PROXY", "https_proxy"].into_iter().filter(|_| variable("NO_PROXY").or(variable("no_proxy")).is_none());
-    for name in ["KUBERNETES_SERVICE_HOST", "KUBERNETES_SERVICE_PORT"].into_iter().chain(proxies).filter(|_| reads_api) {
+    let proxies = ["HTTPS_PROXY", "https_proxy"]
+        .into_iter()
+        .filter(|_| variable("NO_PROXY").or(variable("no_proxy")).is_none());
+    for name in ["KUBERNETES_SERVICE_HOST", "KUBERNETES_SERVICE_PORT"]
+        .into_iter()
+        .chain(proxies)
+        .filter(|_| reads_api)
+    {
         let Some(value) = variable(name) else { continue };
         let problem = format!("sets {name}, which changes how it reaches the API server");
         let fix = "Make sure that the API server answers there, with a certificate for that address, and that the way needs no cluster DNS.";
-        faults.add(Unchecked, ("moved-api-server", &format!("{name}={}", value.unwrap_or_default())), &path.field("env"), &problem, fix);
+        faults.add(
+            Unchecked,
+            ("moved-api-server", &format!("{name}={}", value.unwrap_or_default())),
+            &path.field("env"),
+            &problem,
+            fix,
+        );
     }
     // Go reads it from 1.19 on.
     let limit = variable("GOMEMLIMIT").flatten().filter(|_| part.upstream >= Some(Release::new(1, 10, 1)));
     if let Some(limit) = limit.filter(|limit| !is_go_memory_limit(limit)) {
         let problem = format!("sets GOMEMLIMIT to {}, which Go's runtime refuses", Quoted(limit));
-        faults.add(Certain, ("bad-memory-variable", ""), &path.field("env"), &problem, "Write it as Go does, such as `150MiB`.");
+        faults.add(
+            Certain,
+            ("bad-memory-variable", ""),
+            &path.field("env"),
+            &problem,
+            "Write it as Go does, such as `150MiB`.",
+        );
     }
 }
 
@@ -67,12 +95,25 @@ fn is_go_memory_limit(text: &str) -> bool {
     matches!(text, "" | "off") || (unit != text && matches!(unit, "" | "B" | "KiB" | "MiB" | "GiB" | "TiB"))
 }
 
-fn check_limits(needs: &[(&str, Quantity, Quantity)], resources: &Resources, holder: &str, field: &str, faults: &mut Faults<'_>) {
+fn check_limits(
+    needs: &[(&str, Quantity, Quantity)],
+    resources: &Resources,
+    holder: &str,
+    field: &str,
+    faults: &mut Faults<'_>,
+) {
     for &(resource, to_start, to_last) in needs {
         // A limit of zero is no limit.
-        let Some(limit) = resources.limits.get(resource).filter(|it| Quantity::ZERO < *it && *it < to_last) else { continue };
+        let Some(limit) = resources.limits.get(resource).filter(|it| Quantity::ZERO < *it && *it < to_last)
+        else {
+            continue;
+        };
         let is_typo = resource != "cpu" && limit < Quantity::whole(1000);
-        let hint = if is_typo { " A plain number is bytes, `m` is thousandths of a byte, and `Mi` is mebibytes." } else { "" };
+        let hint = if is_typo {
+            " A plain number is bytes, `m` is thousandths of a byte, and `Mi` is mebibytes."
+        } else {
+            ""
+        };
         faults.add(
             if limit < to_start { Certain } else { Likely },
             ("limit-too-low", &format!("{holder} {resource}")),
@@ -87,7 +128,13 @@ fn check_profiles(context: &SecurityContext, field: &str, faults: &mut Faults<'_
     for (name, profile) in [("seccomp", context.seccomp_profile), ("AppArmor", context.app_armor_profile)] {
         if profile.is_some_and(|profile| profile.r#type == ProfileType::Localhost) {
             let problem = format!("needs a {name} profile that is kept on the node");
-            faults.add(Unchecked, ("local-profile", name), field, &problem, "Put it on every node first, or use `RuntimeDefault`.");
+            faults.add(
+                Unchecked,
+                ("local-profile", name),
+                field,
+                &problem,
+                "Put it on every node first, or use `RuntimeDefault`.",
+            );
         }
     }
 }
@@ -103,29 +150,54 @@ pub fn check_pod(faults: &mut Faults<'_>) {
         } else if SAFE_SYSCTLS.iter().any(|(safe, _)| *safe == name) {
             continue;
         } else {
-            (Unchecked, "which a kubelet refuses by default", "Remove it, or first add it to every kubelet's `allowedUnsafeSysctls`.")
+            (
+                Unchecked,
+                "which a kubelet refuses by default",
+                "Remove it, or first add it to every kubelet's `allowedUnsafeSysctls`.",
+            )
         };
         let problem = format!("sets the sysctl {}, {why}", Quoted(&name));
         faults.add(certainty, ("forbidden-sysctl", &name), "securityContext.sysctls", &problem, fix);
     }
     for gate in &spec.readiness_gates {
-        let problem = format!("has the readiness gate {}, which some controller must set on each pod", Quoted(&gate.name));
+        let problem = format!(
+            "has the readiness gate {}, which some controller must set on each pod",
+            Quoted(&gate.name)
+        );
         let fix = "Remove the gate, unless that controller runs and needs no cluster DNS.";
         faults.add(Unchecked, ("readiness-gate", &gate.name), "readinessGates", &problem, fix);
     }
     if security.run_as_group.is_some() && security.run_as_user.is_none() {
         let problem = "sets the pod's `runAsGroup` without `runAsUser`, which containerd 1.6 refuses";
-        faults.add(Unchecked, ("group-without-user", ""), "securityContext", problem, "Set both, or neither.");
+        faults.add(
+            Unchecked,
+            ("group-without-user", ""),
+            "securityContext",
+            problem,
+            "Set both, or neither.",
+        );
     }
     if spec.host_users == Some(false) {
         let problem = "sets `hostUsers: false`, which needs a recent kernel and runtime";
-        faults.add(Unchecked, ("user-namespace", ""), "hostUsers", problem, "Try it with another pod on every kind of node first.");
+        faults.add(
+            Unchecked,
+            ("user-namespace", ""),
+            "hostUsers",
+            problem,
+            "Try it with another pod on every kind of node first.",
+        );
     }
     // A Deployment's pod is named after it, with two suffixes of up to 17 characters in all.
     let host = if spec.hostname.is_empty() { key.name.len() + 17 } else { spec.hostname.len() };
     let length = host + spec.subdomain.len() + key.namespace.len() + "...svc.cluster.local".len();
     if spec.set_hostname_as_fqdn && !spec.subdomain.is_empty() && length > MAX_HOSTNAME {
         let problem = format!("has a host name of about {length} characters, and Linux takes {MAX_HOSTNAME}");
-        faults.add(Likely, ("long-hostname", ""), "setHostnameAsFQDN", &problem, "Remove `setHostnameAsFQDN`.");
+        faults.add(
+            Likely,
+            ("long-hostname", ""),
+            "setHostnameAsFQDN",
+            &problem,
+            "Remove `setHostnameAsFQDN`.",
+        );
     }
 }

@@ -24,7 +24,8 @@ fn run_as_non_root_needs_a_user_that_is_a_number_and_not_zero() {
     secured("v1.14.7", json!({"runAsNonRoot": true, "runAsUser": 0})).denied(ID);
     secured("v1.14.7", json!({"runAsNonRoot": true})).quiet();
     secured("v1.12.1", json!({"runAsNonRoot": true, "runAsUser": 1000})).quiet();
-    let (non_root, copy) = (json!({"securityContext": {"runAsNonRoot": true}}), "mirror.test/coredns:v1.12.1");
+    let (non_root, copy) =
+        (json!({"securityContext": {"runAsNonRoot": true}}), "mirror.test/coredns:v1.12.1");
     with(json!({"image": copy}), non_root.clone()).warned(ID);
     with(json!({"securityContext": {"runAsNonRoot": false}}), non_root).quiet();
 }
@@ -33,7 +34,8 @@ fn run_as_non_root_needs_a_user_that_is_a_number_and_not_zero() {
 fn an_old_release_needs_root_and_the_capability_for_a_low_port() {
     let old = |context| merged(release("v1.10.1"), json!({"securityContext": context}));
     container(old(json!({"runAsUser": 1000}))).warned(ID).saying("port 53");
-    container(old(json!({"capabilities": {"add": ["NET_BIND_SERVICE"], "drop": ["NET_BIND_SERVICE"]}}))).warned(ID);
+    container(old(json!({"capabilities": {"add": ["NET_BIND_SERVICE"], "drop": ["NET_BIND_SERVICE"]}})))
+        .warned(ID);
     container(old(json!({"capabilities": {"add": ["NET_BIND_SERVICE"], "drop": ["ALL"]}}))).quiet();
     let sysctl = json!({"name": "net.ipv4.ip_unprivileged_port_start", "value": "53"});
     with(old(json!({"runAsUser": 1000})), json!({"securityContext": {"sysctls": [sysctl]}})).quiet();
@@ -103,7 +105,12 @@ fn an_image_is_named_as_its_registry_names_it() {
         container(json!({"image": image})).warned(ID);
     }
     let pinned = format!("registry.k8s.io/coredns/coredns:1.12.3@sha256:{}", "0".repeat(64));
-    for image in ["registry.k8s.io/coredns/coredns:v1.12.3", "coredns/coredns:1.12.3", "mirror.test:5000/coredns:1.12.3", &pinned] {
+    for image in [
+        "registry.k8s.io/coredns/coredns:v1.12.3",
+        "coredns/coredns:1.12.3",
+        "mirror.test:5000/coredns:1.12.3",
+        &pinned,
+    ] {
         container(json!({"image": image})).quiet();
     }
 }
@@ -130,7 +137,8 @@ fn variables_and_mounts_can_take_away_what_the_server_needs() {
     variable("GOMEMLIMIT", "150Mi").denied(ID);
     variable("GOMEMLIMIT", "150MiB").quiet();
     let mount = |path| {
-        let mounts = json!([{"name": "config", "mountPath": "/etc/coredns"}, {"name": "config", "mountPath": path}]);
+        let mounts =
+            json!([{"name": "config", "mountPath": "/etc/coredns"}, {"name": "config", "mountPath": path}]);
         container(json!({"volumeMounts": mounts}))
     };
     mount("/var/run/secrets/kubernetes.io/serviceaccount/").warned(ID).saying("token");
@@ -152,6 +160,9 @@ fn what_cannot_be_checked_is_named_when_it_is_added_and_while_pods_are_not_ready
         stored.tries(|it| it.deployment(release("v1.12.2"), json!({}))).quiet();
         let first = stored.get("Deployment", "coredns");
         Cluster::healthy().without("Deployment", "coredns").write(first).quiet();
-        stored.patched("Deployment", "coredns", json!({"status": {"readyReplicas": 1}})).standing(Source::Cluster).warned(ID);
+        stored
+            .patched("Deployment", "coredns", json!({"status": {"readyReplicas": 1}}))
+            .standing(Source::Cluster)
+            .warned(ID);
     }
 }

@@ -25,6 +25,10 @@ pub fn tcp_is_answered() -> bool {
     (0..3).any(|_| ask(CLUSTER, over_tcp).is_ok())
 }
 
+pub fn resolves(name: &str, address: &str) -> bool {
+    ask((name, address), over_udp).is_ok()
+}
+
 fn ask((name, address): (&str, &str), exchange: Exchange) -> Result<(), Box<dyn Error>> {
     let mut question = Message::query();
     question.metadata.recursion_desired = true;

@@ -3,12 +3,12 @@
 use std::thread::sleep;
 use std::time::{Duration, Instant};
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::evidence::{self, Evidence};
 use super::lab::{Lab, PODS, POLL};
 use super::query;
-use super::write::Write;
+use super::write::{Write, create};
 use crate::support::{eventually, objects};
 
 /// The stack's `failureThreshold`: so many failed probes, a second apart, and the container is killed.
@@ -17,6 +17,9 @@ const FATAL_FAILURES: u64 = 7;
 const SLOWEST_PROBE: Duration = Duration::from_secs(9);
 /// For evidence that keeps changing.
 const LONGEST_WAIT: Duration = Duration::from_secs(60);
+/// By then a server that may list and not watch has backed off to one list in several seconds.
+const BACK_OFF: Duration = Duration::from_secs(15);
+const PROPAGATION: Duration = Duration::from_secs(2);
 
 pub struct Verdict {
     pub up: bool,
@@ -74,7 +77,7 @@ fn watch(lab: &Lab, write: &Write, patience: u32) -> Result<(), Evidence> {
     loop {
         let error = match query::both_names() {
             Ok(()) => match survives_its_probes(lab, write)? {
-                true => return Ok(()),
+                true => return follows_the_cluster(lab, write),
                 false => "it answered only for a moment".to_owned(),
             },
             Err(error) => error,
@@ -109,4 +112,33 @@ fn survives_its_probes(lab: &Lab, write: &Write) -> Result<bool, Evidence> {
         sleep(SLOWEST_PROBE);
     }
     Ok(query::both_names().is_ok())
+}
+
+/// A server that has lost a right can go on answering from what it listed at its start. So ask for new Services.
+fn follows_the_cluster(lab: &Lab, write: &Write) -> Result<(), Evidence> {
+    if write.object["apiVersion"] != "rbac.authorization.k8s.io/v1" {
+        return Ok(());
+    }
+    sleep(BACK_OFF);
+    let resolves = |number: u8| {
+        let (name, address) = (format!("new-{number}"), format!("192.0.2.{number}"));
+        let labels = json!({"kubernetes.io/service-name": name});
+        let metadata = json!({"namespace": "default", "name": name, "labels": labels});
+        let new = [
+            json!({"apiVersion": "v1", "kind": "Service", "metadata": metadata, "spec": {"clusterIP": "None"}}),
+            json!({
+                "apiVersion": "discovery.k8s.io/v1", "kind": "EndpointSlice", "metadata": metadata,
+                "addressType": "IPv4", "endpoints": [{"addresses": [address]}],
+            }),
+        ];
+        new.iter().for_each(|object| drop(create(&lab.node.api, object).succeeded()));
+        sleep(PROPAGATION);
+        let resolves = query::resolves(&format!("{name}.default.svc.cluster.local."), &address);
+        new.iter().rev().for_each(|object| drop(lab.node.api.delete(&objects::path(object))));
+        resolves
+    };
+    match (1..=3).all(resolves) {
+        true => Ok(()),
+        false => Err(evidence::doubtful("stale", 0, "a new Service does not resolve")),
+    }
 }

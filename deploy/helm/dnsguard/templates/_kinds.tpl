@@ -1,23 +1,27 @@
 {{/* The bodies are generated from the table of kinds by `make generate`. */}}
 
 {{- define "dnsguard.readRules" -}}
-- {apiGroups: [""], resources: [services, pods, configmaps, serviceaccounts, namespaces, nodes], verbs: [get, list, watch]}
+- {apiGroups: [""], resources: [services, pods, configmaps, serviceaccounts, resourcequotas, limitranges, namespaces, nodes], verbs: [get, list, watch]}
 - {apiGroups: ["apps"], resources: [deployments, daemonsets, statefulsets, replicasets], verbs: [get, list, watch]}
 - {apiGroups: ["autoscaling"], resources: [horizontalpodautoscalers], verbs: [get, list, watch]}
 - {apiGroups: ["batch"], resources: [cronjobs, jobs], verbs: [get, list, watch]}
 - {apiGroups: ["networking.k8s.io"], resources: [networkpolicies], verbs: [get, list, watch]}
+- {apiGroups: ["node.k8s.io"], resources: [runtimeclasses], verbs: [get, list, watch]}
 - {apiGroups: ["rbac.authorization.k8s.io"], resources: [clusterroles, clusterrolebindings], verbs: [get, list, watch]}
+- {apiGroups: ["scheduling.k8s.io"], resources: [priorityclasses], verbs: [get, list, watch]}
 {{- end -}}
 
 {{- define "dnsguard.guardedRules" -}}
 - {apiGroups: [""], apiVersions: [v1], resources: [pods/eviction], operations: [CREATE]}
-- {apiGroups: [""], apiVersions: [v1], resources: [services, pods, configmaps, serviceaccounts], operations: [CREATE, UPDATE, DELETE]}
+- {apiGroups: [""], apiVersions: [v1], resources: [services, pods, configmaps, serviceaccounts, resourcequotas, limitranges], operations: [CREATE, UPDATE, DELETE]}
 - {apiGroups: [""], apiVersions: [v1], resources: [namespaces, nodes], operations: [UPDATE, DELETE]}
 - {apiGroups: ["apps"], apiVersions: [v1], resources: [deployments, daemonsets, statefulsets, replicasets], operations: [CREATE, UPDATE, DELETE]}
 - {apiGroups: ["apps"], apiVersions: [v1], resources: [deployments/scale, statefulsets/scale, replicasets/scale], operations: [UPDATE]}
 - {apiGroups: ["autoscaling"], apiVersions: [v2], resources: [horizontalpodautoscalers], operations: [CREATE, UPDATE, DELETE]}
 - {apiGroups: ["batch"], apiVersions: [v1], resources: [cronjobs, jobs], operations: [CREATE, UPDATE, DELETE]}
+- {apiGroups: ["node.k8s.io"], apiVersions: [v1], resources: [runtimeclasses], operations: [CREATE, UPDATE, DELETE]}
 - {apiGroups: ["rbac.authorization.k8s.io"], apiVersions: [v1], resources: [clusterroles, clusterrolebindings], operations: [CREATE, UPDATE, DELETE]}
+- {apiGroups: ["scheduling.k8s.io"], apiVersions: [v1], resources: [priorityclasses], operations: [CREATE, UPDATE, DELETE]}
 {{- end -}}
 
 {{- define "dnsguard.allNamespaceRules" -}}
