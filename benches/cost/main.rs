@@ -9,9 +9,11 @@ mod support;
 
 mod calls;
 mod capture;
+mod floods;
 mod floor;
 mod growth;
 mod load;
+mod offline;
 mod opa;
 mod report;
 mod reviews;
@@ -31,12 +33,16 @@ use self::report::Report;
 
 #[derive(Parser)]
 struct Args {
-    #[arg(default_values = ["reviews", "scale", "growth", "calls"])]
+    #[arg(default_values = ["reviews", "scale", "growth", "check", "floods", "calls"])]
     parts: Vec<Part>,
 
     /// How many times each CPU and latency figure is taken
     #[arg(long, default_value = "9")]
     rounds: NonZeroUsize,
+
+    /// Of the axes of growth and the floods, only those with this in their name
+    #[arg(long, default_value = "")]
+    only: String,
 
     /// How long the soak runs
     #[arg(long, default_value_t = 30)]
@@ -57,8 +63,12 @@ enum Part {
     Reviews,
     /// Memory and CPU with 5,000 nodes
     Scale,
-    /// The time of `check` on ten times the input
+    /// The CPU of reviews in ten times the cluster, on every axis
     Growth,
+    /// The time of `check` on ten times the input
+    Check,
+    /// Memory under each flood
+    Floods,
     /// The calls that a write causes, and the latency that they add
     Calls,
     /// Churn, with no failed call and flat memory
@@ -76,8 +86,10 @@ fn main() -> ExitCode {
         match part {
             Part::Reviews => reviews::measure(&captured, args.rounds.get(), &mut report),
             Part::Scale => scale::measure(&captured, args.rounds.get(), &mut report),
-            Part::Growth => growth::measure(&mut report),
-            Part::Calls => calls::measure(&mut report),
+            Part::Growth => growth::measure(&args.only, args.rounds.get(), &mut report),
+            Part::Check => growth::check::measure(args.rounds.get(), &mut report),
+            Part::Floods => floods::measure(&args.only, &mut report),
+            Part::Calls => calls::measure(args.rounds.get(), &mut report),
             Part::Soak => soak::measure(Duration::from_mins(args.minutes), &mut report),
         }
     }

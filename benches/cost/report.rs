@@ -16,6 +16,7 @@ pub enum Unit {
     Fraction,
     Times,
     Mebibytes,
+    Milliseconds,
     Count,
 }
 
@@ -35,6 +36,7 @@ impl Target {
             Unit::Fraction => format!("1/{:.1}", 1.0 / value),
             Unit::Times => format!("{value:.2}×"),
             Unit::Mebibytes => format!("{value:.1} MiB"),
+            Unit::Milliseconds => format!("{value:.1} ms"),
             Unit::Count => format!("{value}"),
         }
     }

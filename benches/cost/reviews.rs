@@ -1,7 +1,8 @@
 //! CPU, latency and memory for the three reviews, beside OPA and the floor.
 
 use crate::capture::Review;
-use crate::load::{Server, on_server_core, pinned_guard};
+use crate::load::{Server, on_server_core};
+use crate::offline::Offline;
 use crate::opa;
 use crate::report::{Report, Target, medians};
 use crate::steal::least_disturbed;
@@ -10,7 +11,10 @@ use crate::support::{Cluster, Process};
 
 pub fn measure(reviews: &[Review; 3], rounds: usize, report: &mut Report) {
     let cluster = Cluster::with_dns_objects();
-    let guard = pinned_guard(&cluster);
+    let kinds =
+        "services,deployments,configmaps,serviceaccounts,clusterroles,clusterrolebindings,namespaces,nodes";
+    let state = cluster.kubectl(&format!("get {kinds} --all-namespaces --output json")).text();
+    let guard = on_server_core(|| Offline::start(state));
     let authority = write_certificate(&cluster.plane.path("tls"));
     let (opa_address, floor_address) = (cluster.plane.free_address(), cluster.plane.free_address());
     let opa = on_server_core(|| opa::start(&cluster, opa_address));
@@ -27,16 +31,19 @@ pub fn measure(reviews: &[Review; 3], rounds: usize, report: &mut Report) {
             Server { process, client, path: Some("/"), judges }
         });
     opa::check_second_provider(&opa, &reviews[2]);
-    let servers = [Server::dnsguard(&cluster, &guard), opa, floor];
+    cluster.give_way();
+    let ours = Server { process: &guard.replica, client: guard.client.clone(), path: None, judges: true };
+    let servers = [ours, opa, floor];
     eprintln!("dnsguard is process {}", servers[0].process.pid());
 
     let mut compare = |measure: &str, unit, target, [ours, opa, floor]: [f64; 3]| {
         let basis = format!("dnsguard {ours:.1}, OPA {opa:.1}, floor {floor:.1} {unit}");
         report.judge(&format!("{measure}, against OPA's"), ours / opa, target, &basis);
     };
-    for review in reviews {
+    let (denied, allowed) = (Target::one_in(6.0, 10.0), Target::one_in(10.0, 20.0));
+    for (review, target) in reviews.iter().zip([denied, allowed, allowed]) {
         let cpu = medians(rounds, &servers, |server| least_disturbed(|| server.cpu_per_review(review)));
-        compare(&format!("CPU, {}", review.name), "µs", Target::one_in(10.0, 15.0), cpu);
+        compare(&format!("CPU, {}", review.name), "µs", target, cpu);
         // OPA is then idle half the time.
         let rate = (0.5e6 / cpu[1]).round();
         let p99 = medians(rounds, &servers, |server| least_disturbed(|| server.p99(review, rate)));

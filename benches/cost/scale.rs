@@ -23,7 +23,8 @@ pub fn measure(reviews: &[Review; 3], rounds: usize, report: &mut Report) {
     let replica = &large_guard.replicas[0];
     let first_list = replica.peak_mib();
     let servers = [Server::dnsguard(&large, &large_guard), Server::dnsguard(&small, &small_guard)];
-    for review in reviews {
+    // The third reads live, and `calls` measures that.
+    for review in &reviews[..2] {
         let [large, small] =
             medians(rounds, &servers, |server| least_disturbed(|| server.cpu_per_review(review)));
         let measure = format!("CPU at 5,000 nodes against 3, {}", review.name);

@@ -16,6 +16,7 @@ mod api_server;
 mod cluster;
 mod control_plane;
 mod etcd;
+pub mod floods;
 mod guard;
 pub mod https;
 mod kubelet;

@@ -96,3 +96,10 @@ pub fn dns_service(name: &str, app: &str) -> Value {
 pub fn coredns_manifests(image: &str) -> String {
     include_str!("coredns.yaml").replace("COREDNS_IMAGE", image)
 }
+
+/// The objects of `examples/cluster`.
+pub fn example_cluster() -> Vec<Value> {
+    let files =
+        [include_str!("../../examples/cluster/dns.yaml"), include_str!("../../examples/cluster/nodes.yaml")];
+    files.into_iter().flat_map(|text| serde_saphyr::from_multiple(text).unwrap()).collect()
+}

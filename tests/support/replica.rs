@@ -15,6 +15,17 @@ pub struct Replica {
 }
 
 impl Replica {
+    /// One that chooses its own ports, and logs them.
+    pub fn once_listening(process: Process) -> Self {
+        let line = process.wait_until("it listens", || {
+            let log = process.log();
+            let mut lines = log.lines().flat_map(serde_json::from_str::<serde_json::Value>);
+            lines.find(|line| line["message"] == "listening").ok_or("not yet")
+        });
+        let [webhook, admin] = ["webhook", "admin"].map(|port| line[port].as_str().unwrap().parse().unwrap());
+        Self { webhook, admin, process }
+    }
+
     /// A GET on the admin port.
     pub fn get(&self, path: &str) -> Outcome {
         admin_get(self.admin, path)

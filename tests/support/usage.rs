@@ -14,6 +14,13 @@ impl Process {
         Duration::from_secs_f64(ticks as f64 / rustix::param::clock_ticks_per_second() as f64)
     }
 
+    /// Exact to the nanosecond, but without the threads that have ended.
+    pub fn cpu_of_present_threads(&self) -> Duration {
+        let threads = std::fs::read_dir(format!("/proc/{}/task", self.pid())).unwrap();
+        let accounts = threads.flat_map(|thread| std::fs::read_to_string(thread?.path().join("schedstat")));
+        Duration::from_nanos(accounts.map(|it| it.split(' ').next().unwrap().parse::<u64>().unwrap()).sum())
+    }
+
     pub fn resident_mib(&self) -> f64 {
         self.mib("VmRSS:")
     }

@@ -9,7 +9,6 @@ mod start;
 mod stop;
 
 use std::fs;
-use std::net::SocketAddr;
 use std::ops::Deref;
 use std::path::PathBuf;
 use std::process::Command;
@@ -59,11 +58,9 @@ impl Home {
 
     fn serve_trusting(&self, authority: &str, flags: &str) -> Server {
         let process = Process::start(self.command(flags), self.path(&format!("{}.log", fastrand::u64(..))));
-        let listening =
-            process.wait_until("it listens", || logged(&process, "listening").pop().ok_or("not yet"));
-        let address = |port: &str| listening[port].as_str().unwrap().parse::<SocketAddr>().unwrap();
-        let client = Client::new(address("webhook"), "localhost", &fs::read(self.path(authority)).unwrap());
-        Server { replica: Replica { webhook: address("webhook"), admin: address("admin"), process }, client }
+        let replica = Replica::once_listening(process);
+        let client = Client::new(replica.webhook, "localhost", &fs::read(self.path(authority)).unwrap());
+        Server { replica, client }
     }
 }
 

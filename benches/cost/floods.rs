@@ -1,0 +1,25 @@
+//! The peak of memory under each flood, in a replica of its own.
+
+use serde_json::json;
+
+use crate::report::{Report, Target, Unit};
+use crate::support::floods::{FLOODS, Target as Flooded};
+use crate::support::objects::DNS_DEPLOYMENT;
+use crate::support::{Cluster, Guard, eventually};
+
+pub fn measure(only: &str, report: &mut Report) {
+    for (name, flood) in FLOODS.into_iter().filter(|(name, _)| name.contains(only)) {
+        let cluster = Cluster::with_dns_objects();
+        let guard = Guard::install(&cluster, json!({}));
+        let replica = &guard.replicas[0];
+        let at_rest = replica.peak_mib();
+        flood(&Flooded::replica(&cluster.api, replica));
+        eventually("it still judges", || cluster.api.dry().delete(DNS_DEPLOYMENT).is_denied("no-provider"));
+        let flooded = replica.peak_mib();
+        replica.restart();
+        replica.wait_until_ready();
+        let basis = format!("{at_rest:.1} MiB before, {:.1} MiB in a fresh replica", replica.peak_mib());
+        let target = Target { must: 96.0, aim: 64.0, unit: Unit::Mebibytes };
+        report.judge(&format!("Peak memory under {name}"), flooded.max(replica.peak_mib()), target, &basis);
+    }
+}

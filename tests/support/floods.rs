@@ -1,0 +1,161 @@
+//! The worst that callers and writers can do to a replica's memory. Its cluster has a CoreDNS named `coredns`.
+
+use std::net::{SocketAddr, TcpStream};
+use std::thread;
+
+use futures_util::future::join_all;
+use serde_json::{Map, Value, json};
+
+use super::https::{Client, head, review};
+use super::objects::{DNS_CONFIG, DNS_SERVICE, in_namespace, named, namespace, with, workload};
+use super::replica::admin_get;
+use super::{Api, Metrics, Replica, eventually};
+
+pub struct Target<'a> {
+    pub api: &'a Api,
+    pub client: Client,
+    pub admin: SocketAddr,
+}
+
+type Flood = (&'static str, fn(&Target));
+
+/// Those that leave objects behind come last.
+pub const FLOODS: [Flood; 10] = [
+    ("Corefiles that expand", |it| it.send(&corefiles_that_expand(it.api), 4)),
+    ("the longest texts", |it| it.send(&longest_texts(), 2)),
+    ("the longest lists", |it| it.send(&longest_lists(), 2)),
+    ("long names in Events", |it| it.send(&long_names(it.api), 1)),
+    ("forged reviews that read live", forged_reviews),
+    ("stalled clients", stalled_clients),
+    ("one tenant's NetworkPolicies", one_tenant),
+    ("every tenant's NetworkPolicies", every_tenant),
+    ("large ConfigMaps", large_config_maps),
+    ("large workloads", large_workloads),
+];
+
+const MIB: usize = 1 << 20;
+
+impl<'a> Target<'a> {
+    pub fn replica(api: &'a Api, replica: &Replica) -> Self {
+        Self { api, client: Client::of_replica(api, replica), admin: replica.admin }
+    }
+
+    /// Sends each body so many times, all at once. Some are refused or cut off, which is the point.
+    fn send(&self, bodies: &[String], times: usize) {
+        let answered = thread::scope(|scope| {
+            let post = |body| scope.spawn(move || self.client.connect()?.post("/validate", body));
+            let posts: Vec<_> = bodies.iter().cycle().take(bodies.len() * times).map(post).collect();
+            posts.into_iter().flat_map(|post| post.join().unwrap()).filter(|it| it.status == 200).count()
+        });
+        assert!(answered > 0, "no review of the flood was judged");
+    }
+
+    pub fn left_out(&self, kind: &str) -> f64 {
+        Metrics(admin_get(self.admin, "/metrics").output).sum("dnsguard_objects_left_out", &[("kind", kind)])
+    }
+
+    fn store(&self, objects: impl Iterator<Item = Value>) {
+        let objects: Vec<_> = objects.collect();
+        for batch in objects.chunks(2) {
+            let paths: Vec<_> = batch.iter().map(super::objects::collection_path).collect();
+            let creations = paths.iter().zip(batch).map(|(path, it)| self.api.send("POST", path, Some(it)));
+            for outcome in self.api.runtime.block_on(join_all(creations)) {
+                outcome.succeeded();
+            }
+        }
+    }
+}
+
+fn corefiles_that_expand(api: &Api) -> Vec<String> {
+    let stored = api.get(DNS_CONFIG).json();
+    let blocks = |count, body| (0..count).map(|n| format!("z{n} {{\n{body}\n}}\n")).collect::<String>();
+    let corefiles = [
+        format!("(s) {{\nhosts /x {}\n}}\n{}", "::/128 ".repeat(2000), blocks(450, "import s")),
+        blocks(100_000, "log"),
+        format!(". {{\nhosts /x {}\n}}\n", "::/128 ".repeat(400_000)),
+    ];
+    let config = |text: String| with(stored.clone(), json!({"data": {"Corefile": text}}));
+    corefiles.map(|text| review(config(text.clone()), config(text + "\n"))).into()
+}
+
+/// Each is near the limit on a body.
+pub fn longest_texts() -> Vec<String> {
+    let texts = |count, text: &str| {
+        (0..count).map(|n| (format!("k{n}"), json!(text.repeat(3 * MIB)))).collect::<Map<_, _>>()
+    };
+    let config = |patch| with(named("v1", "ConfigMap", "coredns"), patch);
+    let escaped = config(json!({"data": {"Corefile": "<".repeat(3 * MIB / 2)}}));
+    let mistyped = json!({"spec": {"replicas": "\u{7f}".repeat(3 * MIB), "ballast": texts(5, "x")}});
+    vec![
+        review(config(json!({"data": texts(3, "a")})), config(json!({"data": texts(3, "b")}))),
+        review(Value::Null, config(json!({"metadata": {"labels": texts(6, "x")}}))),
+        review(escaped.clone(), with(escaped, json!({"data": {"more": ""}}))).replace('<', "\\u003c"),
+        review(Value::Null, with(workload("Deployment", "mistyped", "app"), mistyped)),
+    ]
+}
+
+pub fn longest_lists() -> Vec<String> {
+    let keys =
+        |prefix| (0..99_000).map(|n| (format!("{prefix}{n:030}"), json!("eA=="))).collect::<Map<_, _>>();
+    let config = with(named("v1", "ConfigMap", "keys"), json!({"data": keys("a"), "binaryData": keys("b")}));
+    let containers = json!({"spec": {"template": {"spec": {"containers": vec![json!({}); 99_000]}}}});
+    vec![
+        review(config.clone(), config),
+        review(Value::Null, with(workload("Deployment", "crowded", "crowded"), containers)),
+    ]
+}
+
+fn long_names(api: &Api) -> Vec<String> {
+    let deletion = review(api.get(DNS_SERVICE).json(), Value::Null);
+    let name = |n| format!(r#""username":"{n}{}""#, "\u{7f}".repeat(3 * MIB - 10));
+    (0..14).map(|n| deletion.replace(r#""username":"admin""#, &name(n))).collect()
+}
+
+fn forged_reviews(target: &Target) {
+    let ballast = json!({"spec": {"template": {"spec": {"serviceAccountName": "x".repeat(20_000)}}}});
+    let rival = |n| with(workload("Deployment", &format!("rival-{n}"), "kube-dns"), ballast.clone());
+    target.send(&(0..250).map(|n| review(Value::Null, rival(n))).collect::<Vec<_>>(), 1);
+}
+
+fn stalled_clients(target: &Target) {
+    let stall = |_| {
+        let mut connection = target.client.connect().unwrap();
+        connection.send(head("/validate", 64 << 10) + &" ".repeat(63 << 10)).unwrap();
+        connection
+    };
+    let _halfway: Vec<_> = (0..250).map(stall).collect();
+    let _silent: Vec<_> = (0..600).map(|_| TcpStream::connect(target.admin).unwrap()).collect();
+    admin_get(target.admin, "/readyz").succeeded();
+}
+
+fn policy(namespace: &str, number: usize, peers: usize) -> Value {
+    let spec = json!({"podSelector": {}, "ingress": [{"from": vec![json!({"podSelector": {}}); peers]}]});
+    let policy = named("networking.k8s.io/v1", "NetworkPolicy", &format!("wide-{number}"));
+    in_namespace(with(policy, json!({"spec": spec})), namespace)
+}
+
+pub fn one_tenant(target: &Target) {
+    target.store((0..10).map(|number| policy("default", number, 150_000)));
+    eventually("they are left out", || target.left_out("NetworkPolicy") >= 10.0);
+}
+
+/// Each is small enough to be kept, and together they are not.
+fn every_tenant(target: &Target) {
+    let (before, names) =
+        (target.left_out("NetworkPolicy"), (0..24).map(|number| format!("tenant-{number}")));
+    target.store(names.clone().map(|name| namespace(&name)));
+    target.store(names.map(|name| policy(&name, 0, 12_000)));
+    eventually("some are left out", || target.left_out("NetworkPolicy") > before);
+}
+
+fn large_config_maps(target: &Target) {
+    let data = json!({"data": {"ballast": "<".repeat(400 << 10)}});
+    target.store((0..100).map(|n| with(named("v1", "ConfigMap", &format!("large-{n}")), data.clone())));
+}
+
+fn large_workloads(target: &Target) {
+    let container = json!({"name": "app", "image": "example.test/app:1", "args": ["x".repeat(MIB)]});
+    let spec = json!({"spec": {"replicas": 0, "template": {"spec": {"containers": [container]}}}});
+    target.store((0..80).map(|n| with(workload("ReplicaSet", &format!("large-{n}"), "app"), spec.clone())));
+    eventually("some are left out", || target.left_out("ReplicaSet") > 0.0);
+}
