@@ -1,5 +1,7 @@
 //! A small cluster for unit tests, kept as JSON so that a test can change any field.
 
+pub mod path;
+
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
@@ -17,6 +19,8 @@ pub const NOW: Timestamp = Timestamp::constant(1_893_456_000, 0);
 #[derive(Debug)]
 pub struct Cluster {
     objects: BTreeMap<Key, Value>,
+    /// What the store has seen come and go.
+    past: Vec<Value>,
     pub policy: Policy,
 }
 
@@ -53,7 +57,7 @@ pub fn owned_by(object: Value, kind: &str, name: &str) -> Value {
 
 impl Cluster {
     pub fn empty() -> Self {
-        Self { objects: BTreeMap::new(), policy: Policy::default() }
+        Self { objects: BTreeMap::new(), past: Vec::new(), policy: Policy::default() }
     }
 
     /// `examples/cluster`: the Service `kube-dns`, a Deployment, ConfigMap, ServiceAccount, ClusterRole
@@ -77,6 +81,12 @@ impl Cluster {
         self
     }
 
+    /// As [`Self::without`], under the eyes of a running guard.
+    pub fn having_lost(mut self, kind: &str, name: &str) -> Self {
+        self.past.push(self.get(kind, name));
+        self.without(kind, name)
+    }
+
     pub fn patched(self, kind: &str, name: &str, patch: Value) -> Self {
         let object = merged(self.get(kind, name), patch);
         self.with(object)
@@ -96,7 +106,12 @@ impl Cluster {
     }
 
     pub fn store(&self) -> Store {
-        self.objects().map(decode).collect()
+        let mut store: Store = self.past.iter().map(decode).collect();
+        for gone in &self.past {
+            store.remove(&decode(gone).key);
+        }
+        self.objects().for_each(|object| store.insert(decode(object)));
+        store
     }
 
     pub fn standing(&self, source: Source) -> Found {

@@ -97,14 +97,16 @@ impl Review {
         engine::Request { is_part_of_a_set: self.is_dry_apply, may_read_state: false, ..request }
     }
 
+    pub fn is_probe(&self) -> bool {
+        let created = self.change.as_ref().and_then(Change::created).map(|object| &object.key);
+        self.dry_run && created.is_some_and(|key| key.kind == Kind::ConfigMap && key.name == PROBE_NAME)
+    }
+
     /// What there is to say whatever the verdict.
     pub fn notices(&self) -> impl Iterator<Item = String> {
-        let created = self.change.as_ref().and_then(Change::created).map(|object| &object.key);
-        let is_probe =
-            self.dry_run && created.is_some_and(|key| key.kind == Kind::ConfigMap && key.name == PROBE_NAME);
         let flaw =
             self.flaw.iter().map(|flaw| format!("dnsguard could not decode the object to check it: {flaw}"));
-        flaw.chain(is_probe.then(|| PROBE_ANSWER.to_owned()))
+        flaw.chain(self.is_probe().then(|| PROBE_ANSWER.to_owned()))
     }
 }
 

@@ -16,7 +16,7 @@ use super::overview::Overview;
 use super::reach::{self, Demands};
 use super::report::{Diagnostic, Level, Report, excerpt, openreports};
 use super::topics::LEFTOVER;
-use crate::cluster::reports;
+use crate::cluster::{probe, reports};
 use crate::dns::DnsPath;
 use crate::engine;
 use crate::objects::{ALLOW_ANNOTATION, Kind, Store};
@@ -63,7 +63,10 @@ async fn audit(client: &Client, given: Option<&Policy>, args: &Args) -> Report {
     let now = Timestamp::now();
     let installed = Installed::find(client).await;
     let (policy, note) = given.map_or_else(|| installed.policy_for_audit(), |it| (it.clone(), None));
-    let (store, mut report) = read_cluster(client, &policy).await;
+    let (mut store, mut report) = read_cluster(client, &policy).await;
+    if !args.no_dry_runs && installed.is_registered() != Ok(false) {
+        ask_for_lost_addresses(client, &policy, &mut store).await;
+    }
     report.notes.extend(note);
     (report.time, report.guard) = (Some(now), installed.facts());
 
@@ -90,6 +93,14 @@ async fn audit(client: &Client, given: Option<&Policy>, args: &Args) -> Report {
     let guard = reach::examine(client, &path, installed.is_registered(), demands, &mut report).await;
     report.overview = Some(Overview::of(&path, guard));
     report
+}
+
+async fn ask_for_lost_addresses(client: &Client, policy: &Policy, store: &mut Store) {
+    let service = DnsPath::without_providers(store, policy, &[]).services.first().map(|it| it.key.clone());
+    let Some(service) = service else { return };
+    for (key, address) in probe::lost_addresses(client, &service.namespace).await {
+        store.set_first_address(key, address);
+    }
 }
 
 async fn store(client: &Client, name: &str, report: &mut Report) {

@@ -8,6 +8,7 @@ use kube::Client;
 
 use super::report::{Output, Report};
 use crate::cluster::connect::{self, connect};
+use crate::cluster::plugin_policies::{self, Presence};
 use crate::cluster::{Unread, is_unavailable, read_store};
 use crate::objects::{Key, Store};
 use crate::policy::Policy;
@@ -102,6 +103,15 @@ pub async fn read_cluster(client: &Client, policy: &Policy) -> (Store, Report) {
         }
     }
     report.unchecked.extend(store.left_out().map(Key::left_out));
+    match plugin_policies::find(client).await {
+        Ok(found) => report.notes.extend(found.into_iter().map(|(policy, presence)| match presence {
+            Presence::Present => policy.note("the cluster has"),
+            Presence::Unread => policy.note("the cluster may have"),
+        })),
+        Err(error) => {
+            report.notes.push(format!("network plugins' policies were not looked for: {}", reason(error)))
+        }
+    }
     (store, report)
 }
 

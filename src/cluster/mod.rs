@@ -8,6 +8,7 @@ mod events;
 mod live;
 pub mod next_pod;
 mod objects;
+pub mod plugin_policies;
 pub mod probe;
 pub mod reports;
 pub mod rights;

@@ -1,5 +1,7 @@
 //! Questions that are put to the API server: is there a guard, is it reached, and who is asking?
 
+use std::net::IpAddr;
+
 use k8s_openapi::api::admissionregistration::v1::{ServiceReference, ValidatingWebhookConfiguration};
 use k8s_openapi::api::authentication::v1::SelfSubjectReview;
 use k8s_openapi::api::core::v1::{ConfigMap, Service};
@@ -8,7 +10,7 @@ use kube::core::{Request, Status};
 use kube::{Api, Client, Resource, ResourceExt};
 use serde_json::json;
 
-use crate::admission::{AUDIT_GRACE_PERIOD, PROBE_ANSWER, PROBE_NAME};
+use crate::admission::{AUDIT_GRACE_PERIOD, PROBE_ANSWER, PROBE_NAME, read_recollection};
 use crate::objects::Key;
 use crate::policy::User;
 
@@ -59,10 +61,19 @@ pub async fn user(client: &Client) -> kube::Result<User> {
 
 /// Creates the ConfigMap that the guard greets whatever its policy.
 pub async fn greet(client: &Client, namespace: &str) -> Answer {
+    ask(client, greeting(namespace), PROBE_ANSWER).await
+}
+
+/// The addresses that the guard has seen Services lose. None if it does not answer, which [`greet`] reports.
+pub async fn lost_addresses(client: &Client, namespace: &str) -> Vec<(Key, IpAddr)> {
+    let answer = async { client.send(greeting(namespace).ok()?.map(Into::into)).await.ok() }.await;
+    let warnings = answer.iter().flat_map(|answer| answer.headers().get_all("warning"));
+    warnings.filter_map(|warning| read_recollection(warning.to_str().ok()?)).collect()
+}
+
+fn greeting(namespace: &str) -> Built {
     let body = json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": PROBE_NAME}});
-    let request =
-        Request::new(ConfigMap::url_path(&(), Some(namespace))).create(&DRY_RUN, body.to_string().into());
-    ask(client, request, PROBE_ANSWER).await
+    Request::new(ConfigMap::url_path(&(), Some(namespace))).create(&DRY_RUN, body.to_string().into())
 }
 
 /// Deletes a DNS Service, which the guard denies, or warns of where the denial is lifted.

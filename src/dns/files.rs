@@ -100,6 +100,11 @@ impl<'a> Files<'a> {
         self.mount(path).is_some()
     }
 
+    /// The kubelet mounts a ConfigMap so, whatever the pod asks for.
+    pub fn is_read_only(&self, path: &str) -> bool {
+        self.volume(path).is_some_and(|(volume, _)| holds_only_config_maps(volume))
+    }
+
     /// The volume that holds `path` and the path within it, unless that depends on the pod.
     pub fn volume<'p>(&self, path: &'p str) -> Option<(&'a Volume, Cow<'p, str>)> {
         let (mount, rest) = self.mount(path).filter(|(mount, _)| mount.sub_path_expr.is_empty())?;

@@ -9,6 +9,7 @@
 //!  └─> Given: the address and domain in each pod's resolv.conf
 //! ```
 
+mod address;
 mod autoscaler;
 mod coredns;
 mod files;
@@ -26,6 +27,7 @@ pub mod routes;
 pub mod scheduling;
 mod service;
 
+pub use address::is_link_local;
 pub use autoscaler::Autoscaler;
 pub use given::{KUBELET_CONFIG, USUAL_DOMAIN};
 pub use node_cache::NodeCache;

@@ -90,15 +90,6 @@ impl<'a> DnsPath<'a> {
             .collect()
     }
 
-    /// Whether a `forward` to this server goes to the cluster's DNS.
-    pub fn is_cluster_dns(&self, cache: &NodeCache<'_>, server: &str) -> bool {
-        super::routes::address(server).is_some_and(|address| {
-            let mut services = self.store.dns_candidates().filter_map(Object::service);
-            cache.facts().is_some_and(|facts| facts.upstream_address == Some(address))
-                || services.any(|service| service.addresses().any(|own| own == address))
-        })
-    }
-
     /// The cluster-proportional-autoscalers that are meant for a provider.
     pub fn autoscalers(&self) -> Vec<Autoscaler<'a>> {
         autoscaler::proportional(self.store, self.policy, &self.services)

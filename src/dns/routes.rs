@@ -2,13 +2,14 @@
 
 use std::borrow::Cow;
 use std::collections::BTreeMap;
-use std::net::IpAddr;
+use std::net::{IpAddr, SocketAddr};
 
 use serde::de::DeserializeOwned;
 
 use super::files::Files;
 use super::given::zone_name;
-use crate::corefile::{Container as _, Lookup, resolve_path, split_host_port};
+use crate::corefile::{Container as _, Lookup, resolve_path};
+use crate::objects::port::DNS_PORT;
 
 pub const ROOT: &str = ".";
 
@@ -48,8 +49,13 @@ impl Routes<'_> {
 
 /// That of a server as `forward` or kube-dns takes it.
 pub fn address(server: &str) -> Option<IpAddr> {
+    endpoint(server).map(|endpoint| endpoint.ip())
+}
+
+/// With its port, which is 53 unless it says otherwise.
+pub fn endpoint(server: &str) -> Option<SocketAddr> {
     let server = server.split_once("://").map_or(server, |(_, rest)| rest);
-    split_host_port(server).map_or(server, |(host, _)| host).parse().ok()
+    server.parse().ok().or_else(|| Some(SocketAddr::new(server.parse().ok()?, DNS_PORT)))
 }
 
 /// Whether it names a list of servers, such as the node's `/etc/resolv.conf`.

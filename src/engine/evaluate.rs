@@ -168,6 +168,7 @@ fn judge(store: &Store, policy: &Policy, writes: &[Write], is_part_of_a_set: boo
     let existed = |owner: &Key| {
         (!owner.kind.is_workload() && old_store.get(owner).is_some())
             || before.providers().any(|it| it.identity == *owner)
+            || before.autoscalers().iter().any(|it| it.object.key == *owner)
     };
     let Difference { mut new, kept } =
         difference::between(&were, are, Circumstances { existed: &existed, is_part_of_a_set });

@@ -19,10 +19,11 @@ use std::rc::Rc;
 
 use anyhow::Result;
 pub use file::{File, Location};
-use indexmap::IndexMap;
+use indexmap::{IndexMap, IndexSet};
 pub use manifest::Manifest;
 use tree::Node;
 
+use crate::objects::plugin_policy::PluginPolicy;
 use crate::objects::{Key, Kind, Object, Scope};
 use crate::policy::{NamespaceName, Policy};
 
@@ -64,6 +65,7 @@ pub struct Definitions<'p> {
     skipped: Vec<String>,
     manifests: Vec<Manifest>,
     corefiles: Vec<Rc<File>>,
+    plugin_policies: IndexSet<&'static PluginPolicy>,
 }
 
 pub struct Input {
@@ -73,6 +75,8 @@ pub struct Input {
     pub corefiles: Vec<Rc<File>>,
     /// Why each file that was passed over could not be read.
     pub skipped: Vec<String>,
+    /// The network plugins' kinds of policy that it holds.
+    pub plugin_policies: IndexSet<&'static PluginPolicy>,
 }
 
 impl<'p> Definitions<'p> {
@@ -101,8 +105,8 @@ impl<'p> Definitions<'p> {
             }
             (key.clone(), manifest)
         };
-        let Self { manifests, corefiles, skipped, .. } = self;
-        Input { manifests: manifests.into_iter().map(keyed).collect(), corefiles, skipped }
+        let Self { manifests, corefiles, skipped, plugin_policies, .. } = self;
+        Input { manifests: manifests.into_iter().map(keyed).collect(), corefiles, skipped, plugin_policies }
     }
 
     fn add_file(&mut self, file: &Rc<File>) -> Result<()> {
@@ -138,6 +142,7 @@ impl<'p> Definitions<'p> {
             }
             (Some(version), Some(kind)) => {
                 let group = version.rsplit_once('/').map_or("", |(group, _)| group);
+                self.plugin_policies.extend(PluginPolicy::find(group, kind));
                 let Some(kind) = Kind::find(group, kind) else { return Ok(()) };
                 match Manifest::decode(kind, file, node) {
                     Ok(manifest) => self.manifests.push(manifest),

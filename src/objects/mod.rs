@@ -17,6 +17,7 @@ pub mod namespace;
 pub mod network_policy;
 pub mod node;
 mod object;
+pub mod plugin_policy;
 pub mod pod;
 pub mod pod_spec;
 pub mod port;

@@ -34,8 +34,8 @@ pub struct Store {
     left_out: OrdSet<Key>,
     /// Where the last search for a node ended, and so where the next one starts.
     last_node: Arc<Mutex<Text>>,
-    /// The addresses of the Services with port 53/UDP that were removed or replaced, the latest last.
-    former_addresses: Arc<Vec<(Key, IpAddr)>>,
+    /// The address with which each Service of port 53/UDP was first seen. It outlives the Service.
+    first_addresses: Arc<Vec<(Key, IpAddr)>>,
 }
 
 #[derive(Clone, Copy, Hash)]
@@ -58,7 +58,7 @@ enum Term<'a> {
     Runs(Program),
 }
 
-const MAX_FORMER_ADDRESSES: usize = 64;
+const MAX_FIRST_ADDRESSES: usize = 64;
 
 static HASHER: LazyLock<RandomState> = LazyLock::new(RandomState::default);
 static NO_SPEC: LazyLock<Arc<PodSpec>> = LazyLock::new(Arc::default);
@@ -70,6 +70,12 @@ impl Store {
             return self.leave_out(&object.key);
         }
         self.remove(&object.key);
+        if let Some(service) = object.service().filter(|service| service.dns_target(Protocol::Udp).is_some())
+            && self.first_address(&object.key).is_none()
+            && let Some(address) = service.addresses().next()
+        {
+            self.set_first_address(object.key.clone(), address);
+        }
         // A few rivals are as good as none, and counting them all would make this quadratic.
         let rivals = |hashes: &Vec<u64>| hashes.iter().flat_map(|hash| self.under(*hash)).take(8).count();
         let adopts = ways_to_adopt(&object).into_iter().rev().min_by_key(rivals);
@@ -87,19 +93,23 @@ impl Store {
         for hash in hashes(&removed.0).chain(ways_to_adopt(&removed.0).into_iter().flatten()) {
             self.index.remove(&(hash, Some(removed.clone())));
         }
-        let service = removed.0.service().filter(|service| service.dns_target(Protocol::Udp).is_some());
-        for entry in service.iter().flat_map(|service| service.addresses()).map(|it| (key.clone(), it)) {
-            let former = Arc::make_mut(&mut self.former_addresses);
-            former.retain(|other| *other != entry);
-            former.push(entry);
-            former.drain(..former.len().saturating_sub(MAX_FORMER_ADDRESSES));
-        }
         Some(removed.0)
     }
 
-    /// The addresses that a Service has had while this store has known it, the latest last.
-    pub fn former_addresses(&self, service: &Key) -> impl Iterator<Item = IpAddr> {
-        self.former_addresses.iter().filter(move |(key, _)| key == service).map(|(_, address)| *address)
+    /// In the order in which they were seen.
+    pub fn first_addresses(&self) -> &[(Key, IpAddr)] {
+        &self.first_addresses
+    }
+
+    pub fn first_address(&self, service: &Key) -> Option<IpAddr> {
+        self.first_addresses.iter().find(|(key, _)| key == service).map(|(_, address)| *address)
+    }
+
+    pub fn set_first_address(&mut self, service: Key, address: IpAddr) {
+        let all = Arc::make_mut(&mut self.first_addresses);
+        all.retain(|(key, _)| *key != service);
+        all.push((service, address));
+        all.truncate(MAX_FIRST_ADDRESSES);
     }
 
     /// Inserts the object, or with `None` removes it.

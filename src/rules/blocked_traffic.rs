@@ -54,8 +54,12 @@ fn check(context: &Context<'_>, findings: &mut Vec<Finding>) {
             check_ingress(context, service, addresses, findings);
             fenced(service).for_each(|provider| check_egress(context, service, provider, findings));
         }
-        check_clients(context, &services, namespace, findings);
-        node_cache::check(context, namespace, findings);
+        // Where queries go to a cache, to let them through to the DNS pods would mend nothing.
+        let on_the_way_to_the_cache = node_cache::check(context, namespace);
+        if on_the_way_to_the_cache.is_empty() {
+            check_clients(context, &services, namespace, findings);
+        }
+        findings.extend(on_the_way_to_the_cache);
     }
 }
 

@@ -1,4 +1,6 @@
 mod parameters;
+#[cfg(test)]
+mod tests;
 
 use self::parameters::{Ladder, Size};
 use super::common::place;
@@ -40,8 +42,9 @@ DNS stays as it is until the cluster outgrows it.
 
 A write is denied when it leaves a `ladder` that gives no replica for the nodes that the cluster has, unless another provider is Ready.
 
-These are warnings: parameters that it refuses, in its ConfigMap or in `--default-params`; neither of the two; a `--target` that names
-no provider; and two autoscalers on one provider, of which either may be a HorizontalPodAutoscaler, since each undoes the other's work.
+These are warnings: parameters that it refuses, in its ConfigMap or in `--default-params`; neither of the two; a flag that keeps it
+from starting; a `--target` that names no provider; and two autoscalers on one provider, of which either may be a
+HorizontalPodAutoscaler, since each undoes the other's work.
 
 An autoscaler is taken to be meant for DNS if it scales a provider, or has `dns` in its name or in a target that does not exist. One
 that is scaled to zero is not checked.",
@@ -64,8 +67,9 @@ fn check(context: &Context<'_>, findings: &mut Vec<Finding>) {
         let targets: Vec<_> =
             providers.iter().copied().filter(|it| autoscaler.targets.contains(&it.object.key)).collect();
         if let ([], Some(provider)) = (&targets[..], providers.first()) {
-            findings.push(no_target(autoscaler, provider));
+            findings.push(no_target(context, autoscaler, provider));
         }
+        findings.extend(refused_flag(autoscaler));
         findings.extend(check_parameters(context, autoscaler, &targets));
         scalers.extend(targets.iter().map(|target| (autoscaler.object, target.object.key.clone())));
     }
@@ -88,7 +92,7 @@ fn fault(autoscaler: &Autoscaler<'_>, cause: &'static str) -> Finding {
         .at_field(format!("spec.template.spec.containers.{}.{list}", autoscaler.index))
 }
 
-fn no_target(autoscaler: &Autoscaler<'_>, provider: &Provider<'_>) -> Finding {
+fn no_target(context: &Context<'_>, autoscaler: &Autoscaler<'_>, provider: &Provider<'_>) -> Finding {
     let (key, target, Key { kind, namespace, name }) =
         (&autoscaler.object.key, Quoted(&autoscaler.target), &provider.object.key);
     let fix = match kind {
@@ -100,11 +104,34 @@ fn no_target(autoscaler: &Autoscaler<'_>, provider: &Provider<'_>) -> Finding {
     let summary = format!(
         "{key} has the target {target}, which is no DNS provider, so DNS no longer grows with the cluster."
     );
+    let is_there = autoscaler.targets.iter().any(|key| context.store.get(key).is_some());
     fault(autoscaler, "no-target")
         .detail(format!("target {target}"))
         .warning()
-        .basis(Basis::Mismatch)
+        .basis(if is_there { Basis::Mismatch } else { Basis::Dependency })
         .says(summary, fix)
+}
+
+/// What it checks before it starts, besides its target.
+fn refused_flag(autoscaler: &Autoscaler<'_>) -> Option<Finding> {
+    let container = autoscaler.container;
+    let is_empty = |flag| flags::last(container, flag, "").is_some_and(|value| value.is_empty());
+    let has_own_namespace =
+        flags::variable(container, "MY_POD_NAMESPACE").is_some() || !container.env_from.is_empty();
+    let period = flags::last(container, "poll-period-seconds", "10");
+    let (problem, fix) = if is_empty("configmap") {
+        ("no `--configmap`", "Name the ConfigMap of its parameters.")
+    } else if is_empty("namespace") && !has_own_namespace {
+        ("no `--namespace`", "Name the namespace of its target.")
+    } else if period?.parse::<u64>().ok().is_none_or(|seconds| seconds == 0) {
+        ("a bad `--poll-period-seconds`", "Give it a whole number of seconds, from 1 up.")
+    } else {
+        return None;
+    };
+    let key = &autoscaler.object.key;
+    let summary =
+        format!("{key} has {problem}, so it does not start, and DNS no longer grows with the cluster.");
+    Some(fault(autoscaler, "bad-argument").detail(problem).warning().says(summary, fix))
 }
 
 fn check_parameters(
@@ -126,16 +153,7 @@ fn check_parameters(
         Ok(defaults) => defaults,
         Err(problem) => return Some(refused(FLAG, problem)),
     };
-    let Some(config_map) = autoscaler.config_map() else {
-        let summary = format!(
-            "{key} has no `--configmap`, so it does not start, and DNS no longer grows with the cluster."
-        );
-        return flags::last(autoscaler.container, "configmap", "").map(|_| {
-            fault(autoscaler, "no-parameters")
-                .warning()
-                .says(summary, "Name the ConfigMap of its parameters.")
-        });
-    };
+    let config_map = autoscaler.config_map()?;
     if !context.store.knows(Kind::ConfigMap) || !context.policy.guards(&config_map.namespace) {
         return None;
     }

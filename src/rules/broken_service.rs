@@ -304,4 +304,31 @@ mod tests {
         let broken = merged(Cluster::healthy().get("Service", "kube-dns"), json!({"spec": {"ports": []}}));
         Cluster::healthy().without("Service", "kube-dns").write(broken).warned(ID);
     }
+
+    #[test]
+    fn a_caches_service_must_reach_the_provider_over_the_protocol_that_it_uses() {
+        let cluster = Cluster::healthy().with_cache();
+        let change = |spec| cluster.patch("Service", "dns-upstream", json!({"spec": spec}));
+        change(json!({"selector": {"k8s-app": "typo"}})).denied(ID);
+        change(json!({"ports": [{"port": 53, "protocol": "UDP"}]})).denied(ID);
+        change(json!({"ports": [{"port": 53, "protocol": "TCP", "targetPort": 5353}]})).denied(ID);
+        change(json!({"ports": [{"port": 53, "protocol": "TCP"}]})).quiet();
+    }
+
+    #[test]
+    fn local_traffic_needs_a_daemon_set_on_every_node() {
+        let set = merged(Cluster::healthy().get("Deployment", "coredns"), json!({"kind": "DaemonSet"}));
+        let everywhere = || Cluster::healthy().without("Deployment", "coredns").with(set.clone());
+        let local = json!({"spec": {"internalTrafficPolicy": "Local"}});
+        let workers_only = json!({"spec": {"template": {"spec": {"tolerations": null}}}});
+        everywhere().patch("Service", "kube-dns", local.clone()).quiet();
+        let partial = everywhere().patched("DaemonSet", "coredns", workers_only.clone());
+        partial.patch("Service", "kube-dns", local.clone()).warned(ID).saying("Node control-plane-1");
+
+        let cluster = everywhere().patched("Service", "kube-dns", local);
+        cluster.patch("DaemonSet", "coredns", workers_only).warned(ID);
+        let taint = |effect| json!({"spec": {"taints": [{"key": "gpu", "effect": effect}]}});
+        cluster.patch("Node", "worker-1", taint("NoExecute")).warned(ID).saying("Node worker-1");
+        cluster.patch("Node", "worker-1", taint("NoSchedule")).quiet();
+    }
 }

@@ -1,11 +1,12 @@
-use std::net::IpAddr;
+use std::net::{IpAddr, Ipv6Addr};
 
 use super::common::place;
 use super::example::{Example, Step};
 use super::{Context, Finding, Rule};
 use crate::corefile::Quoted;
-use crate::dns::Server;
 use crate::dns::routes::{self, ROOT, Routes};
+use crate::dns::{DnsPath, Revision, Server};
+use crate::objects::port::DNS_PORT;
 
 const ID: &str = "lost-zone";
 /// The rest are counted.
@@ -24,10 +25,10 @@ pub static RULE: Rule = Rule {
 Installers put their stock Corefile back at an upgrade or a restart, and what was added to it goes. The cluster's own names still
 resolve, so it is the applications that find out.
 
-A write is warned of when a zone that was forwarded, or answered from a file, goes to the general upstream or to nothing; when named
-upstream servers give way to `/etc/resolv.conf`; and when private ones give way to public ones. The warning names what goes. Moving a
-zone to other servers passes, as does replacing it with a wider zone. This covers imported files, the node cache, and kube-dns's
-`stubDomains` and `upstreamNameservers`.
+A write is warned of when a zone that was forwarded, answered from a file or a second domain of `kubernetes` goes to the general
+upstream or to nothing; when named upstream servers give way to `/etc/resolv.conf`; and when private ones give way to public ones. The
+warning names what goes. Moving a zone to other servers or into the node cache passes, as does replacing it with a wider zone. This
+covers imported files, the node cache, and kube-dns's `stubDomains` and `upstreamNameservers`.
 
 It is always a warning, since the removal may be meant. Set the rule's mode to `Strict` to deny it.",
     example: EXAMPLE,
@@ -36,32 +37,31 @@ It is always a warning, since the removal may be meant. Set the rule's mode to `
 
 fn check(context: &Context<'_>, findings: &mut Vec<Finding>) {
     for server in context.next_pods().filter(|server| server.provider.is_running()) {
-        let were = context.former(server.provider).and_then(|former| former.next.routes());
-        let Some((were, are)) = were.zip(server.revision.routes()).filter(|(_, are)| !are.is_partial) else {
-            continue;
-        };
-        let zones: Vec<_> = lost_zones(context, server, &were, &are).collect();
+        let Some((before, former)) = context.before.zip(context.former(server.provider)) else { continue };
+        let are = server.revision.routes().filter(|are| !are.is_partial);
+        let Some((were, are)) = former.next.routes().zip(are) else { continue };
+        let (domain, domains) = (context.domain(), [&former.next, server.revision].map(Revision::domains));
+        let mut zones = lost_zones(context, before, server, &were, &are);
+        // To give the cluster's own names back to `kubernetes` is a repair.
+        let services = format!(".svc.{domain}");
+        zones.retain(|zone| {
+            server.is_cache() || !(*zone == domain || format!(".{zone}").ends_with(&services))
+        });
+        // The loss of the cluster's own domain is a matter for `wrong-address`.
+        if domains.iter().all(|served| served.contains(&domain)) {
+            let is_lost = |alias: &&str| are.of(alias).is_none_or(|(taker, _)| taker == ROOT);
+            zones.extend(
+                domains[0].iter().filter(|it| !domains[1].contains(it)).map(String::as_str).filter(is_lost),
+            );
+        }
+        let upstreams = lost_upstreams(before, &were, &are);
         let lost = [
             ("zone", "no longer has the zone", zones, "so names there may stop resolving"),
-            (
-                "upstream",
-                "no longer forwards to",
-                lost_upstreams(&were, &are),
-                "so names that only it knows stop resolving",
-            ),
+            ("upstream", "no longer forwards to", upstreams, "so names that only it knows stop resolving"),
         ];
         for (cause, verb, names, harm) in lost.into_iter().filter(|(_, _, names, _)| !names.is_empty()) {
-            let mut list = names
-                .iter()
-                .take(MAX_NAMED)
-                .map(|name| Quoted(name).to_string())
-                .collect::<Vec<_>>()
-                .join(", ");
-            if names.len() > MAX_NAMED {
-                list += &format!(" and {} more", names.len() - MAX_NAMED);
-            }
             let finding = Finding::of(ID, server, cause).warning().says(
-                format!("{server} {verb} {list}, {harm}."),
+                format!("{server} {verb} {}, {harm}.", listed(&names)),
                 "If an installer wrote this, put your part into its settings, or into a file that the Corefile imports.",
             );
             findings.push(place::in_configuration(finding, context.store, &server, ""));
@@ -69,37 +69,77 @@ fn check(context: &Context<'_>, findings: &mut Vec<Finding>) {
     }
 }
 
+fn listed(names: &[&str]) -> String {
+    let named: Vec<_> = names.iter().take(MAX_NAMED).map(|name| Quoted(name).to_string()).collect();
+    match names.len() - named.len() {
+        0 => named.join(", "),
+        rest => format!("{} and {rest} more", named.join(", ")),
+    }
+}
+
 fn lost_zones<'a>(
     context: &Context<'_>,
+    before: &DnsPath<'_>,
     server: Server<'_>,
     were: &'a Routes<'_>,
     are: &Routes<'_>,
-) -> impl Iterator<Item = &'a str> {
-    let former = context
-        .before
-        .and_then(|it| Some((it, it.caches.iter().find(|cache| cache.key() == server.service.key)?)));
+) -> Vec<&'a str> {
+    let former = before.caches.iter().find(|cache| cache.key() == server.service.key);
     // What a cache no longer hands on to the cluster's DNS is for the rules that know what that serves.
-    let is_handed_on = move |to: &String| former.is_some_and(|(path, cache)| path.is_cluster_dns(cache, to));
-    let lost = were.stub_zones().filter(move |(zone, servers)| {
-        let is_kept = |(taker, now): (&str, &[String])| taker != ROOT || (!now.is_empty() && now == *servers);
-        !are.of(zone).is_some_and(is_kept) && !servers.iter().any(is_handed_on)
+    let was_handed_on = |to: &String| former.is_some_and(|cache| before.is_cluster_dns(cache, to));
+    let caches = context.used_caches().filter(|_| !server.is_cache());
+    let caches: Vec<_> = caches.filter_map(|cache| Some((cache, cache.provider().next.routes()?))).collect();
+    let is_the_caches = |zone: &str| {
+        caches.iter().any(|(cache, routes)| {
+            routes.of(zone).is_some_and(|(taker, servers)| {
+                taker != ROOT && !servers.iter().any(|to| context.is_cluster_dns(cache, to))
+            })
+        })
+    };
+    let lost = were.zones.iter().filter(|(zone, servers)| {
+        let is_kept = |(taker, now): (&str, &[String])| taker != ROOT || (!now.is_empty() && now == servers);
+        zone != ROOT
+            && !are.of(zone).is_some_and(is_kept)
+            && !servers.iter().any(|to| was_handed_on(to) || leads_back(before, to))
+            && !is_the_caches(zone)
     });
-    lost.map(|(zone, _)| zone)
+    lost.map(|(zone, _)| zone.as_str()).collect()
 }
 
-fn lost_upstreams<'a>(were: &'a Routes<'_>, are: &Routes<'_>) -> Vec<&'a str> {
-    fn named<'a>(routes: &'a Routes<'_>) -> impl Iterator<Item = &'a str> {
-        routes.upstreams().iter().map(String::as_str).filter(|server| !routes::is_file(server))
+/// To take such a server out ends a loop.
+fn leads_back(path: &DnsPath<'_>, server: &str) -> bool {
+    routes::endpoint(server).is_some_and(|to| {
+        let is_this_host = matches!(to.ip(), IpAddr::V4(ip) if matches!(ip.octets(), [127, 0, ..]))
+            || to.ip() == Ipv6Addr::LOCALHOST;
+        let is_the_dns =
+            path.services.iter().any(|it| !it.is_auxiliary && it.addresses().any(|own| own == to.ip()));
+        to.port() == DNS_PORT
+            && (is_this_host || is_the_dns || path.caches.iter().any(|it| it.addresses().contains(&to.ip())))
+    })
+}
+
+fn lost_upstreams<'a>(before: &DnsPath<'_>, were: &'a Routes<'_>, are: &Routes<'_>) -> Vec<&'a str> {
+    let now: Vec<_> = are.upstreams().iter().filter(|server| !routes::is_file(server)).collect();
+    if now.iter().any(|server| routes::address(server).is_none_or(is_private)) {
+        return Vec::new();
     }
-    let is_private = |server: &&str| match routes::address(server) {
-        Some(IpAddr::V4(ip)) => ip.is_private() || ip.is_link_local(),
-        Some(IpAddr::V6(ip)) => ip.is_unique_local(),
-        None => false,
+    let is_lost = |server: &&String| {
+        routes::address(server).is_some_and(|it| now.is_empty() || is_private(it))
+            && !leads_back(before, server)
     };
-    match named(are).next() {
-        None => named(were).collect(),
-        Some(_) if named(are).any(|server| is_private(&server)) => Vec::new(),
-        Some(_) => named(were).filter(is_private).collect(),
+    were.upstreams().iter().filter(is_lost).map(String::as_str).collect()
+}
+
+/// Whether no public resolver can have it.
+fn is_private(address: IpAddr) -> bool {
+    match address {
+        IpAddr::V4(ip) => {
+            let is_shared = matches!(ip.octets(), [100, 64..128, ..]);
+            ip.is_private() || ip.is_link_local() || ip.is_loopback() || ip.is_documentation() || is_shared
+        }
+        IpAddr::V6(ip) => {
+            ip.is_unique_local() || ip.is_loopback() || matches!(ip.segments(), [0x2001, 0xdb8, ..])
+        }
     }
 }
 
@@ -141,8 +181,35 @@ mod tests {
     fn an_upstream_is_lost_to_the_nodes_own_or_to_a_public_one() {
         let cluster = Cluster::healthy().step(|it| it.corefile("/etc/resolv.conf", "10.0.0.2"));
         cluster.write(stock()).warned(ID).saying("no longer forwards to `10.0.0.2`");
-        cluster.edits("10.0.0.2", "192.0.2.1").warned(ID);
-        cluster.edits("10.0.0.2", "10.0.0.3 192.0.2.1").quiet();
+        cluster.edits("10.0.0.2", "9.9.9.9").warned(ID);
+        cluster.edits("10.0.0.2", "10.0.0.3 9.9.9.9").quiet();
+        cluster.after(|it| it.corefile("10.0.0.2", "9.9.9.9")).edits("9.9.9.9", "1.1.1.1").quiet();
+    }
+
+    #[test]
+    fn a_repair_loses_nothing() {
+        for wrong in ["10.96.0.10", "127.0.0.53", "10.0.0.256"] {
+            Cluster::healthy().after(|it| it.corefile("/etc/resolv.conf", wrong)).write(stock()).quiet();
+        }
+        with_block("web.svc.cluster.local {\nforward . 192.0.2.1\n}").write(stock()).quiet();
+    }
+
+    #[test]
+    fn a_second_domain_and_a_reverse_tree_are_zones_too() {
+        let cluster = Cluster::healthy().step(|it| it.corefile("cluster.local", "cluster.local k8s.test"));
+        cluster.write(stock()).warned(ID).saying("`k8s.test`");
+        with_block("in-addr.arpa {\nforward . 192.0.2.1\n}")
+            .write(stock())
+            .warned(ID)
+            .saying("`in-addr.arpa`");
+    }
+
+    #[test]
+    fn a_zone_may_move_into_the_node_cache_and_is_lost_from_there() {
+        let block = "a.test {\nbind 169.254.20.10 10.96.0.10\nforward . 192.0.2.1\n}\n.:53 {";
+        let cluster = with_block("a.test {\nforward . 192.0.2.1\n}").with_cache();
+        let cluster = cluster.step(|it| it.cache_corefile(".:53 {", block)).step(|_| stock());
+        cluster.tries(|it| it.cache_corefile(block, ".:53 {")).warned(ID).saying("`a.test`");
     }
 
     #[test]

@@ -202,4 +202,22 @@ mod tests {
             .standing(Source::Manifests)
             .quiet();
     }
+
+    #[test]
+    fn a_node_cache_goes_with_one_override_and_the_rest_may_follow() {
+        let cluster = Cluster::healthy().with_cache().with_given("169.254.20.10", "cluster.local");
+        cluster.delete("DaemonSet", "cache").denied(ID).saying("node cache");
+        let cluster = cluster.without("DaemonSet", "cache");
+        cluster.delete("ConfigMap", "cache").quiet();
+        cluster.delete("Service", "dns-upstream").quiet();
+    }
+
+    #[test]
+    fn a_node_cache_is_guarded_against_a_restart_that_it_would_not_survive() {
+        let cluster = Cluster::healthy().with_cache();
+        let restart = json!({"spec": {"template": {"metadata": {"annotations": {"restartedAt": "now"}}}}});
+        cluster.patch("DaemonSet", "cache", restart.clone()).quiet();
+        let broken = cluster.after(|it| it.cache_corefile("cache 30", "cahce 30"));
+        broken.patch("DaemonSet", "cache", restart).warned(ID).saying("cahce");
+    }
 }

@@ -20,7 +20,7 @@ Service may take that address, after which the installer cannot put it back.
 
 The deletion is denied by any road and from anyone: by name, in a bulk delete, by the garbage collector after an owner has gone,
 and by deleting the Service's namespace. Once a namespace is terminating, emptying it is not held up. In `audit`, a cluster with
-no DNS Service at all has this fault.
+no DNS Service at all has this fault, and the message gives the IP to bring back where it is known (see `wrong-address`).
 
 To change the Service, edit it in place. This is the one rule that still holds while every replica of dnsguard is down.",
     example: EXAMPLE,
@@ -59,12 +59,20 @@ fn check(context: &Context<'_>, findings: &mut Vec<Finding>) {
 fn missing<'a>(context: &'a Context<'_>) -> impl Iterator<Item = Finding> + 'a {
     let discovered =
         context.policy.discovers_services() && context.services.iter().any(|service| service.spec.is_some());
-    context.policy.named_services().filter(move |key| !discovered && context.store.get(key).is_none()).map(|key| {
-        Finding::error(ID, key, "missing").says(
-            format!("{key} does not exist, so pods that were given its address cannot resolve a name."),
-            "Create it with the cluster IP in the kubelets' clusterDNS setting, or name the real one in the policy's `services`.",
-        )
-    })
+    context.policy.named_services().filter(move |key| !discovered && context.store.get(key).is_none()).map(
+        |key| {
+            let (had, address) = match context.address_to_restore(key) {
+                Some(address) => (format!(", {address},"), format!("`clusterIP: {address}`")),
+                None => (String::new(), "the cluster IP in the kubelets' clusterDNS setting".to_owned()),
+            };
+            Finding::error(ID, key, "missing").says(
+                format!(
+                    "{key} does not exist, so pods that were given its address{had} cannot resolve a name."
+                ),
+                format!("Create it with {address}, or name the real one in the policy's `services`."),
+            )
+        },
+    )
 }
 
 #[cfg(test)]

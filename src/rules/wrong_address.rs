@@ -1,11 +1,13 @@
 mod domain;
+#[cfg(test)]
+mod tests;
 
 use std::net::IpAddr;
 
 use super::common::{coverage, place};
 use super::example::{Example, Step};
 use super::{Basis, Context, Finding, Rule, Source};
-use crate::dns::{DnsService, KUBELET_CONFIG, NodeCache};
+use crate::dns::{DnsService, KUBELET_CONFIG, NodeCache, is_link_local};
 use crate::objects::{Key, Kind, Object};
 
 const ID: &str = "wrong-address";
@@ -30,8 +32,9 @@ the provider must serve the domain, and a node cache must hand the domain on to 
 write to `kubelet-config` itself is a warning, as are creating a Service and removing the cache, since each may be half of a move.
 So is a node with no cache, where pods are given only the cache's address.
 
-Without that ConfigMap there are only warnings: of a Service that comes back with another IP than the running guard saw, of an edit
-that drops the domain from the Corefile, and of a domain that looks like a misspelling of `cluster.local`.
+Without that ConfigMap there are only warnings: of a Service that comes back with another IP than the guard has seen since it
+started, of a node cache that gives up an address, of an edit that drops the domain from the Corefile, and of a domain that looks like
+a misspelling of `cluster.local`. `audit` asks the guard what it has seen.
 
 A Service's IP cannot be edited. To repair it, delete the Service (see `service-deletion`) and create it with the right `clusterIP`.",
     example: EXAMPLE,
@@ -47,7 +50,8 @@ fn check(context: &Context<'_>, findings: &mut Vec<Finding>) {
     if context.store.knows(Kind::Service) && context.store.knows(Kind::DaemonSet) {
         findings.extend(unheld(context));
         if context.given().addresses.is_empty() {
-            findings.extend(context.services.iter().filter_map(|service| moved(context, service)));
+            findings.extend(moved_services(context));
+            findings.extend(moved_caches(context));
         }
         findings.extend(moved_upstreams(context));
     }
@@ -59,29 +63,23 @@ fn disagreement(context: &Context<'_>, finding: Finding) -> Finding {
     finding.basis(Basis::Mismatch).warning_if(context.write_to(&KUBELET_CONFIG).is_some())
 }
 
-fn is_a_services(context: &Context<'_>, address: IpAddr) -> bool {
-    let others = context.store.dns_candidates().filter_map(Object::service).flat_map(|it| it.addresses());
-    context.services.iter().flat_map(DnsService::addresses).chain(others).any(|own| own == address)
-}
-
 /// The addresses that pods are given and nothing holds.
 fn unheld(context: &Context<'_>) -> Vec<Finding> {
     // In a manifest the API server may be left to choose, and a cache's arguments may hold a variable.
     let has_unknown = context.services.iter().any(|it| it.spec.is_some_and(|it| it.cluster_ip.is_empty()))
         || context.caches.iter().any(|cache| cache.addresses().is_empty());
-    let is_held = |address: &IpAddr| {
-        has_unknown
-            || is_a_services(context, *address)
-            || context.caches.iter().any(|cache| cache.addresses().contains(address))
-    };
+    let is_held = |address: &IpAddr| has_unknown || context.holds(*address);
     let given = &context.given().addresses;
     let service = context.services.iter().find(|service| !service.is_auxiliary);
     let own = service.and_then(|service| Some((service.key, service.addresses().next()?)));
     let removes_cache = context.before.is_some_and(|before| before.caches.len() > context.caches.len());
     let finding = |address: &IpAddr| {
-        let is_link_local = matches!(address, IpAddr::V4(ip) if ip.is_link_local());
+        let was_a_caches = context.before.is_some_and(|before| {
+            before.caches.iter().any(|cache| cache.addresses().contains(address))
+                && !before.is_a_services(*address)
+        });
         let (subject, cause, state, fix) = match (own, context.caches.first()) {
-            (_, cache) if is_link_local => (
+            (_, cache) if was_a_caches || is_link_local(*address) => (
                 cache.map_or(&KUBELET_CONFIG, |cache| cache.key()),
                 "no-cache",
                 "no node cache holds it".to_owned(),
@@ -120,34 +118,43 @@ fn unheld(context: &Context<'_>) -> Vec<Finding> {
     given.iter().filter(|address| !is_held(address)).map(finding).collect()
 }
 
-/// The address that a Service last had, if it is gone, or is being written with none that it has had.
-fn lost_address(context: &Context<'_>, key: &Key) -> Option<IpAddr> {
-    let spec = context.store.get(key).and_then(Object::service);
-    let now: Vec<_> = spec.iter().flat_map(|spec| spec.addresses()).collect();
-    let is_news = if spec.is_some() {
-        context.before.is_some() && context.write_to(key).is_some() && !now.is_empty()
-    } else {
-        context.writes.is_empty()
+/// The DNS Services that are back with another address than they were first seen with, or under another name.
+fn moved_services(context: &Context<'_>) -> Vec<Finding> {
+    let is_gone = |key: &&Key| context.store.get(key).is_none() && context.write_to(key).is_none();
+    let replaced =
+        context.policy.named_services().filter(is_gone).find_map(|key| context.store.first_address(key));
+    let moved = |(index, service): (usize, &DnsService<'_>)| {
+        let (key, own) = (service.key, service.addresses().next()?);
+        let formers = [context.store.first_address(key), replaced.filter(|_| index == 0)];
+        let former = formers.into_iter().flatten().find(|former| !context.holds(*former))?;
+        Some(Finding::error(ID, key, "moved").warning().at_field("spec.clusterIP").says(
+            format!("Cluster DNS had the address {former}, and {key} has {own}, so pods that were given {former} cannot resolve a name."),
+            format!("Create it with `clusterIP: {former}`. If the kubelets' `clusterDNS` has changed too, restart dnsguard."),
+        ))
     };
-    let former = || context.store.former_addresses(key);
-    let is_kin = |address: &IpAddr| now.first().is_none_or(|own| own.is_ipv4() == address.is_ipv4());
-    former().filter(is_kin).last().filter(|_| is_news && !former().any(|address| now.contains(&address)))
+    context.services.iter().enumerate().filter_map(moved).collect()
 }
 
-fn moved(context: &Context<'_>, service: &DnsService<'_>) -> Option<Finding> {
-    let (key, former) = (service.key, lost_address(context, service.key)?);
-    let state = service.addresses().next().map_or("is gone".to_owned(), |own| format!("has {own}"));
-    Some(Finding::error(ID, key, "moved").warning().at_field("spec.clusterIP").says(
-        format!("{key} had the address {former} and now {state}, so pods that were given {former} cannot resolve a name."),
-        format!("Create it with `clusterIP: {former}`, unless the kubelets' `clusterDNS` has changed too."),
-    ))
+/// A cache that gives up an address, which pods may have been given.
+fn moved_caches(context: &Context<'_>) -> Vec<Finding> {
+    let moved = |cache: &NodeCache<'_>| {
+        let (key, formers) = (cache.key(), &context.before?.caches);
+        let mut were = formers.iter().find(|former| former.key() == key)?.addresses().into_iter();
+        let lost = were.find(|address| !context.holds(*address) && !cache.addresses().is_empty())?;
+        Some(Finding::error(ID, key, "moved-cache").warning().at_field("spec.template.spec.containers").says(
+            format!("The node cache, {key}, no longer holds {lost}, so pods that were given that address cannot resolve a name."),
+            "Keep it in `-localip` until the kubelets' `clusterDNS` has changed, and the pods have restarted.",
+        ))
+    };
+    context.caches.iter().filter_map(moved).collect()
 }
 
 /// A cache's pods learn the address of their Service once, as they start.
 fn moved_upstreams(context: &Context<'_>) -> Vec<Finding> {
     let moved = |cache: &NodeCache<'_>| {
         let upstream = cache.facts()?.upstream.as_ref().filter(|key| context.write_to(key).is_some())?;
-        let (former, cache) = (lost_address(context, upstream)?, cache.key());
+        let own = context.store.get(upstream).and_then(Object::service)?.addresses().next()?;
+        let (former, cache) = (context.store.first_address(upstream).filter(|it| *it != own)?, cache.key());
         Some(Finding::error(ID, upstream, "moved-upstream").warning().at_field("spec.clusterIP").says(
             format!("{upstream} had the address {former}, and the running pods of {cache} go on forwarding to that."),
             format!("Create it with `clusterIP: {former}`, or run `{}`.", cache.kubectl("rollout restart")),
@@ -162,7 +169,7 @@ fn uncached_nodes(context: &Context<'_>) -> Vec<Finding> {
     let given = &context.given().addresses;
     // A cache that holds no Service's address is of use only if pods are given its own.
     let addresses = if given.is_empty() { cache.addresses() } else { given.clone() };
-    if addresses.iter().any(|address| is_a_services(context, *address)) {
+    if addresses.iter().any(|address| context.is_a_services(*address)) {
         return Vec::new();
     }
     let (key, sets) = (cache.key(), context.used_caches().map(|cache| cache.provider()).collect::<Vec<_>>());

@@ -88,6 +88,9 @@ impl Guard {
             Box::pin(self.confirm(live, &policy, request, review.dry_run, &mut verdict)).await;
         }
         verdict.notices.extend(review.notices());
+        if review.is_probe() {
+            verdict.notices.extend(crate::admission::recollections(&self.cache.read()));
+        }
         let answer = review.answer(&verdict, &policy, now)?;
         if !verdict.is_plain_allow() {
             self.report(&review, &verdict);

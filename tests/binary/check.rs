@@ -190,3 +190,12 @@ fn the_pre_commit_hook_passes_over_unrelated_files_and_no_other() {
     folder.run(&command).assert_prints(1, "error[broken-config]");
     folder.with("dns.yaml", format!("{HEALTHY}a: [")).run(&command).assert_could_not_run("dns.yaml:");
 }
+
+#[test]
+fn a_network_plugins_own_policies_draw_one_note_for_each_kind() {
+    let policy = "---\napiVersion: cilium.io/v2\nkind: CiliumNetworkPolicy\nmetadata: {name: deny}\n";
+    let outcome =
+        Folder::new().with("dns.yaml", HEALTHY).with("cilium.yaml", policy.repeat(2)).run("check .");
+    outcome.assert_prints(0, "CiliumNetworkPolicy (cilium.io), which are not judged");
+    assert_eq!(outcome.stdout.matches("not judged").count(), 1);
+}

@@ -318,3 +318,48 @@ fn audit_asks_the_api_server_whether_it_would_admit_the_next_pod() {
     eventually("the reader may read", || cluster.dnsguard(&as_reader).code == 0);
     assert!(cluster.dnsguard(&as_reader).output.contains("the right to create pods"));
 }
+
+#[test]
+fn audit_learns_from_the_guard_which_address_a_lost_service_had() {
+    let cluster = Cluster::with_dns();
+    let (api, _guard) = (&cluster.api, Guard::install(&cluster, json!({})));
+    let elsewhere = json!({"spec": {"clusterIP": "10.96.0.77", "clusterIPs": null}});
+    let elsewhere = manifest(&cluster, DNS_SERVICE, elsewhere);
+    api.patch(DNS_SERVICE, &allow("service-deletion")).quiet();
+    api.delete(DNS_SERVICE).warned("service-deletion");
+    eventually("audit names the address", || {
+        cluster.dnsguard("audit").output.contains("`clusterIP: 10.96.0.10`")
+    });
+
+    api.create(&elsewhere).warned("wrong-address");
+    eventually("the move stands", || {
+        verdict(&cluster.dnsguard("audit --output json")) == expect("warning:wrong-address")
+    });
+}
+
+#[test]
+fn audit_notes_a_network_plugins_policies_once_there_are_any() {
+    let cluster = Cluster::with_dns();
+    let schema = json!({"openAPIV3Schema": {"type": "object"}});
+    let definition = json!({
+        "apiVersion": "apiextensions.k8s.io/v1",
+        "kind": "CustomResourceDefinition",
+        "metadata": {"name": "ciliumnetworkpolicies.cilium.io"},
+        "spec": {
+            "group": "cilium.io",
+            "scope": "Namespaced",
+            "names": {"kind": "CiliumNetworkPolicy", "plural": "ciliumnetworkpolicies"},
+            "versions": [{"name": "v2", "served": true, "storage": true, "schema": schema}],
+        },
+    });
+    cluster.apply(definition).succeeded();
+    cluster.kubectl("wait --for condition=Established crd/ciliumnetworkpolicies.cilium.io").succeeded();
+    assert!(!cluster.dnsguard("audit").text().contains("Cilium"));
+
+    let policy =
+        json!({"apiVersion": "cilium.io/v2", "kind": "CiliumNetworkPolicy", "metadata": {"name": "deny"}});
+    eventually("the kind is served", || cluster.apply(&policy).result().is_ok());
+    assert!(
+        cluster.dnsguard("audit").text().contains("the cluster has policies of the kind CiliumNetworkPolicy")
+    );
+}

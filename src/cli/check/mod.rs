@@ -83,6 +83,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
     if args.namespace.is_none() {
         report.notes.extend([&input].into_iter().chain(&base).find_map(|it| unplaced(it, &policy)));
     }
+    report.notes.extend(input.plugin_policies.iter().map(|policy| policy.note("the input has")));
     report.notes.extend(input.skipped.iter().map(|why| format!("skipped as unrelated: {why}")));
     let too_large = input.manifests.values().map(|it| &it.object).filter(|it| it.is_too_large());
     report.unchecked.extend(too_large.map(|it| it.key.left_out()));
@@ -124,7 +125,7 @@ fn by_itself(input: &Input, policy: &Policy) -> Report {
     for manifest in &unmounted {
         alone::config_map(manifest, None, policy, &mut report);
     }
-    let serves = path.services.iter().any(|service| service.spec.is_some() || !service.providers.is_empty());
+    let serves = path.fronts().any(|service| service.spec.is_some() || !service.providers.is_empty());
     if !serves && unmounted.is_empty() && input.corefiles.is_empty() && report.diagnostics.is_empty() {
         report.notes.push(format!("{NOTHING}: no DNS Service, nor a provider or Corefile for one"));
     }

@@ -37,9 +37,9 @@ pub fn read(around: Surroundings<'_>, pod: &PodSpec, index: usize, container: &C
         Some(resolve_path(files.working_directory(), &flags::last(container, flag, default)?))
     };
     let (conf, base) = (path_in("conf", "Corefile"), path_in("basecorefile", "/etc/coredns/Corefile.base"));
-    // It cannot write over a file of a ConfigMap, and with no template it writes nothing.
+    // It cannot write into a ConfigMap's volume, and with no template it writes nothing.
     let base = base.filter(|base| {
-        conf.as_deref().is_some_and(|conf| files.origin(conf).is_none())
+        conf.as_deref().is_some_and(|conf| !files.is_read_only(conf))
             && (files.entry(base) != Lookup::Missing || files.origin(base).is_some())
     });
     let path = base.clone().or(conf);

@@ -1,4 +1,4 @@
-//! Egress to a node cache. It answers on the host, before the Service's address is turned into a pod's, so a policy
+//! Traffic to a node cache. It answers on the host, before the Service's address is turned into a pod's, so a policy
 //! that names the DNS pods does not match.
 
 use super::isolation::{Destination, Isolation};
@@ -20,20 +20,18 @@ pub fn moves(context: &Context<'_>, write: &Write) -> bool {
     old != new || (write.key == KUBELET_CONFIG && !context.caches.is_empty())
 }
 
-pub fn check(context: &Context<'_>, namespace: &str, findings: &mut Vec<Finding>) {
-    let Some(cache) = context.used_caches().find(|cache| cache.provider().next.spec.host_network) else {
-        return;
-    };
-    let Some(isolation) = Isolation::around(context, namespace, Direction::Egress, Selector::is_empty) else {
-        return;
-    };
+pub fn check(context: &Context<'_>, namespace: &str) -> Vec<Finding> {
+    let cache = context.used_caches().find(|cache| cache.provider().next.spec.host_network);
+    let isolation =
+        cache.and_then(|_| Isolation::around(context, namespace, Direction::Egress, Selector::is_empty));
+    let Some((cache, isolation)) = cache.zip(isolation) else { return Vec::new() };
     let addresses = cache.used_addresses(context.given());
     let holds_it =
         |peer: &Peer| peer.ip_block.iter().any(|block| addresses.iter().any(|it| block.holds_any(&[*it])));
     let blocked = protocols_where(|protocol| {
         !isolation.lets_through(&Destination::outside(protocol, DNS_PORT), holds_it)
     });
-    findings.extend(isolation.breaches(&Key::new(Kind::Namespace, "", namespace), "egress to the cache", &blocked, |protocols| {
+    isolation.breaches(&Key::new(Kind::Namespace, "", namespace), "egress to the cache", &blocked, |protocols| {
         let blocks: Vec<_> = addresses.iter().map(|it| ipnet::IpNet::from(*it).to_string()).collect();
         (
             format!("{} keeps the pods of its namespace from reaching the node cache, {}, over {protocols}.", isolation.policy, cache.key()),
@@ -42,5 +40,5 @@ pub fn check(context: &Context<'_>, namespace: &str, findings: &mut Vec<Finding>
                 blocks.join(" and ")
             ),
         )
-    }));
+    })
 }

@@ -152,3 +152,20 @@ fn a_policy_that_is_too_large_to_keep_silences_its_own_namespace_only() {
     Found::from(own).quiet();
     Found::from(other).warned(ID);
 }
+
+#[test]
+fn egress_to_a_node_cache_takes_its_address() {
+    let to = |peer: Value| {
+        let ports = ["UDP", "TCP"].map(|protocol| json!({"port": 53, "protocol": protocol}));
+        let spec = json!({"policyTypes": ["Egress"], "egress": [{"to": [peer], "ports": ports}]});
+        json!({"kind": "NetworkPolicy", "metadata": {"name": "dns", "namespace": "shop"}, "spec": spec})
+    };
+    let (pods, cluster) = (to(json!({"namespaceSelector": {}})), Cluster::healthy().with_cache());
+    cluster.write(pods.clone()).warned(ID).saying("169.254.20.10/32");
+    cluster.write(to(json!({"ipBlock": {"cidr": "169.254.20.10/32"}}))).quiet();
+    assert_eq!(cluster.write(to(json!({"podSelector": {}}))).warned(ID).0.len(), 1);
+
+    let set = cluster.get("DaemonSet", "cache");
+    cluster.without("DaemonSet", "cache").with(pods.clone()).write(set).warned(ID);
+    Cluster::healthy().with_plain_cache().with_given("10.96.0.10", "cluster.local").write(pods).quiet();
+}

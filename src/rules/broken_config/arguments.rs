@@ -25,7 +25,7 @@ const NODE_CACHE: Program = Program {
     name: "NodeLocal DNSCache",
     with_value: &[
         "localip", "interfacename", "syncinterval", "metrics-listen-address", "basecorefile", "corefile", "kubednscm",
-        "upstreamsvc", "health-port",
+        "upstreamsvc", "health-port", "initialdelay",
     ],
     switches: &["setupinterface", "setupiptables", "setupebtables", "skipteardown", "reloadwithsignal"],
     example: "[-localip, 169.254.20.10, -setupiptables=false]",

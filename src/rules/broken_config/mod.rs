@@ -29,7 +29,8 @@ ConfigMap, the workload and the Service is written. A write is denied when the f
 Service's target port, when the `kubernetes` plugin is missing or hidden, when a probe goes unanswered, or when CoreDNS would
 forward to itself. Stock CoreDNS's command line is checked too, as are kube-dns's `stubDomains` and `upstreamNameservers`.
 
-NodeLocal DNSCache is read the same way, with the placeholders that its pod fills, its flags and the plugins of its image.
+NodeLocal DNSCache is read the same way, with the placeholders that its pod fills, its flags and the plugins of its image. A loop
+between it and CoreDNS counts too.
 
 These are warnings: nothing answers outside names; a stub zone of CoreDNS that the node cache passes by; CoreDNS 1.11 or later lacks
 `NET_BIND_SERVICE`; CoreDNS is given a flag that it does not document; a ConfigMap write names a plugin or option of a newer release,

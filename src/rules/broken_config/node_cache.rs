@@ -1,11 +1,12 @@
-//! What only a node cache can get wrong: its addresses, and the zones that it keeps from CoreDNS.
+//! What only a node cache can get wrong: its addresses, and how it shares the zones with CoreDNS.
 
 use std::net::IpAddr;
 
 use super::ID;
 use crate::corefile::Quoted;
-use crate::dns::routes::ROOT;
+use crate::dns::routes::{self, ROOT};
 use crate::dns::{NodeCache, Server, flags};
+use crate::objects::port::DNS_PORT;
 use crate::rules::common::place;
 use crate::rules::{Basis, Context, Finding};
 
@@ -19,19 +20,28 @@ pub fn check(context: &Context<'_>, findings: &mut Vec<Finding>) {
     for cache in context.used_caches() {
         findings.extend(passed_by(context, cache));
     }
+    for cache in &context.caches {
+        findings.extend(providers(context).filter_map(|server| loop_between(context, cache, server)));
+    }
 }
 
 fn bad_address(server: Server<'_>) -> Option<Finding> {
     let list = flags::last(server.coredns_container()?, "localip", "")?;
     let is_stock = server.coredns()?.cache.as_ref()?.is_stock;
-    let bad = Quoted(list.split(',').find(|address| address.parse::<IpAddr>().is_err())?);
+    let mut addresses =
+        list.split(',').map(|word| (word, word.parse::<IpAddr>().ok().map(|it| it.is_ipv4())));
+    let family = addresses.clone().next()?.1;
+    let (bad, own) = addresses.find(|(_, own)| own.is_none() || *own != family)?;
+    let (bad, problem) =
+        (Quoted(bad), if own.is_some() { "of a second IP family" } else { "not an IP address" });
     let finding = Finding::at_start(ID, server, "bad-argument").detail(format!("localip {bad}"));
-    Some(finding.warning_if(!is_stock).at_field(server.container_field("args")).says(
+    // A later release may take both families.
+    Some(finding.warning_if(!is_stock || own.is_some()).at_field(server.container_field("args")).says(
         format!(
-            "{server} has `-localip` {}, in which {bad} is not an IP address, so its pods cannot start.",
+            "{server} has `-localip` {}, in which {bad} is {problem}, so its pods cannot start.",
             Quoted(&list)
         ),
-        "Give it the addresses to hold, with one comma between two and no space.",
+        "Give it the addresses to hold, of one family, with one comma between two and no space.",
     ))
 }
 
@@ -66,6 +76,36 @@ fn cannot_hold_address(server: Server<'_>) -> Option<Finding> {
     Some(Finding::of(ID, server, cause).warning().at_field(field).says(summary, fix))
 }
 
+fn providers<'a>(context: &Context<'a>) -> impl Iterator<Item = Server<'a>> {
+    context.next_pods().filter(|it| !it.is_cache() && !it.service.is_auxiliary && it.provider.is_running())
+}
+
+/// A zone that CoreDNS forwards to the cache, and the cache hands back.
+fn loop_between(context: &Context<'_>, cache: &NodeCache<'_>, server: Server<'_>) -> Option<Finding> {
+    let (own, routes, held) = (cache.provider().next.routes()?, server.revision.routes()?, cache.addresses());
+    // A Service's address is a loop with or without the cache, and is reported as that.
+    let is_the_cache = |to: &&String| {
+        routes::endpoint(to).is_some_and(|to| {
+            to.port() == DNS_PORT && held.contains(&to.ip()) && !context.is_a_services(to.ip())
+        })
+    };
+    let comes_back = |name: &str| {
+        let to = routes.of(name)?.1.iter().find(is_the_cache)?;
+        own.of(name)?.1.iter().any(|back| context.is_cluster_dns(cache, back)).then_some(to)
+    };
+    let forwarded = routes.zones.iter().take(MAX_ZONES).map(|(zone, _)| &**zone);
+    // `kubernetes` passes on the reverse look-ups that it cannot answer.
+    let mut zones = forwarded.chain(["in-addr.arpa"]);
+    let (zone, to) = zones.find_map(|zone| Some((zone, comes_back(zone)?)))?;
+    let (name, key) = (Quoted(zone), cache.key());
+    let finding = Finding::of(ID, server, "loop").detail(format!("{name} loops through the cache"));
+    let finding = finding.basis(Basis::Mismatch).warning_if(zone != ROOT || own.is_partial);
+    Some(place::in_configuration(finding, context.store, &server, to).says(
+        format!("{server} forwards queries for {name} to the node cache, {key}, which sends them back, so they are never answered."),
+        "Forward to a server outside the cluster's DNS, or to `/etc/resolv.conf`.",
+    ))
+}
+
 /// CoreDNS's zones whose queries the cache sends to its own upstream.
 fn passed_by(context: &Context<'_>, cache: &NodeCache<'_>) -> Vec<Finding> {
     let Some(own) = cache.provider().next.routes().filter(|routes| !routes.is_partial) else {
@@ -75,10 +115,7 @@ fn passed_by(context: &Context<'_>, cache: &NodeCache<'_>) -> Vec<Finding> {
         return Vec::new();
     }
     let (domain, mut findings) = (context.domain(), Vec::new());
-    for server in context
-        .next_pods()
-        .filter(|it| !it.is_cache() && !it.service.is_auxiliary && it.provider.is_running())
-    {
+    for server in providers(context) {
         let (routes, domains) = (server.revision.routes(), server.revision.domains());
         let stubs = routes.iter().flat_map(|routes| routes.stub_zones());
         let stubs = stubs
@@ -98,3 +135,6 @@ fn passed_by(context: &Context<'_>, cache: &NodeCache<'_>) -> Vec<Finding> {
     }
     findings
 }
+
+#[cfg(test)]
+mod tests;

@@ -197,3 +197,13 @@ fn what_the_guard_does_not_read_is_warned_of_when_it_is_added() {
     adding(json!({"secret": {"secretName": "tls", "optional": true}})).quiet();
     adding(json!({"emptyDir": {}})).quiet();
 }
+
+#[test]
+fn a_node_cache_needs_its_config_map_and_the_service_that_it_forwards_to() {
+    let cluster = Cluster::healthy().with_cache();
+    cluster.delete("ConfigMap", "cache").denied(ID);
+    cluster.delete("Service", "dns-upstream").denied(ID).saying("delete its DaemonSet first");
+    cluster.tries(|it| it.cache_with_args(&["-upstreamsvc", "other"])).denied(ID);
+    cluster.tries(|it| it.cache(json!({}), json!({"enableServiceLinks": false}))).denied(ID);
+    Cluster::healthy().with_plain_cache().tries(|it| it.cache_with_args(&["-upstreamsvc", "other"])).quiet();
+}
