@@ -12,6 +12,7 @@ mod engine;
 mod fixtures;
 #[cfg(fuzzing)]
 pub mod fuzzing;
+mod history;
 mod manifests;
 mod objects;
 mod pki;

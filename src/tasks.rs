@@ -31,6 +31,13 @@ pub fn spawn_thread(name: &'static str, work: impl FnOnce() + Send + 'static) ->
     std::thread::Builder::new().name(name.to_owned()).spawn(supervised).map(drop)
 }
 
+/// A runtime with a thread of its own, for tasks that must hold up no others.
+pub fn spawn_runtime(name: &'static str) -> std::io::Result<tokio::runtime::Handle> {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    let handle = runtime.handle().clone();
+    spawn_thread(name, move || runtime.block_on(std::future::pending())).map(|()| handle)
+}
+
 /// Waits until a task has died, now or earlier.
 pub async fn first_death() -> Died {
     let mut deaths = DEATHS.subscribe();

@@ -52,6 +52,8 @@ pub struct Review {
     /// It is one of the dry runs of `dnsguard audit`, which nobody meant as a write.
     pub is_from_audit: bool,
     is_dry_apply: bool,
+    /// A workload that is deleted without its pods, which is no change to any rule.
+    orphaning: Option<Key>,
     /// Why an object could not be decoded.
     flaw: Option<String>,
 }
@@ -81,14 +83,21 @@ impl Review {
                 (deletes_service.then(|| Change::BlindDeletion(blind_service(&header, metadata))), Some(flaw))
             }
         };
+        let orphaning = header.kind.known().filter(|_| change.is_none() && header.options.orphans());
+        let orphaning = orphaning.map(|kind| Key::new(kind, &header.namespace, &header.name));
         let Header { uid, user, operation, dry_run, options, .. } = header;
         let (is_from_audit, is_dry_apply) =
             (dry_run && options.is_from_audit(), dry_run && options.is_apply(text));
-        Ok(Self { uid, user, operation, dry_run, change, is_from_audit, is_dry_apply, flaw })
+        Ok(Self { uid, user, operation, dry_run, change, is_from_audit, is_dry_apply, orphaning, flaw })
     }
 
     pub fn key(&self) -> Option<&Key> {
         self.change.as_ref()?.key()
+    }
+
+    /// As [`Self::key`], for history.
+    pub fn written(&self) -> Option<&Key> {
+        self.key().or(self.orphaning.as_ref())
     }
 
     /// What the engine is asked.

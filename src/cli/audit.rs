@@ -1,5 +1,6 @@
 //! `dnsguard audit`: the faults that stand in a live cluster.
 
+mod causes;
 mod fleet;
 mod installed;
 mod next_pod;
@@ -12,14 +13,14 @@ use kube::Client;
 
 use self::installed::Installed;
 use super::options::{Connection, Judging, read_cluster, reason};
+use super::overrides;
 use super::overview::Overview;
 use super::reach::{self, Demands};
-use super::report::{Diagnostic, Level, Report, excerpt, openreports};
-use super::topics::LEFTOVER;
+use super::report::{Diagnostic, Report, excerpt, openreports};
 use crate::cluster::{probe, reports};
 use crate::dns::DnsPath;
 use crate::engine;
-use crate::objects::{ALLOW_ANNOTATION, Kind, Store};
+use crate::objects::Store;
 use crate::policy::Policy;
 use crate::rules::Source;
 
@@ -75,7 +76,7 @@ async fn audit(client: &Client, given: Option<&Policy>, args: &Args) -> Report {
         excerpt: excerpt(&store, &finding.reference),
         ..Diagnostic::ruled(&finding, ruling)
     }));
-    report.diagnostics.extend(leftovers(&store));
+    report.diagnostics.extend(overrides::in_cluster(&store, &policy, now));
 
     let path = DnsPath::new(&store, &policy);
     // Every check that sends a dry run depends on this.
@@ -91,7 +92,7 @@ async fn audit(client: &Client, given: Option<&Policy>, args: &Args) -> Report {
         policy: given.or(installed.policy()).unwrap_or(&policy),
     };
     let guard = reach::examine(client, &path, installed.is_registered(), demands, &mut report).await;
-    report.overview = Some(Overview::of(&path, guard));
+    report.overview = Some(Overview::of(&path, guard, causes::find(client, &path).await));
     report
 }
 
@@ -111,16 +112,4 @@ async fn store(client: &Client, name: &str, report: &mut Report) {
             reason(error).trim()
         )),
     }
-}
-
-fn leftovers(store: &Store) -> impl Iterator<Item = Diagnostic> {
-    // A Deployment copies its annotations to its ReplicaSets, where they lift nothing.
-    let objects =
-        Kind::ALL.into_iter().flat_map(move |kind| store.all(kind)).filter(|object| !object.is_owned());
-    objects.filter(|object| !object.allow.is_empty()).map(|object| {
-        let (key, allow) = (&object.key, &object.allow);
-        let summary = format!("{key} still has the annotation {ALLOW_ANNOTATION}: {allow}, which lets later mistakes through too.");
-        let fix = format!("{} {ALLOW_ANNOTATION}-", key.kubectl("annotate"));
-        Diagnostic { subject: Some(key.clone()), ..Diagnostic::new(LEFTOVER.id, Level::Warning, summary, fix) }
-    })
 }

@@ -1,9 +1,13 @@
 //! Arguments and output.
 
 mod audit;
+mod causes;
 mod check;
+mod diff;
 mod explain;
+mod history;
 mod options;
+mod overrides;
 mod overview;
 mod print;
 mod program;
@@ -11,6 +15,7 @@ mod reach;
 mod report;
 mod serve;
 mod topics;
+mod undo;
 
 use std::process::ExitCode;
 
@@ -39,6 +44,10 @@ enum Command {
     Audit(audit::Args),
     /// Show the DNS faults in manifests, or those that applying them would bring in
     Check(check::Args),
+    /// List the latest changes to the objects of cluster DNS, or show one
+    History(history::Args),
+    /// Put back what a change replaced
+    Undo(undo::Args),
     /// Describe the rules
     Explain(explain::Args),
     /// Print the policy file's JSON Schema
@@ -53,6 +62,8 @@ pub fn run() -> ExitCode {
         Command::Serve(args) => serve::run(args),
         Command::Audit(args) => audit::run(args),
         Command::Check(args) => check::run(args),
+        Command::History(args) => history::run(args),
+        Command::Undo(args) => undo::run(args),
         Command::Explain(args) => explain::run(args),
         Command::Schema => schema(),
         Command::Completions { shell } => completions(shell),

@@ -37,9 +37,10 @@ not match the certificate, and a platform that hides kube-system from webhooks. 
 
 pub const LEFTOVER: Topic = Topic {
     id: "leftover-annotation",
-    summary: "An override was left on an object (`audit` only)",
+    summary: "An override was left on an object, or in a manifest (`audit` and `check` only)",
     explanation: "\
-The annotation `dnsguard.dev/allow` lifts the rules that it names for every later write to its object, and not only for the one
-that it was meant for. Take it off once that write is done. This is always a warning.",
+The annotation `dnsguard.dev/allow` lifts the rules that it names for every write to its object, until the time in
+`dnsguard.dev/allow-until` if there is one. Take it off once the write that it was meant for is done. The warning also says when
+an override has ended, has an end that cannot be read, or names an unknown rule. This is always a warning.",
     example: None,
 };

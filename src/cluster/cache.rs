@@ -83,7 +83,9 @@ impl Cache {
         }
         // Every node reports its status now and then.
         let is_news = |old: &Object| {
-            old.key.kind != Kind::Node || !old.is_equivalent(&object) || old.allow != object.allow
+            old.key.kind != Kind::Node
+                || !old.is_equivalent(&object)
+                || (&old.allow, &old.allow_until) != (&object.allow, &object.allow_until)
         };
         if store.get(&object.key).is_some_and(|old| !is_news(old)) {
             return true;

@@ -36,10 +36,13 @@ pub struct Incident {
     pub reason: &'static str,
     pub action: Text,
     pub note: String,
+    /// For what every replica notices: of the Events with one name, only the first is stored.
+    pub name: Option<String>,
 }
 
 /// kube's recorder would do, but that it writes once for every repeat and takes two denials of one
 /// object by different rules for the same.
+#[derive(Clone)]
 pub struct Events(Arc<Waiting>);
 
 #[derive(Default)]
@@ -109,6 +112,9 @@ impl Writer {
                 self.series.extend((self.series.len() < MAX_SERIES).then_some((incident, series)));
                 return true;
             }
+            Ok(Err(kube::Error::Api(status))) if status.code == 409 && incident.name.is_some() => {
+                return true;
+            }
             Ok(Err(error)) => tracing::warn!(%error, "cannot write an Event"),
             Err(_) => tracing::warn!("cannot write an Event: the API server did not answer"),
         }
@@ -132,7 +138,11 @@ impl Writer {
         }
         let filled = |text: &Text| (!text.is_empty()).then(|| text.to_string());
         let event = Event {
-            metadata: ObjectMeta { generate_name: Some("dnsguard-".to_owned()), ..ObjectMeta::default() },
+            metadata: ObjectMeta {
+                name: incident.name.clone(),
+                generate_name: Some("dnsguard-".to_owned()),
+                ..ObjectMeta::default()
+            },
             type_: Some("Warning".to_owned()),
             reason: Some(incident.reason.to_owned()),
             action: Some(incident.action.to_string()),

@@ -5,8 +5,10 @@ pub mod certificates;
 pub mod claims;
 pub mod connect;
 mod events;
+pub mod history;
 mod live;
 pub mod next_pod;
+pub mod lookup;
 mod objects;
 pub mod plugin_policies;
 pub mod probe;
@@ -14,6 +16,7 @@ pub mod reports;
 pub mod rights;
 mod stream;
 pub mod watches;
+pub mod whole;
 
 pub use cache::Cache;
 pub use events::{Events, Incident};

@@ -14,7 +14,7 @@ use crate::admission::{AUDIT_GRACE_PERIOD, PROBE_ANSWER, PROBE_NAME, read_recoll
 use crate::objects::Key;
 use crate::policy::User;
 
-const LABEL: &str = "app.kubernetes.io/name=dnsguard";
+pub(super) const LABEL: &str = "app.kubernetes.io/name=dnsguard";
 const DRY_RUN: PostParams = PostParams { dry_run: true, field_manager: None };
 
 /// What came of one dry run.

@@ -18,7 +18,8 @@ use super::cache::Cache;
 use super::objects::{Collection, Header, decode, is_unavailable};
 use super::stream::{JsonStream, parse};
 use crate::dns::DnsPath;
-use crate::objects::{Key, Kind, Object};
+use crate::history::Operation;
+use crate::objects::{Key, Kind, Object, Store};
 use crate::policy::Policy;
 use crate::tasks;
 
@@ -41,6 +42,17 @@ struct Watches {
     cache: Arc<Cache>,
     policy: watch::Receiver<Arc<Policy>>,
     large_turn: Arc<Semaphore>,
+    on_write: Arc<dyn Fn(Seen<'_>) + Send + Sync>,
+}
+
+/// A write that a watch has shown, and the store on either side of it. A list shows none.
+pub struct Seen<'a> {
+    pub key: &'a Key,
+    pub json: &'a str,
+    pub operation: Operation,
+    pub before: &'a Store,
+    pub after: &'a Store,
+    pub policy: &'a Policy,
 }
 
 #[derive(Deserialize)]
@@ -52,12 +64,16 @@ struct Event<'a> {
 
 /// Starts the watches, and changes them when the policy guards other namespaces. They have a thread of
 /// their own, so no review waits while a large object is decoded.
-pub fn spawn(client: Client, cache: Arc<Cache>, policy: watch::Receiver<Arc<Policy>>) -> std::io::Result<()> {
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-    let thread = runtime.handle().clone();
-    tasks::spawn_thread("watches", move || runtime.block_on(std::future::pending()))?;
+pub fn spawn(
+    client: Client,
+    cache: Arc<Cache>,
+    policy: watch::Receiver<Arc<Policy>>,
+    on_write: impl Fn(Seen<'_>) + Send + Sync + 'static,
+) -> std::io::Result<()> {
+    let thread = tasks::spawn_runtime("watches")?;
     let _on_that_thread = thread.enter();
-    let mut watches = Watches { client, cache, policy, large_turn: Arc::new(Semaphore::new(1)) };
+    let (large_turn, on_write) = (Arc::new(Semaphore::new(1)), Arc::new(on_write));
+    let mut watches = Watches { client, cache, policy, large_turn, on_write };
     tasks::spawn("heartbeat", watches.clone().listen_for_silence());
     let mut running = HashMap::new();
     // Before returning, or the cache would count as synced with nothing in it.
@@ -202,14 +218,16 @@ impl Watches {
         let applying = async {
             while let Some(line) = events.line().await? {
                 let Event { r#type, object } = parse(line)?;
-                let object = object.get().as_bytes();
+                let json = object.get();
                 if r#type == "ERROR" {
-                    return Err(kube::Error::Api(parse(object)?));
+                    return Err(kube::Error::Api(parse(json.as_bytes())?));
                 }
-                let header: Header = parse(object)?;
+                let header: Header = parse(json.as_bytes())?;
+                let key = header.key(collection.kind);
                 match r#type {
-                    "ADDED" | "MODIFIED" => drop(self.store(decode(collection.kind, object)?)),
-                    "DELETED" => self.cache.remove([&header.key(collection.kind)]),
+                    "ADDED" => self.apply(&key, Operation::Create, json)?,
+                    "MODIFIED" => self.apply(&key, Operation::Update, json)?,
+                    "DELETED" => self.apply(&key, Operation::Delete, json)?,
                     _ => {}
                 }
                 has_made_room |= r#type == "DELETED";
@@ -232,6 +250,17 @@ impl Watches {
         if has_made_room && self.cache.has_left_out(collection) {
             *version = None;
         }
+        Ok(())
+    }
+
+    fn apply(&self, key: &Key, operation: Operation, json: &str) -> kube::Result<()> {
+        let before = &self.cache.read();
+        match operation {
+            Operation::Delete => self.cache.remove([key]),
+            _ => drop(self.store(decode(key.kind, json.as_bytes())?)),
+        }
+        let (after, policy) = (&self.cache.read(), &Arc::clone(&self.policy.borrow()));
+        (self.on_write)(Seen { key, json, operation, before, after, policy });
         Ok(())
     }
 

@@ -10,6 +10,7 @@
 mod change;
 mod difference;
 mod evaluate;
+mod overrides;
 mod reads;
 mod ruling;
 #[cfg(test)]
@@ -18,6 +19,7 @@ mod verdict;
 
 pub use change::Change;
 pub use evaluate::{Request, evaluate, mutate, standing};
+pub use overrides::{newly_overridden, override_flaws};
 pub use reads::{Read, reads};
 pub use ruling::{Lift, Ruling, is_override_over, rule_on};
 pub use verdict::{Outcome, Verdict};

@@ -57,6 +57,11 @@ impl Manifest {
         self.file.at(span.or_else(|| self.name()).unwrap_or_else(|| self.node.opening()))
     }
 
+    pub fn locate_annotation(&self, name: &str) -> Location {
+        let span = self.node.find(["metadata", "annotations", name]);
+        span.map_or_else(|| self.locate(&FieldPath::Whole), |span| self.file.at(span))
+    }
+
     fn name(&self) -> Option<Range<usize>> {
         Some(self.node.get("metadata")?.get("name")?.span.clone())
     }

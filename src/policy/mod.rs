@@ -2,6 +2,7 @@
 
 mod exemption;
 mod names;
+mod probe;
 #[cfg(test)]
 mod tests;
 mod values;
@@ -17,6 +18,7 @@ use exemption::Exemption;
 pub use exemption::User;
 pub use names::NamespaceName;
 use names::{ProviderName, RuleId, ServiceName};
+use probe::Probe;
 
 use crate::corefile::Release;
 use crate::objects::port::Protocol;
@@ -57,6 +59,8 @@ pub struct Policy {
     pub placement: Placement,
     #[serde(deserialize_with = "names::or_default")]
     pub coredns: CoreDns,
+    #[serde(deserialize_with = "names::or_default")]
+    pub probe: Probe,
     /// Whether the annotation dnsguard.dev/allow lifts a denial.
     pub allow_annotation: bool,
     #[serde(deserialize_with = "names::or_default")]
@@ -150,6 +154,7 @@ impl Default for Policy {
             providers: Vec::new(),
             placement: Placement::default(),
             coredns: CoreDns::default(),
+            probe: Probe::default(),
             allow_annotation: true,
             exemptions: Vec::new(),
         }

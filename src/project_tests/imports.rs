@@ -7,7 +7,7 @@ use std::path::Path;
 const LAYERS: &[&[&str]] = &[
     &["fuzzing", "cli", "server"],
     &["cluster", "manifests"],
-    &["admission"],
+    &["admission", "history"],
     &["engine"],
     &["placement", "rules"],
     &["dns"],

@@ -10,14 +10,16 @@ use tokio::sync::watch;
 
 use super::live_review::LiveReview;
 use super::metrics::Metrics;
-use crate::admission::{BadReview, Review, Webhook, headline};
-use crate::cluster::{Cache, Events, Incident, rights, watches};
-use crate::engine::{self, Outcome, Request, Verdict};
-use crate::objects::{Key, Kind, Store, Write};
+use super::recorder::{self, Witness};
+use super::{dns_probe, signals};
+use crate::admission::{BadReview, Review, Webhook};
+use crate::cluster::history::History;
+use crate::cluster::{Cache, Events, rights, watches};
+use crate::engine::{self, Request, Verdict};
+use crate::objects::{Kind, Store, Write};
 use crate::policy::Policy;
 use crate::rules::{Source, service_deletion};
 use crate::tasks;
-use crate::text::printable;
 
 const GAUGE_INTERVAL: Duration = Duration::from_secs(1);
 /// Counting the standing faults may take this share of one core.
@@ -29,7 +31,7 @@ pub struct Guard {
     cache: Arc<Cache>,
     metrics: Arc<Metrics>,
     /// `None` when the state comes from manifests.
-    cluster: Option<(LiveReview, Events)>,
+    cluster: Option<(LiveReview, Events, Arc<Witness>)>,
     has_synced: AtomicBool,
 }
 
@@ -48,10 +50,25 @@ impl Guard {
         let current = Arc::clone(&policy.borrow());
         rights::require_for_reviews(&client, name, &current).await?;
         let cache = Arc::new(Cache::default());
-        watches::spawn(client.clone(), Arc::clone(&cache), policy.clone())?;
-        let counted = Arc::clone(&metrics);
-        let cluster =
-            (LiveReview::start(client.clone(), name), Events::spawn(client, move || counted.event_dropped()));
+        let witness = Arc::new(Witness::default());
+        let (told, counted) = (Arc::clone(&witness), Arc::clone(&metrics));
+        watches::spawn(client.clone(), Arc::clone(&cache), policy.clone(), move |seen| told.saw(seen))?;
+        let events = Events::spawn(client.clone(), move || counted.event_dropped());
+        // Both can work on a Corefile of 1 MiB, so they keep off the threads that answer reviews.
+        let (history, thread) = (History::of_guard(&client, name), tasks::spawn_runtime("history")?);
+        {
+            let _on_that_thread = thread.enter();
+            dns_probe::spawn(history.clone(), events.clone(), cache.clone(), policy.clone(), metrics.clone());
+            recorder::spawn(
+                client.clone(),
+                history,
+                witness.clone(),
+                cache.clone(),
+                policy.clone(),
+                metrics.clone(),
+            );
+        }
+        let cluster = (LiveReview::start(client, name), events, witness);
         Ok(Self { policy, cache, metrics, cluster: Some(cluster), has_synced: false.into() }.start())
     }
 
@@ -71,8 +88,6 @@ impl Guard {
     pub async fn review(&self, webhook: Webhook, body: Bytes) -> Result<Vec<u8>, BadReview> {
         let started = Instant::now();
         let review = Review::decode(&body)?;
-        // Or a live read would keep the next large body waiting.
-        drop(body);
         let policy = Arc::clone(&self.policy.borrow());
         let (store, now) = (self.cache.read(), Timestamp::now());
         let request = review.request(now);
@@ -80,9 +95,15 @@ impl Guard {
             Webhook::Validate => engine::evaluate(&store, &policy, &request),
             Webhook::Mutate => engine::mutate(&store, &policy, &request),
         };
-        if let (Webhook::Validate, Some((live, _))) = (webhook, &self.cluster)
-            && (verdict.needs_live_read || (may_join_path(&verdict, &policy) && live.is_ahead_of(&store)))
-        {
+        let cluster = self.cluster.as_ref().filter(|_| webhook == Webhook::Validate);
+        let live = cluster.map(|(live, ..)| live).filter(|live| {
+            verdict.needs_live_read || (may_join_path(&verdict, &policy) && live.is_ahead_of(&store))
+        });
+        let expected =
+            cluster.and_then(|(.., witness)| witness.expect(&review, &verdict, live.is_some(), &body));
+        // Or a live read would keep the next large body waiting.
+        drop(body);
+        if let Some(live) = live {
             drop(store);
             // Boxed, or every review would carry the state of a live read.
             Box::pin(self.confirm(live, &policy, request, review.dry_run, &mut verdict)).await;
@@ -91,9 +112,25 @@ impl Guard {
         if review.is_probe() {
             verdict.notices.extend(crate::admission::recollections(&self.cache.read()));
         }
+        let overridden = review
+            .change
+            .as_ref()
+            .filter(|_| webhook == Webhook::Validate)
+            .and_then(engine::newly_overridden);
+        verdict
+            .notices
+            .extend(overridden.into_iter().flat_map(|it| engine::override_flaws(it, &policy, now)));
         let answer = review.answer(&verdict, &policy, now)?;
-        if !verdict.is_plain_allow() {
-            self.report(&review, &verdict);
+        signals::log(&review, &verdict);
+        if let Some((_, events, witness)) = self.cluster.as_ref().filter(|_| !review.dry_run) {
+            for incident in signals::incidents(&review, &verdict, overridden) {
+                if !events.publish(incident) {
+                    self.metrics.event_dropped();
+                }
+            }
+            if let Some(expected) = expected {
+                witness.reviewed(&expected, &review, &verdict, now);
+            }
         }
         self.metrics.reviewed(webhook, &review, &verdict, started.elapsed());
         Ok(answer)
@@ -116,51 +153,6 @@ impl Guard {
             verdict.rulings.retain(|(finding, _)| finding.rule == service_deletion::ID);
         }
         verdict.notices.push(format!("dnsguard judged from memory, as a live read failed: {error}"));
-    }
-
-    /// One line in the log, and an Event for each rule that denied the write or would have.
-    fn report(&self, review: &Review, verdict: &Verdict) {
-        let mut findings = String::with_capacity(256);
-        for (finding, ruling, outcome) in verdict.outcomes() {
-            let headline = headline(finding, ruling);
-            self.publish(review, verdict, outcome, &headline);
-            findings.extend([&headline, " "]);
-        }
-        for notice in &verdict.notices {
-            findings.extend([&printable(notice), " "]);
-        }
-        tracing::info!(
-            message = "review",
-            verdict = verdict.name(),
-            operation = review.operation.as_str(),
-            object = review.key().map(Key::described),
-            user = review.user.username.as_str(),
-            dry_run = review.dry_run,
-            uid = review.uid.as_str(),
-            findings = findings.trim_end(),
-        );
-    }
-
-    fn publish(&self, review: &Review, verdict: &Verdict, outcome: Outcome, headline: &str) {
-        let (Some((_, events)), Some(key), false) = (&self.cluster, review.key(), review.dry_run) else {
-            return;
-        };
-        let reason = match outcome {
-            Outcome::Denied => "WriteDenied",
-            Outcome::Audited | Outcome::Annotated | Outcome::Exempted => "DenialLifted",
-            Outcome::Patched | Outcome::Warned => return,
-        };
-        let uid = verdict
-            .writes
-            .first()
-            .and_then(Write::object)
-            .map(|object| object.uid.clone())
-            .unwrap_or_default();
-        let action = review.operation.clone();
-        let note = [headline, " (", &action, " by ", &printable(&review.user.username), ")"].concat();
-        if !events.publish(Incident { object: key.clone(), uid, reason, action, note }) {
-            self.metrics.event_dropped();
-        }
     }
 }
 

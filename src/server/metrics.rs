@@ -14,7 +14,7 @@ use crate::admission::{Review, Webhook};
 use crate::cluster::Cache;
 use crate::engine::{Outcome, Ruling, Verdict};
 use crate::objects::Kind;
-use crate::rules::{Finding, RULES};
+use crate::rules::{Finding, RULES, Severity};
 
 pub const CONTENT_TYPE: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
 
@@ -25,7 +25,11 @@ pub struct Metrics {
     reviews: Labelled<2, Counter>,
     findings: Labelled<2, Counter>,
     duration: Histogram,
-    standing: Labelled<1, Gauge>,
+    standing: Labelled<2, Gauge>,
+    /// A family, so that it has no sample while it is unknown.
+    dns_up: Labelled<0, Gauge>,
+    lookups: Histogram,
+    history_failures: Counter,
     staleness: Gauge<f64, AtomicU64>,
     lists: Labelled<1, Counter>,
     left_out: Labelled<1, Gauge>,
@@ -48,8 +52,21 @@ impl Metrics {
         let to = &mut registry;
         let duration = Histogram::new(exponential_buckets(25e-6, 2.5, 14));
         to.register("review_duration_seconds", "Time to decode, judge and answer a review", duration.clone());
+        let lookups = Histogram::new(exponential_buckets(250e-6, 2.5, 11));
+        to.register(
+            "dns_lookup_duration_seconds",
+            "Time that the guard's own answered look-ups took",
+            lookups.clone(),
+        );
         let metrics = Self {
             duration,
+            lookups,
+            dns_up: add(
+                to,
+                "dns_up",
+                "1 while the guard's own look-ups through the DNS Service are answered",
+            ),
+            history_failures: add(to, "history_failures", "Attempts to write history that failed"),
             reviews: add(to, "reviews", "Reviews answered"),
             findings: add(to, "findings", "Reviews in which a rule found a fault, by what became of it"),
             standing: add(to, "standing_faults", "Faults that are in the cluster now"),
@@ -124,9 +141,30 @@ impl Metrics {
 
     pub fn standing_faults(&self, findings: &[(Finding, Ruling)]) {
         for rule in RULES {
-            let count = findings.iter().filter(|(finding, _)| finding.rule == rule.id).count();
-            self.standing.get_or_create(&[("rule", rule.id)]).set(count.try_into().unwrap_or(i64::MAX));
+            for (severity, is_error) in [("error", true), ("warning", false)] {
+                let own = findings.iter().filter(|(finding, _)| finding.rule == rule.id);
+                let count =
+                    own.filter(|(finding, _)| (finding.severity == Severity::Error) == is_error).count();
+                let gauge = self.standing.get_or_create(&[("rule", rule.id), ("severity", severity)]);
+                gauge.set(count.try_into().unwrap_or(i64::MAX));
+            }
         }
+    }
+
+    /// `None` while the probe is turned off.
+    pub fn dns_is_up(&self, is_up: Option<bool>) {
+        match is_up {
+            Some(is_up) => _ = self.dns_up.get_or_create(&[]).set(is_up.into()),
+            None => self.dns_up.clear(),
+        }
+    }
+
+    pub fn looked_up(&self, took: Duration) {
+        self.lookups.observe(took.as_secs_f64());
+    }
+
+    pub fn history_failed(&self) {
+        self.history_failures.inc();
     }
 
     pub fn watches(&self, cache: &Cache) {

@@ -1,5 +1,6 @@
 //! The webhook's process: listeners, certificates, probes and metrics, around the [`guard`].
 
+mod dns_probe;
 mod example;
 pub mod guard;
 mod heavy_lane;
@@ -10,8 +11,10 @@ mod logging;
 pub mod metrics;
 pub mod policy_file;
 mod readiness;
+mod recorder;
 mod reload;
 mod routes;
+mod signals;
 mod tls;
 
 pub use self::http::Address;

@@ -1,5 +1,6 @@
 # For `promtool test rules`. Each alert fires for its fault, and not for a harmless neighbour.
 rule_files: [../../deploy/helm/dnsguard/monitoring/alerts.yaml]
+evaluation_interval: 15s
 tests:
   - name: one replica down is no alert, and all of them is
     interval: 1m
@@ -44,13 +45,14 @@ tests:
         expr: *firing
         exp_samples: [{labels: '{alertname="DnsguardCallsFailing"}', value: 1}]
 
-  - name: a fault that stays alerts once, however many replicas see it, and names its rule
+  - name: a fault that stays alerts once, however many replicas see it, and names its rule, but a warning does not
     interval: 1m
     input_series:
       - *up
-      - {series: 'dnsguard_standing_faults{rule="broken-config", instance="a"}', values: 1x60}
-      - {series: 'dnsguard_standing_faults{rule="broken-config", instance="b"}', values: 1x60}
-      - {series: 'dnsguard_standing_faults{rule="second-provider", instance="a"}', values: 1x20 0x40}
+      - {series: 'dnsguard_standing_faults{rule="broken-config", severity="error", instance="a"}', values: 1x60}
+      - {series: 'dnsguard_standing_faults{rule="broken-config", severity="error", instance="b"}', values: 1x60}
+      - {series: 'dnsguard_standing_faults{rule="second-provider", severity="error", instance="a"}', values: 1x20 0x40}
+      - {series: 'dnsguard_standing_faults{rule="blocked-traffic", severity="warning", instance="a"}', values: 1x60}
     alert_rule_test:
       - {eval_time: 20m, alertname: DnsguardStandingFault}
       - eval_time: 35m
@@ -105,3 +107,53 @@ tests:
       - eval_time: 80m
         expr: *firing
         exp_samples: [{labels: '{alertname="DnsguardCertificateExpiring"}', value: 1}]
+
+  - name: DNS that answers no replica is critical within two minutes, and one failed scrape is not
+    interval: 30s
+    input_series:
+      - *up
+      - {series: 'dnsguard_dns_up{instance="a"}', values: 1x3 0 1x14 0x40}
+      - {series: 'dnsguard_dns_up{instance="b"}', values: 1x3 0 1x14 0x40}
+    promql_expr_test:
+      - {eval_time: 2m45s, expr: *firing}
+      # It stopped just after the scrape at 9m30s.
+      - &down
+        eval_time: 11m
+        expr: 'count by (alertname, severity) (ALERTS{alertstate="firing"})'
+        exp_samples: [{labels: '{alertname="DnsguardDnsDown", severity="critical"}', value: 1}]
+      - {<<: *down, eval_time: 29m}
+
+  - name: DNS that answers one replica and not the other is a warning
+    interval: 1m
+    input_series:
+      - *up
+      - {series: 'dnsguard_dns_up{instance="a"}', values: 1x20}
+      - {series: 'dnsguard_dns_up{instance="b"}', values: 0x20}
+    promql_expr_test:
+      - {eval_time: 8m, expr: *firing}
+      - eval_time: 12m
+        expr: *firing
+        exp_samples: [{labels: '{alertname="DnsguardDnsDegraded"}', value: 1}]
+
+  - name: no Ready pod is critical at once, with the probe off too, and is not said twice
+    interval: 1m
+    input_series:
+      - *up
+      - {series: 'dnsguard_standing_faults{rule="no-provider", severity="error"}', values: 1x60}
+    promql_expr_test:
+      - &unserved
+        eval_time: 2m
+        expr: 'count by (alertname, severity) (ALERTS{alertstate="firing"})'
+        exp_samples: [{labels: '{alertname="DnsguardDnsUnserved", severity="critical"}', value: 1}]
+      - {<<: *unserved, eval_time: 40m}
+
+  - name: history that keeps failing alerts, and one failure does not
+    interval: 1m
+    input_series:
+      - *up
+      - {series: dnsguard_history_failures_total, values: 0 1x30 2+12x30}
+    promql_expr_test:
+      - {eval_time: 17m, expr: *firing}
+      - eval_time: 50m
+        expr: *firing
+        exp_samples: [{labels: '{alertname="DnsguardHistoryFailing"}', value: 1}]

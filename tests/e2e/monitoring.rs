@@ -59,8 +59,12 @@ fn the_dashboards_queries_are_valid_promql() {
 #[test]
 fn queries_name_only_series_that_are_served_and_the_docs_list_every_metric() {
     let cluster = Cluster::api_only();
-    cluster.api.create(&objects::dns_service("kube-dns", "kube-dns")).succeeded();
-    let guard = Guard::install(&cluster, json!({}));
+    // With no cluster IP, so that the probe has nowhere to send to.
+    let headless =
+        objects::with(objects::dns_service("kube-dns", "kube-dns"), json!({"spec": {"clusterIP": "None"}}));
+    cluster.api.create(&headless).succeeded();
+    let guard = Guard::install(&cluster, json!({"probe": {"enabled": true}}));
+    eventually("the probe has run", || guard.replicas[0].metrics().0.contains("\ndnsguard_dns_up"));
     let Metrics(ours) = guard.replicas[0].metrics();
     // The API server has no series for failed calls until some have failed.
     guard.kill();

@@ -138,6 +138,13 @@ impl<'a> Guard<'a> {
 
     fn mount_policy(&self) {
         let config = self.cluster.api.get("/api/v1/namespaces/dnsguard/configmaps/dnsguard").json();
-        self.cluster.write("policy.yaml", config["data"]["policy.yaml"].as_str().unwrap());
+        let mut policy: Value =
+            serde_saphyr::from_str(config["data"]["policy.yaml"].as_str().unwrap()).unwrap();
+        // Nothing serves a Service's IP here, so a look-up would leave the machine. A test that turns the probe on
+        // must have no DNS Service with one.
+        if policy["probe"]["enabled"] != true {
+            policy["probe"]["enabled"] = false.into();
+        }
+        self.cluster.write("policy.yaml", serde_saphyr::to_string(&policy).unwrap());
     }
 }

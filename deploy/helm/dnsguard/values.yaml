@@ -3,6 +3,8 @@ policy: {}
 #  mode: Audit
 #  placement:
 #    controlPlane: Fallback
+#  probe:
+#    names: [example.com]
 
 image:
   # No image is published: build the Dockerfile, push it to your registry, and name it here.

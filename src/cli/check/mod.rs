@@ -80,6 +80,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
     for file in &input.corefiles {
         alone::file(file, base.as_ref(), &policy, &mut report);
     }
+    report.diagnostics.extend(super::overrides::in_manifests(&input, &policy, Timestamp::now()));
     if args.namespace.is_none() {
         report.notes.extend([&input].into_iter().chain(&base).find_map(|it| unplaced(it, &policy)));
     }

@@ -6,6 +6,7 @@ use std::net::IpAddr;
 
 use serde::Serialize;
 
+use super::causes::Causes;
 use crate::dns::{DnsPath, DnsService, NodeCache, Provider, routes};
 use crate::objects::node::is_control_plane;
 use crate::objects::{Key, Kind, Object, Store, Text};
@@ -16,6 +17,8 @@ pub struct Overview {
     caches: Vec<CacheFacts>,
     services: Vec<ServiceFacts>,
     guard: Guard,
+    #[serde(flatten)]
+    causes: Causes,
 }
 
 /// What the kubelets give each pod.
@@ -85,13 +88,14 @@ struct PodFacts {
 }
 
 impl Overview {
-    pub fn of(path: &DnsPath<'_>, guard: Guard) -> Self {
+    pub fn of(path: &DnsPath<'_>, guard: Guard, causes: Causes) -> Self {
         let (addresses, domain) = (path.given().addresses.clone(), path.given().domain.clone());
         Self {
             given: (!addresses.is_empty() || domain.is_some()).then_some(GivenFacts { addresses, domain }),
             caches: path.caches.iter().map(|cache| cache_facts(path, cache)).collect(),
             services: path.services.iter().filter_map(|service| service_facts(path, service)).collect(),
             guard,
+            causes,
         }
     }
 }

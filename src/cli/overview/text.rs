@@ -28,7 +28,9 @@ impl fmt::Display for Overview {
             Guard::NotReached => "Guard: installed, and NOT reached",
             Guard::NotTried => "Guard: installed",
             Guard::Unknown => "Guard: unknown",
-        })
+        })?;
+        let causes = self.causes.lines(self.guard != Guard::NotInstalled);
+        causes.iter().try_for_each(|line| write!(f, "\n{}", printable(line)))
     }
 }
 
@@ -123,7 +125,7 @@ mod tests {
             Cluster::healthy().with_cache().with_given("169.254.20.10", "cluster.local").with_autoscaler();
         let cluster = cluster.with_revision("coredns-1", 1);
         let store = cluster.store();
-        let overview = Overview::of(&DnsPath::new(&store, &cluster.policy), Guard::NotInstalled);
+        let overview = Overview::of(&DnsPath::new(&store, &cluster.policy), Guard::NotInstalled, Default::default());
         insta::assert_snapshot!(format!("{overview}\n\n{}", serde_json::json!(overview)));
     }
 }

@@ -1,6 +1,26 @@
 groups:
   - name: dnsguard
+    # With a scrape every 30 s, DnsguardDnsDown then fires within two minutes.
+    interval: 15s
     rules:
+      - alert: DnsguardDnsDown
+        expr: max(dnsguard_dns_up) == 0
+        for: 30s
+        labels: {severity: critical}
+        annotations:
+          summary: Cluster DNS does not answer. Run `dnsguard audit` for the cause, and `dnsguard undo` to take back the last change.
+      - alert: DnsguardDnsDegraded
+        expr: min(avg_over_time(dnsguard_dns_up[5m])) < 0.8 and max(dnsguard_dns_up) == 1
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: Cluster DNS answers only at times, or only some dnsguard replicas. Their logs say which look-up fails.
+      - alert: DnsguardDnsUnserved
+        expr: max by (rule) (dnsguard_standing_faults{severity="error", rule=~"no-provider|service-deletion"}) > 0
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: Cluster DNS has no Service, no provider or no Ready pod. Run `dnsguard audit` for the cause.
       - alert: DnsguardDown
         expr: absent(up{job="dnsguard"} == 1)
         for: 5m
@@ -17,7 +37,7 @@ groups:
         annotations:
           summary: The API server's calls to dnsguard keep failing. Run `dnsguard audit` to test the path.
       - alert: DnsguardStandingFault
-        expr: max by (rule) (dnsguard_standing_faults) > 0
+        expr: max by (rule) (dnsguard_standing_faults{severity="error", rule!~"no-provider|service-deletion"}) > 0
         for: 30m
         labels: {severity: warning}
         annotations:
@@ -33,6 +53,12 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: A dnsguard replica has lost its watches, and judges by an old picture of the cluster.
+      - alert: DnsguardHistoryFailing
+        expr: sum(increase(dnsguard_history_failures_total[5m])) > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: dnsguard cannot record changes, so `dnsguard undo` will not have them. Its log says why.
       - alert: DnsguardPolicyInvalid
         expr: min(dnsguard_policy_valid) == 0
         for: 5m

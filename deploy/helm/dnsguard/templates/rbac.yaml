@@ -35,6 +35,10 @@ kind: Role
 metadata:
   {{- include "dnsguard.metadata" . | nindent 2 }}
 rules:
+  # History.
+  - apiGroups: [apps]
+    resources: [controllerrevisions]
+    verbs: [get, list, create, patch, delete]
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
     verbs: [create]

@@ -1,0 +1,78 @@
+//! Why DNS pods are not Ready, and what was changed last, as `audit` and `history` print them.
+
+use serde::Serialize;
+
+use crate::history::{LetThrough, Operation, Record};
+use crate::objects::Key;
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Causes {
+    pub obstacles: Vec<Obstacle>,
+    /// Newest first.
+    pub changes: Vec<Change>,
+    /// Why history could not be read.
+    pub history_error: Option<String>,
+}
+
+#[derive(Serialize)]
+pub struct Obstacle {
+    pub object: Key,
+    pub reason: String,
+}
+
+/// A change as JSON. `docs/history.md` promises these fields: add to them, and change none.
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Change {
+    id: String,
+    time: String,
+    user: String,
+    /// If not, `user` is a field manager, and the findings are unknown.
+    reviewed: bool,
+    automatic: bool,
+    operation: Option<Operation>,
+    object: Key,
+    findings: Vec<LetThrough>,
+    undo: Option<String>,
+    #[serde(skip)]
+    described: String,
+}
+
+impl Change {
+    pub fn of(record: &Record) -> Self {
+        Self {
+            id: record.id.clone(),
+            time: format!("{:.0}", record.time),
+            user: record.user().to_owned(),
+            reviewed: record.review.is_some(),
+            automatic: record.is_automatic(),
+            operation: record.operation,
+            object: record.object.clone(),
+            findings: record.findings().to_vec(),
+            undo: record.undo_command(),
+            described: record.described(),
+        }
+    }
+}
+
+impl Causes {
+    pub fn lines(&self, may_have_history: bool) -> Vec<String> {
+        let mut lines = Vec::new();
+        if !self.obstacles.is_empty() {
+            lines.extend([String::new(), "Why pods are missing or not Ready:".to_owned()]);
+        }
+        lines
+            .extend(self.obstacles.iter().map(|Obstacle { object, reason }| format!("  {object}: {reason}")));
+        if !self.changes.is_empty() {
+            lines.extend([String::new(), "The latest changes, newest first:".to_owned()]);
+        }
+        for change in &self.changes {
+            lines.push(format!("  {}", change.described));
+            lines.extend(change.undo.iter().map(|command| format!("    {command}")));
+        }
+        let error = self.history_error.iter().filter(|_| may_have_history);
+        lines.extend(error.map(|why| format!("History: not read ({why})")));
+        lines
+    }
+}

@@ -1,0 +1,146 @@
+//! `dnsguard history`: the changes that were stored to the path's objects.
+
+use std::process::ExitCode;
+
+use anyhow::{Context, Result, anyhow};
+use kube::Client;
+use serde_json::json;
+
+use super::causes::Change;
+use super::options::{Connection, reason};
+use super::{diff, print};
+use crate::cluster::history::{History, Listing};
+use crate::history::{Objects, Operation, Record};
+use crate::text::{printable, printable_json};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The change to show; without one, all are listed, newest first
+    id: Option<String>,
+    /// The format
+    #[arg(long, short, value_enum, default_value = "text")]
+    output: Format,
+    #[command(flatten)]
+    place: Place,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Format {
+    Text,
+    Json,
+}
+
+/// Where history is.
+#[derive(clap::Args)]
+pub struct Place {
+    /// The namespace that dnsguard runs in [default: the one in its webhook configuration, or dnsguard]
+    #[arg(long, value_name = "NAMESPACE")]
+    guard_namespace: Option<String>,
+    #[command(flatten)]
+    pub connection: Connection,
+}
+
+pub struct Opened {
+    history: History,
+    pub listing: Listing,
+}
+
+pub fn run(args: Args) -> Result<ExitCode> {
+    let (opened, shown) = args.place.connection.run(async |client| {
+        let opened = args.place.open(client).await?;
+        let Some(id) = &args.id else { return Ok((opened, None)) };
+        let change = opened.change(id)?.clone();
+        let objects = opened.objects(&change).await?;
+        Ok((opened, Some((change, objects))))
+    })?;
+    let json = |changes| print::plain(&printable_json(&format!("{:#}\n", json!({"changes": changes}))));
+    match (args.output, shown) {
+        (Format::Text, None) => print::plain(&table(&opened)),
+        (Format::Json, None) => json(opened.listing.changes().map(|it| json!(Change::of(it))).collect()),
+        (Format::Text, Some((change, Objects { before, after }))) => {
+            let undo = change.undo_command().map(|command| format!("\nTo take it back: {command}\n"));
+            let diff = diff::render(before.as_ref(), after.as_ref());
+            print::styled(&format!("{}\n{diff}{}", heading(&change), undo.unwrap_or_default()))
+        }
+        (Format::Json, Some((change, Objects { before, after }))) => {
+            let mut change = json!(Change::of(&change));
+            let diff = diff::render(before.as_ref(), after.as_ref());
+            change["diff"] = anstream::adapter::strip_str(&diff).to_string().into();
+            (change["before"], change["after"]) = (json!(before), json!(after));
+            json(vec![change])
+        }
+    }?;
+    Ok(ExitCode::SUCCESS)
+}
+
+impl Place {
+    pub async fn open(&self, client: &Client) -> Result<Opened> {
+        let history = History::find(client, self.guard_namespace.as_deref()).await;
+        let listing = history.list().await.map_err(|error| {
+            anyhow!(
+                "cannot read history ({}): it needs the rights to list and get controllerrevisions in {}",
+                reason(error),
+                history.namespace
+            )
+        })?;
+        if listing.unreadable > 0 {
+            eprintln!(
+                "Warning: {} of history's objects were left out; a later dnsguard may read them",
+                listing.unreadable
+            );
+        }
+        Ok(Opened { history, listing })
+    }
+}
+
+impl Opened {
+    pub fn change(&self, id: &str) -> Result<&Record> {
+        let found = self.listing.changes().find(|change| change.id == id);
+        found.with_context(|| {
+            format!("history has no change `{id}`: `dnsguard history` lists those that it has")
+        })
+    }
+
+    pub async fn objects(&self, change: &Record) -> Result<Objects> {
+        self.history.objects(&self.listing, change).await
+    }
+
+    /// For when there is nothing to show.
+    pub fn whereabouts(&self) -> String {
+        let hint = if self.listing.records.is_empty() {
+            " (if dnsguard runs elsewhere, pass --guard-namespace)"
+        } else {
+            ""
+        };
+        format!("in the namespace {}{hint}", printable(&self.history.namespace))
+    }
+}
+
+/// The change, and each finding that was let through, a line each.
+pub fn heading(change: &Record) -> String {
+    let findings = change.findings().iter().map(|finding| format!("  {}", finding.message));
+    let lines = std::iter::once(format!("Change {}: {}", change.id, change.described())).chain(findings);
+    lines.map(|line| format!("{}\n", printable(&line))).collect()
+}
+
+fn table(opened: &Opened) -> String {
+    let row = |change: &Record| {
+        let findings: Vec<_> =
+            change.findings().iter().map(|it| format!("{} ({})", it.rule, it.outcome)).collect();
+        let (time, operation) = (format!("{:.0}", change.time), change.operation.map_or("", Operation::name));
+        [&change.id, &time, operation, &change.object.described(), change.user(), &findings.join(", ")]
+            .map(|cell| printable(cell).into_owned())
+    };
+    let head = ["ID", "TIME", "OPERATION", "OBJECT", "USER", "FINDINGS"].map(str::to_owned);
+    let rows: Vec<_> = std::iter::once(head).chain(opened.listing.changes().map(row)).collect();
+    if rows.len() == 1 {
+        return format!("No change is recorded {}.\n", opened.whereabouts());
+    }
+    let width = |column: usize| rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0);
+    let line = |row: &[String; 6]| {
+        let cells: String =
+            row.iter().enumerate().map(|(at, cell)| format!("{cell:0$}  ", width(at))).collect();
+        format!("{}\n", cells.trim_end())
+    };
+    rows.iter().map(line).collect()
+}

@@ -1,0 +1,82 @@
+//! Objects with all their fields, which the store does not keep.
+
+use anyhow::{Result, anyhow};
+use kube::Client;
+use kube::api::{DeleteParams, GetParams, ListParams, PostParams, Preconditions, VersionMatch};
+use kube::core::{Request, Status};
+use serde::Deserialize;
+use serde_json::Value;
+use serde_json::value::RawValue;
+
+use super::objects::Collection;
+use crate::history::{Stored, UNDO_MANAGER};
+use crate::objects::Key;
+
+fn collection(key: &Key) -> Request {
+    Collection::of(key.kind, &key.namespace).request()
+}
+
+/// Its JSON.
+pub async fn get(client: &Client, key: &Key) -> kube::Result<Option<String>> {
+    let request = collection(key).get(&key.name, &GetParams::default()).map_err(kube::Error::BuildRequest)?;
+    match client.request_text(request).await {
+        Err(kube::Error::Api(status)) if status.code == 404 => Ok(None),
+        found => found.map(Some),
+    }
+}
+
+/// The object as it was just before the write of that resourceVersion. The API server keeps the past for five minutes.
+pub async fn get_before(client: &Client, key: &Key, version: u64) -> Result<Option<String>> {
+    #[derive(Deserialize)]
+    struct List {
+        items: Vec<Box<RawValue>>,
+    }
+    let name = key.name.replace('\\', "\\\\").replace(',', "\\,").replace('=', "\\=");
+    let then = ListParams::default()
+        .fields(&format!("metadata.name={name}"))
+        .at(&version.saturating_sub(1).to_string())
+        .matching(VersionMatch::Exact);
+    let List { items } = client.request(collection(key).list(&then)?).await?;
+    Ok(items.first().map(|item| item.get().to_owned()))
+}
+
+/// The API server's answer to a write.
+pub struct Written {
+    pub warnings: Vec<String>,
+    pub refusal: Option<Status>,
+}
+
+/// Makes the object `manifest`, or with `None` deletes it, provided that it is still `current`.
+pub async fn write(
+    client: &Client,
+    key: &Key,
+    current: Option<&Stored>,
+    manifest: Option<Value>,
+    dry_run: bool,
+) -> Result<Written> {
+    let to = collection(key);
+    let options = PostParams { dry_run, field_manager: Some(UNDO_MANAGER.to_owned()) };
+    let request = match (current, manifest) {
+        (None, Some(manifest)) => to.create(&options, manifest.to_string().into()),
+        (Some(_), Some(manifest)) => to.replace(&key.name, &options, manifest.to_string().into()),
+        (_, None) => {
+            let resource_version = current.map(|it| it.metadata.resource_version.clone());
+            let options = DeleteParams { dry_run, ..DeleteParams::background() };
+            to.delete(&key.name, &options.preconditions(Preconditions { resource_version, uid: None }))
+        }
+    };
+    // Sent raw, since `Api` drops the warnings.
+    let (head, body) = client.send(request?.map(Into::into)).await?.into_parts();
+    let text = |header: &hyper::header::HeaderValue| {
+        let header = String::from_utf8_lossy(header.as_bytes());
+        serde_json::from_str(header.trim_start_matches("299 - ")).unwrap_or_else(|_| header.into_owned())
+    };
+    let refusal = match head.status.is_success() {
+        true => None,
+        false => Some(
+            serde_json::from_slice(&body.collect_bytes().await?)
+                .map_err(|_| anyhow!("the API server answered {}", head.status))?,
+        ),
+    };
+    Ok(Written { warnings: head.headers.get_all("warning").iter().map(text).collect(), refusal })
+}
