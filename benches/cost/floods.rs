@@ -3,12 +3,12 @@
 use serde_json::json;
 
 use crate::report::{Report, Target, Unit};
-use crate::support::floods::{FLOODS, Target as Flooded};
+use crate::support::floods::{MAX_MIB, OF_CALLERS, OF_WRITERS, Target as Flooded};
 use crate::support::objects::DNS_DEPLOYMENT;
 use crate::support::{Cluster, Guard, eventually};
 
 pub fn measure(only: &str, report: &mut Report) {
-    for (name, flood) in FLOODS.into_iter().filter(|(name, _)| name.contains(only)) {
+    for (name, flood) in OF_CALLERS.into_iter().chain(OF_WRITERS).filter(|(name, _)| name.contains(only)) {
         let cluster = Cluster::with_dns_objects();
         let guard = Guard::install(&cluster, json!({}));
         let replica = &guard.replicas[0];
@@ -19,7 +19,7 @@ pub fn measure(only: &str, report: &mut Report) {
         replica.restart();
         replica.wait_until_ready();
         let basis = format!("{at_rest:.1} MiB before, {:.1} MiB in a fresh replica", replica.peak_mib());
-        let target = Target { must: 96.0, aim: 64.0, unit: Unit::Mebibytes };
+        let target = Target { must: MAX_MIB, aim: 64.0, unit: Unit::Mebibytes };
         report.judge(&format!("Peak memory under {name}"), flooded.max(replica.peak_mib()), target, &basis);
     }
 }

@@ -1,13 +1,12 @@
 //! A cluster of 5,000 nodes and 10,000 kube-system pods, beside one of 3 nodes.
 
-use futures_util::{StreamExt, stream};
 use serde_json::{Value, json};
 
 use crate::capture::Review;
 use crate::load::{Server, pinned_guard};
 use crate::report::{Report, Target, Unit, medians};
 use crate::steal::least_disturbed;
-use crate::support::objects::{collection_path, node, pod, with};
+use crate::support::objects::{node, pod, with};
 use crate::support::{Cluster, Guard, Signal, eventually};
 
 const NODES: usize = 5_000;
@@ -17,7 +16,7 @@ pub fn measure(reviews: &[Review; 3], rounds: usize, report: &mut Report) {
     let (small, large) = (Cluster::with_dns_objects(), Cluster::with_dns_objects());
     eprintln!("Creating {NODES} nodes and their pods");
     let pods = (0..NODES).flat_map(|number| AGENTS.map(|agent| agent_pod(agent, number)));
-    create_all(&large, (0..NODES).map(cloud_node).chain(pods));
+    large.api.create_all((0..NODES).map(cloud_node).chain(pods));
 
     let (small_guard, large_guard) = (pinned_guard(&small), pinned_guard(&large));
     let replica = &large_guard.replicas[0];
@@ -51,18 +50,12 @@ fn force_relist(cluster: &Cluster, guard: &Guard) {
     let before = lists();
     replica.signal(Signal::STOP);
     cluster.restart_api_server();
-    create_all(cluster, [cloud_node(NODES), agent_pod(AGENTS[0], NODES)].into_iter());
+    cluster.api.create_all([cloud_node(NODES), agent_pod(AGENTS[0], NODES)]);
     cluster.restart_api_server();
     replica.signal(Signal::CONT);
     eventually("nodes and pods are listed again", || {
         lists().iter().zip(before).all(|(now, before)| *now > before)
     });
-}
-
-fn create_all(cluster: &Cluster, objects: impl Iterator<Item = Value>) {
-    let create = async |object| cluster.api.send("POST", &collection_path(&object), Some(&object)).await;
-    let created = stream::iter(objects).map(create).buffer_unordered(16);
-    cluster.api.runtime.block_on(created.for_each(async |outcome| drop(outcome.succeeded())));
 }
 
 /// With the labels, addresses and list of images that a cloud's node has.

@@ -289,6 +289,26 @@ fn a_body_that_is_no_review_is_refused_with_its_reason() {
 }
 
 #[test]
+fn of_a_requests_own_fields_only_4_kib_are_kept() {
+    let long = "x".repeat(1 << 20);
+    let fields = json!({"uid": long, "operation": long, "userInfo": {"username": long}});
+    let (review, _) = judged(&Cluster::empty(), &merged(request(None, Some(named("Pod", "p"))), fields));
+    assert!(
+        [review.uid.len(), review.operation.len(), review.user.username.len()]
+            .iter()
+            .all(|it| *it <= 4 << 10)
+    );
+}
+
+#[test]
+fn the_write_of_an_object_past_the_limit_on_size_is_admitted_with_a_warning() {
+    let rival = workload("Deployment", "two", "kube-dns");
+    let containers = json!({"spec": {"template": {"spec": {"containers": vec![json!({}); 50_000]}}}});
+    let response = answer(&Cluster::healthy(), &request(None, Some(merged(rival, containers))));
+    assert!(response["allowed"] == true && response["warnings"].to_string().contains("4 MiB"), "{response}");
+}
+
+#[test]
 fn a_patch_is_sent_as_base64_and_not_in_audit_mode() {
     let mutated = |mode| {
         let cluster =

@@ -257,3 +257,31 @@ fn a_live_read_is_by_name_and_does_not_grow_with_the_cluster() {
         assert!(wanted.contains(&Read::Get(Key::new(kind, "kube-system", name))), "{kind:?}");
     }
 }
+
+#[test]
+fn whichever_object_is_left_out_no_fault_is_found_and_a_write_to_the_path_says_so() {
+    let classes = json!({"priorityClassName": "dns", "runtimeClassName": "dns"});
+    let cluster = Cluster::healthy()
+        .with(merged(named("PriorityClass", "dns"), json!({"value": 1_000_000_000})))
+        .with(named("RuntimeClass", "dns"))
+        .with(merged(named("ResourceQuota", "dns"), json!({"spec": {"hard": {"pods": 100}}})))
+        .with(named("LimitRange", "dns"))
+        .without("Node", "control-plane-1")
+        .after(|it| it.deployment(json!({}), classes.clone()))
+        .with_revision("dns", 2);
+    cluster.standing(Source::Cluster).quiet();
+    let service = cluster.get("Service", "kube-dns");
+    let [old, new] = [service.clone(), merged(service, json!({"metadata": {"labels": {"a": "b"}}}))]
+        .map(|it| Some(Arc::new(decode(&it))));
+    let (changes, user) = ([Change::Write { old, new }], crate::policy::User::default());
+    for kind in Kind::ALL {
+        let mut store = cluster.store();
+        let keys: Vec<_> = store.all(kind).map(|it| it.key.clone()).collect();
+        keys.iter().for_each(|key| store.leave_out(key));
+        let rulings = standing(&store, &cluster.policy, Source::Cluster, NOW);
+        let found = Found::from(Verdict { rulings, ..Verdict::default() }).text();
+        assert_eq!(found, "", "{kind:?}");
+        let verdict = evaluate(&store, &cluster.policy, &Request::new(&changes, &user, NOW));
+        assert!(!verdict.is_denied() && verdict.notices.is_empty() == keys.is_empty(), "{kind:?}");
+    }
+}

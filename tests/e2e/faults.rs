@@ -1,10 +1,11 @@
 //! Restarts, an API server that goes away, and requests at the limits.
 
 use std::net::TcpStream;
+use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
 
-use crate::support::https::{Client, head, review};
+use crate::support::https::{Client, review};
 use crate::support::objects::{DNS_CONFIG, DNS_DEPLOYMENT, DNS_SERVICE, allow, path, with, workload};
 use crate::support::{Cluster, Guard, Replica, Signal, eventually};
 
@@ -41,9 +42,11 @@ fn without_the_api_server_it_stays_ready_and_judges_from_memory() {
     // A paused API server never answers, so only the live read's deadline ends the wait.
     cluster.api_server.signal(Signal::STOP);
     is_judged_from_memory();
+    let paused = Instant::now();
+    eventually("the staleness shows", || staleness(replica) > 0.0);
+    assert!(paused.elapsed() < Duration::from_secs(30), "it showed only once a watch had timed out");
     cluster.api_server.kill();
     is_judged_from_memory();
-    eventually("the staleness shows", || staleness(replica) > 0.0);
 
     cluster.restart_api_server();
     eventually("the watches have resumed", || staleness(replica) == 0.0);
@@ -51,23 +54,20 @@ fn without_the_api_server_it_stays_ready_and_judges_from_memory() {
 }
 
 #[test]
-fn past_a_hundred_live_reads_at_once_the_rest_are_judged_from_memory() {
+fn staleness_grows_while_watches_fail_and_lists_pass() {
     let cluster = Cluster::with_dns_objects();
     let guard = Guard::install(&cluster, json!({}));
-    let client = Client::of_replica(&cluster.api, &guard.replicas[0]);
-    let second = review(Value::Null, workload("Deployment", "second", "kube-dns"));
-    let mut connections: Vec<_> = (0..130).map(|_| client.connect().unwrap()).collect();
-    for connection in &mut connections {
-        connection.post("/validate", review(Value::Null, workload("Deployment", "app", "app"))).unwrap();
-    }
+    let (replica, role) = (&guard.replicas[0], "/apis/rbac.authorization.k8s.io/v1/clusterroles/dnsguard");
+    let rules = cluster.api.get(role).json()["rules"].take();
+    let without_watch: Value = rules.to_string().replace(r#""watch""#, r#""list""#).parse().unwrap();
+    cluster.api.patch(role, &json!({"rules": without_watch})).succeeded();
+    // Rights are checked when a watch starts.
+    cluster.restart_api_server();
+    let ready_at = staleness(replica);
+    eventually("it outlasts several retries", || staleness(replica) > ready_at + 10.0);
 
-    cluster.api_server.signal(Signal::STOP);
-    for connection in &mut connections {
-        connection.send(head("/validate", second.len()) + &second).unwrap();
-    }
-    let answers = connections.iter_mut().map(|it| it.receive().unwrap().denied("second-provider"));
-    let crowded_out = answers.filter(|it| it.verdict()["warnings"].to_string().contains("under way")).count();
-    assert!((1..=30).contains(&crowded_out), "{crowded_out}");
+    cluster.api.patch(role, &json!({"rules": rules})).succeeded();
+    eventually("the watches have resumed", || staleness(replica) == 0.0);
 }
 
 #[test]

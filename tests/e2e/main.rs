@@ -14,6 +14,7 @@ mod installers;
 mod monitoring;
 mod openreports;
 mod placement;
+mod pressure;
 mod races;
 mod registration;
 mod release;

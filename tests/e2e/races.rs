@@ -76,6 +76,30 @@ fn of_two_providers_removed_at_once_one_is_left() {
 }
 
 #[test]
+fn of_the_last_two_providers_scaled_to_zero_among_5000_deployments_one_is_left() {
+    let cluster = Cluster::api_only();
+    let api = &cluster.api;
+    api.create_all((0..5_000).map(|number| workload("Deployment", &format!("app-{number}"), "app")));
+    let _guard = guarded(&cluster);
+    let [stop, start] = [0, 1].map(|replicas| json!({"spec": {"replicas": replicas}}));
+    let scales = ["a", "b"].map(|name| {
+        let provider = with(provider(name), allow("second-provider"));
+        api.create(&provider).succeeded();
+        let (path, ready) =
+            (objects::path(&provider), json!({"status": {"replicas": 1, "readyReplicas": 1}}));
+        api.patch(&format!("{path}/status"), &ready).succeeded();
+        format!("{path}/scale")
+    });
+    for _ in 0..20 {
+        let stops = scales.iter().map(|scale| api.send("PATCH", scale, Some(&stop)));
+        let outcomes = api.runtime.block_on(join_all(stops));
+        let refused = [0, 1].map(|it| outcomes[it].is_denied("no-provider"));
+        assert!(refused[0] != refused[1], "{outcomes:#?}");
+        api.patch(&scales[usize::from(refused[0])], &start).succeeded();
+    }
+}
+
+#[test]
 fn a_write_that_is_admitted_and_never_stored_denies_no_other() {
     let cluster = Cluster::api_only();
     let (api, _guard) = (&cluster.api, guarded(&cluster));

@@ -3,6 +3,7 @@
 #![allow(clippy::expect_used, clippy::panic, clippy::unwrap_used)]
 
 mod node;
+mod pressure;
 #[path = "../support/mod.rs"]
 mod support;
 mod truth;
@@ -29,6 +30,7 @@ fn the_image_guards_real_dns_on_a_real_node() {
     eventually("the guard is reached", || node.api.dry().delete(DNS_DEPLOYMENT).is_denied("no-provider"));
     dns_answers_while_destructive_writes_are_refused(&node);
     no_call_fails_or_goes_unjudged_during_a_rolling_restart(&node);
+    pressure::no_flood_reaches_the_memory_limit(&node);
     dns_stops_when_one_write_is_let_through(&node);
 }
 

@@ -55,6 +55,12 @@ impl Node {
         self.run("kubectl", "apply --filename coredns.yaml").succeeded();
     }
 
+    /// The limits and usage of a running container's control group, one a line, given its `containerID`.
+    pub fn cgroup_of(&self, container: &str) -> String {
+        self.run("ctr", &format!("{CTR} tasks metrics {}", container.trim_start_matches("containerd://")))
+            .text()
+    }
+
     /// The process id of a running container, given its `containerID`.
     pub fn pid_of(&self, container: &str) -> String {
         let tasks = self.run("ctr", &format!("{CTR} tasks list")).text();

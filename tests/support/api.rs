@@ -3,6 +3,7 @@
 use std::path::Path;
 use std::sync::LazyLock;
 
+use futures_util::{StreamExt, stream};
 use kube::config::Kubeconfig;
 use serde_json::Value;
 use tokio::runtime::Runtime;
@@ -77,6 +78,14 @@ impl Api {
 
     pub fn create(&self, object: &Value) -> Outcome {
         self.request("POST", &objects::collection_path(object), Some(object))
+    }
+
+    /// Several at a time.
+    pub fn create_all(&self, objects: impl IntoIterator<Item = Value>) {
+        let create =
+            async |object| self.send("POST", &objects::collection_path(&object), Some(&object)).await;
+        let created = stream::iter(objects).map(create).buffer_unordered(16);
+        self.runtime.block_on(created.for_each(async |outcome| drop(outcome.succeeded())));
     }
 
     /// Applies a JSON merge patch.

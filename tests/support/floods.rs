@@ -3,7 +3,6 @@
 use std::net::{SocketAddr, TcpStream};
 use std::thread;
 
-use futures_util::future::join_all;
 use serde_json::{Map, Value, json};
 
 use super::https::{Client, head, review};
@@ -19,19 +18,28 @@ pub struct Target<'a> {
 
 type Flood = (&'static str, fn(&Target));
 
-/// Those that leave objects behind come last.
-pub const FLOODS: [Flood; 10] = [
+pub const OF_CALLERS: [Flood; 7] = [
     ("Corefiles that expand", |it| it.send(&corefiles_that_expand(it.api), 4)),
     ("the longest texts", |it| it.send(&longest_texts(), 2)),
     ("the longest lists", |it| it.send(&longest_lists(), 2)),
     ("long names in Events", |it| it.send(&long_names(it.api), 1)),
     ("forged reviews that read live", forged_reviews),
+    ("forged reviews that history keeps", |it| it.send(&harmless_edits(it.api), 1)),
     ("stalled clients", stalled_clients),
+];
+
+/// These leave objects behind.
+pub const OF_WRITERS: [Flood; 6] = [
     ("one tenant's NetworkPolicies", one_tenant),
     ("every tenant's NetworkPolicies", every_tenant),
     ("large ConfigMaps", large_config_maps),
+    ("large changes to the Corefile", large_changes),
+    ("large quotas and limit ranges", large_limits),
     ("large workloads", large_workloads),
 ];
+
+/// The most that a replica may take under any of them: half of the chart's limit.
+pub const MAX_MIB: f64 = 96.0;
 
 const MIB: usize = 1 << 20;
 
@@ -54,15 +62,9 @@ impl<'a> Target<'a> {
         Metrics(admin_get(self.admin, "/metrics").output).sum("dnsguard_objects_left_out", &[("kind", kind)])
     }
 
+    /// One at a time, or the API server would time out on the largest.
     fn store(&self, objects: impl Iterator<Item = Value>) {
-        let objects: Vec<_> = objects.collect();
-        for batch in objects.chunks(2) {
-            let paths: Vec<_> = batch.iter().map(super::objects::collection_path).collect();
-            let creations = paths.iter().zip(batch).map(|(path, it)| self.api.send("POST", path, Some(it)));
-            for outcome in self.api.runtime.block_on(join_all(creations)) {
-                outcome.succeeded();
-            }
-        }
+        objects.for_each(|object| drop(self.api.create(&object).succeeded()));
     }
 }
 
@@ -111,6 +113,12 @@ fn long_names(api: &Api) -> Vec<String> {
     (0..14).map(|n| deletion.replace(r#""username":"admin""#, &name(n))).collect()
 }
 
+fn harmless_edits(api: &Api) -> Vec<String> {
+    let stored = api.get(DNS_CONFIG).json();
+    let edited = |n: usize| with(stored.clone(), json!({"data": {n.to_string(): "x".repeat(MIB)}}));
+    (0..20).map(|n| review(edited(n), edited(n + 1))).collect()
+}
+
 fn forged_reviews(target: &Target) {
     let ballast = json!({"spec": {"template": {"spec": {"serviceAccountName": "x".repeat(20_000)}}}});
     let rival = |n| with(workload("Deployment", &format!("rival-{n}"), "kube-dns"), ballast.clone());
@@ -151,6 +159,31 @@ fn every_tenant(target: &Target) {
 fn large_config_maps(target: &Target) {
     let data = json!({"data": {"ballast": "<".repeat(400 << 10)}});
     target.store((0..100).map(|n| with(named("v1", "ConfigMap", &format!("large-{n}")), data.clone())));
+}
+
+/// History keeps both sides of each.
+fn large_changes(target: &Target) {
+    let corefile = target.api.get(DNS_CONFIG).json()["data"]["Corefile"].take();
+    let write = |corefile: Value| target.api.patch(DNS_CONFIG, &json!({"data": {"Corefile": corefile}}));
+    for n in 0..20 {
+        let comments = format!("# {n} {}\n", "x".repeat(1000)).repeat(1000);
+        write(json!(comments + corefile.as_str().unwrap())).succeeded();
+    }
+    write(corefile).succeeded();
+}
+
+fn large_limits(target: &Target) {
+    let amounts = |prefix: &str| {
+        (0..20_000).map(|n| (format!("{prefix}example.test/thing-{n}"), json!("1"))).collect::<Map<_, _>>()
+    };
+    let claims = json!({"type": "example.test/claim", "max": amounts("")});
+    let specs = [
+        ("ResourceQuota", json!({"hard": amounts("requests.")})),
+        ("LimitRange", json!({"limits": [claims]})),
+    ];
+    for (kind, spec) in specs {
+        target.store((0..12).map(|n| with(named("v1", kind, &format!("large-{n}")), json!({"spec": spec}))));
+    }
 }
 
 fn large_workloads(target: &Target) {

@@ -83,9 +83,13 @@ impl Client {
 
     /// For a replica of the chart, on the word of the CA that is in the Secret now.
     pub fn of_replica(api: &Api, replica: &Replica) -> Self {
+        Self::of_release(api, replica.webhook)
+    }
+
+    pub fn of_release(api: &Api, address: SocketAddr) -> Self {
         let secret = api.get(Guard::SECRET).json();
         let authority = BASE64_STANDARD.decode(secret["data"]["ca.crt"].as_str().unwrap()).unwrap();
-        Self::new(replica.webhook, SERVICE_HOST, &authority)
+        Self::new(address, SERVICE_HOST, &authority)
     }
 
     pub fn connect(&self) -> io::Result<Connection> {

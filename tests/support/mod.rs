@@ -27,7 +27,7 @@ mod process;
 mod replica;
 mod service_proxy;
 mod traffic;
-mod usage;
+pub mod usage;
 mod wait;
 
 pub use api::Api;

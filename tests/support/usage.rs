@@ -7,7 +7,7 @@ use super::Process;
 impl Process {
     /// User and system time, of all its threads.
     pub fn cpu(&self) -> Duration {
-        let stat = self.account("stat");
+        let stat = account(self.pid(), "stat");
         let after_name = stat.rsplit_once(") ").unwrap().1;
         let ticks: u64 =
             after_name.split(' ').skip(11).take(2).map(|field| field.parse::<u64>().unwrap()).sum();
@@ -21,21 +21,31 @@ impl Process {
         Duration::from_nanos(accounts.map(|it| it.split(' ').next().unwrap().parse::<u64>().unwrap()).sum())
     }
 
+    pub fn sockets(&self) -> usize {
+        let files = std::fs::read_dir(format!("/proc/{}/fd", self.pid())).unwrap();
+        let targets = files.flat_map(|file| std::fs::read_link(file?.path()));
+        targets.filter(|target| target.to_string_lossy().starts_with("socket:")).count()
+    }
+
     pub fn resident_mib(&self) -> f64 {
-        self.mib("VmRSS:")
+        mib(self.pid(), "VmRSS:")
     }
 
     pub fn peak_mib(&self) -> f64 {
-        self.mib("VmHWM:")
+        peak_mib(self.pid())
     }
+}
 
-    fn mib(&self, field: &str) -> f64 {
-        let status = self.account("status");
-        let kib = status.lines().find_map(|line| line.strip_prefix(field)?.strip_suffix("kB")).unwrap();
-        kib.trim().parse::<f64>().unwrap() / 1024.0
-    }
+pub fn peak_mib(pid: u32) -> f64 {
+    mib(pid, "VmHWM:")
+}
 
-    fn account(&self, file: &str) -> String {
-        std::fs::read_to_string(format!("/proc/{}/{file}", self.pid())).unwrap()
-    }
+fn mib(pid: u32, field: &str) -> f64 {
+    let status = account(pid, "status");
+    let kib = status.lines().find_map(|line| line.strip_prefix(field)?.strip_suffix("kB")).unwrap();
+    kib.trim().parse::<f64>().unwrap() / 1024.0
+}
+
+fn account(pid: u32, file: &str) -> String {
+    std::fs::read_to_string(format!("/proc/{pid}/{file}")).unwrap()
 }

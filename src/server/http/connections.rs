@@ -120,12 +120,7 @@ impl Connections {
     pub async fn close_overdue(self: Arc<Self>) {
         loop {
             sleep(Duration::from_secs(1)).await;
-            self.close(|activity| match activity.phase {
-                Phase::Silent | Phase::Unproven => activity.since.elapsed() > OPENING_TIMEOUT,
-                Phase::Idle => activity.since.elapsed() > IDLE_TIMEOUT,
-                // A body has a timeout of its own, which can answer 408, and so has every live read.
-                Phase::Receiving | Phase::Answering => false,
-            });
+            self.close(|activity| is_overdue(activity.phase, activity.since.elapsed()));
         }
     }
 
@@ -152,6 +147,15 @@ impl Connections {
             }
             !entry.task.is_finished()
         });
+    }
+}
+
+fn is_overdue(phase: Phase, age: Duration) -> bool {
+    match phase {
+        Phase::Silent | Phase::Unproven => age > OPENING_TIMEOUT,
+        Phase::Idle => age > IDLE_TIMEOUT,
+        // A body has a timeout of its own, which can answer 408, and so has every live read.
+        Phase::Receiving | Phase::Answering => false,
     }
 }
 
@@ -189,6 +193,14 @@ mod tests {
     #[test]
     fn a_stalled_client_gives_way_before_an_idle_api_server() {
         assert_eq!(evicted(&[(Idle, 50_000), (Unproven, 400), (Receiving, 900)]), Some(2));
+    }
+
+    #[test]
+    fn an_idle_connection_is_closed_but_only_after_the_api_server_would_have() {
+        assert_eq!(
+            [90, 120, 121].map(|age| is_overdue(Idle, Duration::from_secs(age))),
+            [false, false, true]
+        );
     }
 
     #[test]

@@ -5,17 +5,16 @@ use std::net::TcpStream;
 use std::thread;
 use std::time::{Duration, Instant};
 
-use serde_json::{Value, json};
+use serde_json::json;
 
-use super::{Home, Server, deletion, review, service};
+use super::{Home, Server, deletion, logged, review, service};
+use crate::support::eventually;
+use crate::support::floods::{MAX_MIB, longest_lists, longest_texts};
 use crate::support::https::{Connection, gets_closed_by_server, head};
-use crate::support::objects::{named, with, workload};
+use crate::support::objects::with;
 
 const BODY_LIMIT: usize = 19 << 20;
 const CONNECTION_LIMIT: usize = 256;
-const CHART_MEMORY_MIB: f64 = 192.0;
-/// What a large cluster's state, and the reviews that wait for a live read, may need besides.
-const IN_A_CLUSTER_MIB: f64 = 64.0;
 
 /// A denial that is `length` bytes long.
 fn padded_deletion(length: usize) -> String {
@@ -65,12 +64,31 @@ fn a_chunked_body_has_the_same_limit() {
 }
 
 #[test]
-fn deep_nesting_gets_400() {
+fn a_body_past_a_limit_on_its_shape_gets_400_and_the_debug_log_says_which() {
     let home = Home::new();
-    let server = home.serve("");
-    let nested = format!("\"extra\":{}{},\"spec\":", "[".repeat(100_000), "]".repeat(100_000));
-    assert_eq!(server.client.post("/validate", deletion().replace("\"spec\":", &nested)).status, 400);
-    server.delete_dns().denied("service-deletion");
+    let server = home.serve("--log-level debug");
+    let post = |extra: &str| {
+        server
+            .client
+            .post("/validate", deletion().replace(r#""spec":"#, &format!(r#""extra":{extra},"spec":"#)))
+    };
+    let nested = |depth| "[".repeat(depth) + &"]".repeat(depth);
+    let keys = |count| format!("{{{}}}", vec![r#""k":0"#; count].join(","));
+    let string = |length| json!("x".repeat(length)).to_string();
+    for (most, more, reason) in [
+        (nested(997), nested(998), "1000 levels"),
+        (json!(vec![0; 99_990]).to_string(), json!(vec![0; 100_001]).to_string(), "100000 list items"),
+        (keys(100_000), keys(100_001), "keys in one map"),
+        (string(3 << 20), string((3 << 20) + 1), "more than 3 MiB"),
+    ] {
+        post(&most).denied("service-deletion");
+        let refusal = post(&more);
+        assert!(refusal.status == 400 && refusal.body.contains(reason), "{refusal:?}");
+        let is_logged =
+            || logged(&server, "request refused").iter().any(|it| it.to_string().contains(reason));
+        eventually("the reason is logged", is_logged);
+    }
+    assert_eq!(server.metrics().sum("dnsguard_requests_refused_total", &[("status", "400")]), 4.0);
 }
 
 #[test]
@@ -118,6 +136,21 @@ fn silent_clients_give_way_to_a_real_call_and_the_api_servers_connection_stays()
     assert!(!gets_closed_by_server(still_open));
 }
 
+#[test]
+fn while_a_newcomer_waits_busy_clients_are_told_to_reconnect() {
+    let home = Home::new();
+    let server = home.serve("");
+    let mut busy = server.client.connect().unwrap();
+    assert!(!busy.post("/validate", deletion()).unwrap().closes);
+    let half_open =
+        |_| TcpStream::connect(server.webhook).and_then(|mut it| it.write_all(b"\x16").map(|()| it));
+    let mut crowd = Vec::new();
+    eventually("it is told", || {
+        crowd = (0..CONNECTION_LIMIT + 50).map(half_open).collect();
+        busy.post("/validate", deletion()).unwrap().denied("service-deletion").closes
+    });
+}
+
 /// The timeouts are the chart's: 2 s for the readiness probe, and 3 s for a webhook.
 #[test]
 fn behind_800_clients_that_send_nothing_or_one_byte_a_probe_and_a_review_meet_their_timeouts() {
@@ -150,30 +183,17 @@ fn stalled_large_bodies_give_way_to_a_real_one() {
     );
 }
 
-/// Reviews that take the most memory to judge: the longest strings, and the most list items.
-fn heavy_reviews() -> [String; 3] {
-    let config = |filling: &str| {
-        with(
-            named("v1", "ConfigMap", "large"),
-            json!({"data": {"key": filling.repeat(BODY_LIMIT / 2 - 1000) + "\n"}}),
-        )
-    };
-    let containers = json!({"spec": {"template": {"spec": {"containers": vec![json!({}); 99_000]}}}});
-    let crowded = with(workload("Deployment", "crowded", "crowded"), containers);
-    [padded_deletion(BODY_LIMIT), review(config("a"), config("b")), review(Value::Null, crowded)]
-}
-
 #[test]
-fn under_a_flood_memory_stays_within_the_charts_limit_and_the_probes_answer() {
+fn under_a_flood_memory_stays_within_half_the_charts_limit_and_probes_and_ordinary_reviews_are_answered() {
     let home = Home::new();
     let server = home.serve("");
-    let (heavy, at_rest) = (heavy_reviews(), server.peak_mib());
+    let heavy = [vec![padded_deletion(BODY_LIMIT)], longest_texts(), longest_lists()].concat();
     let _stalled: Vec<_> = (0..230).map(|_| stalled(&server, 64 << 10, 63 << 10)).collect();
     let judged = thread::scope(|scope| {
         let post =
             |body| server.client.connect().and_then(|mut connection| connection.post("/validate", body));
         let floods: Vec<_> =
-            heavy.iter().cycle().take(24).map(|body| scope.spawn(move || post(body))).collect();
+            heavy.iter().cycle().take(2 * heavy.len()).map(|body| scope.spawn(move || post(body))).collect();
         while floods.iter().any(|flood| !flood.is_finished()) {
             server.get("/healthz").succeeded();
             server.get("/readyz").succeeded();
@@ -187,9 +207,6 @@ fn under_a_flood_memory_stays_within_the_charts_limit_and_the_probes_answer() {
             .filter(|answer| answer.status == 200)
             .count()
     });
-    let growth = server.peak_mib() - at_rest;
-    assert!(
-        judged > 0 && growth < CHART_MEMORY_MIB - IN_A_CLUSTER_MIB,
-        "{judged} were judged, in {growth} MiB"
-    );
+    let peak = server.peak_mib();
+    assert!(judged > 0 && peak < MAX_MIB, "{judged} were judged, in {peak} MiB");
 }

@@ -23,6 +23,27 @@ fn after_sigterm_it_is_unready_and_still_judges_until_a_second_signal() {
 }
 
 #[test]
+fn sigint_drains_too_and_a_second_exits_130() {
+    let home = Home::new();
+    let server = home.serve("--drain 1h");
+    server.signal(Signal::INT);
+    eventually("it is unready", || server.get("/readyz").code == 503);
+    server.signal(Signal::INT);
+    assert_eq!(server.wait_for_exit().code(), Some(130));
+}
+
+#[test]
+fn a_request_that_never_ends_does_not_hold_up_the_exit_until_its_own_timeout() {
+    let home = Home::new();
+    let server = home.serve("--drain 500ms");
+    let mut stalled = server.client.connect().unwrap();
+    stalled.send(head("/validate", 100)).unwrap();
+    server.signal(Signal::TERM);
+    assert_eq!(server.wait_for_exit().code(), Some(0));
+    assert!(stalled.receive().is_err(), "it waited for the 408");
+}
+
+#[test]
 fn when_the_drain_ends_idle_connections_close_and_a_request_in_hand_is_answered() {
     let home = Home::new();
     let server = home.serve("--drain 500ms");
