@@ -42,7 +42,7 @@ enum Command {
     Serve(serve::Args),
     /// Show the DNS faults in a live cluster
     Audit(audit::Args),
-    /// Show the DNS faults in manifests, or those that applying them would bring in
+    /// Show the DNS faults in manifests, or those that applying them would introduce
     Check(check::Args),
     /// List the latest changes to the objects of cluster DNS, or show one
     History(history::Args),

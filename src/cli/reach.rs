@@ -66,8 +66,7 @@ pub async fn examine(
 }
 
 fn absence() -> Diagnostic {
-    let summary =
-        "dnsguard is not installed, so writes go unjudged: no ValidatingWebhookConfiguration has its label.";
+    let summary = "dnsguard is not installed, so writes are not checked: no ValidatingWebhookConfiguration has its label.";
     let fix =
         "Install the chart. If only the webhook configuration was deleted, `helm upgrade` puts it back.";
     Diagnostic { cause: "not-installed", ..Diagnostic::new(UNREACHABLE.id, Level::Error, summary, fix) }
@@ -115,7 +114,7 @@ impl Probes<'_> {
             }
         };
         let summary = format!(
-            "dnsguard is installed, but the API server does not reach it, so writes go unjudged: {evidence}."
+            "dnsguard is installed, but the API server does not reach it, so writes are not checked: {evidence}."
         );
         report.diagnostics.push(Diagnostic::new(UNREACHABLE.id, Level::Error, summary, FIX));
         Guard::NotReached

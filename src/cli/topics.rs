@@ -25,13 +25,16 @@ pub const UNREACHABLE: Topic = Topic {
     id: "guard-unreachable",
     summary: "dnsguard is installed, and the API server does not reach it (`audit` only)",
     explanation: "\
-All of dnsguard's webhooks but one fail open, so a guard that is never called looks like a guard that has no objection. `audit`
-sends dry runs that a working guard always answers, and reports this fault when no answer comes. No policy lifts it. With
-`--require-guard`, a cluster where dnsguard is not installed has this fault too.
+All of dnsguard's webhooks except one fail open, so a webhook that is never called looks the same as one that allows everything.
+`audit` sends dry runs that dnsguard always responds to, and reports this fault if there is no response. The policy cannot turn it
+off. With `--require-guard`, `audit` also reports it if dnsguard is not installed.
 
-The usual causes are replicas that are not Ready, a firewall between the control plane and the pods' port, a `caBundle` that does
-not match the certificate, and a platform that hides kube-system from webhooks. The API server's log has the reason, after
-`failed calling webhook`.",
+Search the API server's log for `failed calling webhook` to find the reason. The usual causes are:
+
+- no replica is Ready
+- a firewall blocks the webhook port from the control plane
+- `caBundle` does not match the certificate
+- the platform excludes kube-system from webhooks",
     example: None,
 };
 

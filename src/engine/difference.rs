@@ -23,7 +23,7 @@ pub struct Difference {
 
 pub fn between(were: &[Finding], are: Vec<Finding>, circumstances: Circumstances<'_>) -> Difference {
     let before = gravest(were);
-    // A template that is mended leaves its fault in the earlier revision, for as long as that runs.
+    // A template that is fixed leaves its fault in the earlier revision, for as long as that runs.
     let remaining: HashSet<_> = are
         .iter()
         .filter(|it| it.severity == Severity::Error)
@@ -49,7 +49,7 @@ pub fn between(were: &[Finding], are: Vec<Finding>, circumstances: Circumstances
             && matches!(new.basis, Basis::Dependency | Basis::Mismatch)
             && new.severity == Severity::Error
         {
-            let summary = format!("Unless another object of this apply mends it: {}", new.summary);
+            let summary = format!("Unless another object of this apply fixes it: {}", new.summary);
             let fix = new.fix.clone();
             new.says(summary, fix).at_most(Severity::Advice)
         } else if is_blameless(&new) {
@@ -141,7 +141,7 @@ mod tests {
     }
 
     #[test]
-    fn in_a_set_only_what_another_object_could_mend_is_advice() {
+    fn in_a_set_only_what_another_object_could_fix_is_advice() {
         let bases = [Basis::Dependency, Basis::Mismatch, Basis::Absence, Basis::Defect, Basis::Unreadable];
         let are = bases.map(|basis| fault("cause", &format!("{basis:?}"), Error, basis));
         assert_eq!(

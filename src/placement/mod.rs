@@ -13,7 +13,7 @@ use crate::objects::{Kind, Object, Store};
 use crate::policy::{ControlPlane, Mode, PLACEMENT_RULE as ID, Policy};
 use crate::rules::{Finding, Severity};
 
-/// How a pod differs from the policy, and the patch that mends it. The patch is empty where the
+/// How a pod differs from the policy, and the patch that corrects it. The patch is empty where the
 /// pod is better left as it is.
 pub struct Move {
     pub finding: Finding,

@@ -80,7 +80,7 @@ enum PolicyKind {
 
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize, JsonSchema)]
 enum DefaultMode {
-    /// As Enforce, and deny what would only be warned of.
+    /// As Enforce, and deny warnings too.
     Strict,
     /// Deny and patch.
     Enforce,
@@ -90,7 +90,7 @@ enum DefaultMode {
 
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize, Serialize, JsonSchema)]
 pub enum Mode {
-    /// As Enforce, and deny what would only be warned of.
+    /// As Enforce, and deny warnings too.
     Strict,
     /// Deny and patch.
     Enforce,

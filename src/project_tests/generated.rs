@@ -106,7 +106,7 @@ fn the_docs_list_the_kinds_and_the_rules() {
         .iter()
         .map(|rule| format!("| [`{0}`](docs/rules.md#{0}) | {1} |\n", rule.id, rule.summary))
         .collect();
-    assert_current("README.md", MARKDOWN, &format!("| Rule | The fault |\n|---|---|\n{rules}"));
+    assert_current("README.md", MARKDOWN, &format!("| Rule | What it detects |\n|---|---|\n{rules}"));
 
     let row = |kind: Kind| {
         let scope = match kind.scope() {
@@ -126,6 +126,6 @@ fn the_docs_list_the_kinds_and_the_rules() {
     assert_current(
         "docs/architecture.md",
         MARKDOWN,
-        &format!("| Kind | Read in | Writes intercepted | Right to read |\n|---|---|---|---|\n{kinds}"),
+        &format!("| Kind | Read in | Writes intercepted | Permission to read |\n|---|---|---|---|\n{kinds}"),
     );
 }

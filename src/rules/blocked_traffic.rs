@@ -29,19 +29,22 @@ const EXAMPLE: Example = Example::new(
 
 pub static RULE: Rule = Rule {
     id: ID,
-    summary: "NetworkPolicies cut the DNS pods off, or a namespace off from DNS",
+    summary: "NetworkPolicies block traffic to or from the DNS pods",
     explanation: "\
-Once any NetworkPolicy selects a pod, only what some policy allows gets through, so a default-deny policy that forgets DNS breaks
-every look-up. The policies of a namespace are taken together, for UDP and for TCP:
+Once a NetworkPolicy selects a pod, only the traffic that some policy allows gets through. A default-deny policy with no exception
+for DNS therefore breaks every lookup.
 
-- queries from every namespace must reach the DNS pods, on the Service's *target* port;
-- the DNS pods must reach the API server and their upstream resolvers;
-- where a policy restricts the egress of all pods in a namespace, one for all its pods must let them reach the DNS pods. A policy that
-  isolates only some pods is taken to be meant;
-- where NodeLocal DNSCache runs on the host's network, it is the cache's address that they must reach, which only an `ipBlock` matches.
+This rule evaluates all the policies of a namespace together, for UDP and for TCP. It warns unless:
 
-This is always a warning, since a network plugin's own policies may let the traffic through. Create the policy that allows DNS
-first, then the one that denies the rest.",
+- pods in every namespace can reach the DNS pods on the Service's *target* port
+- the DNS pods can reach the API server and their upstream resolvers
+- in a namespace that restricts egress for all pods, a policy for all pods allows egress to the DNS pods. A policy that isolates
+  only some pods is assumed to be intentional
+- if NodeLocal DNSCache uses the host network, that policy allows the cache's address, which only an `ipBlock` can match
+
+It is a warning because the network plugin's own policies may allow the traffic. Set the rule's mode to `Strict` to deny these writes.
+
+Create the policy that allows DNS before the policy that denies everything else.",
     example: EXAMPLE,
     check,
 };

@@ -35,19 +35,22 @@ spec:
 
 pub static RULE: Rule = Rule {
     id: ID,
-    summary: "The DNS autoscaler cannot work, would scale to zero, or has a rival",
+    summary: "The DNS autoscaler cannot work, would scale to zero, or conflicts with another",
     explanation: "\
-cluster-proportional-autoscaler sets the provider's replicas from the size of the cluster. When it cannot, it only logs an error, and
-DNS stays as it is until the cluster outgrows it.
+cluster-proportional-autoscaler sets the number of DNS replicas from the size of the cluster. If it is misconfigured, it only logs
+an error, and DNS stays at its current size until the cluster outgrows it.
 
-A write is denied when it leaves a `ladder` that gives no replica for the nodes that the cluster has, unless another provider is Ready.
+This rule denies a write that leaves a `ladder` with zero replicas for the current number of nodes, unless another provider is Ready.
 
-These are warnings: parameters that it refuses, in its ConfigMap or in `--default-params`; neither of the two; a flag that keeps it
-from starting; a `--target` that names no provider; and two autoscalers on one provider, of which either may be a
-HorizontalPodAutoscaler, since each undoes the other's work.
+It warns about:
 
-An autoscaler is taken to be meant for DNS if it scales a provider, or has `dns` in its name or in a target that does not exist. One
-that is scaled to zero is not checked.",
+- invalid parameters in the autoscaler's ConfigMap or in `--default-params`, or no parameters in either
+- a flag that stops the autoscaler from starting
+- a `--target` that is not a provider
+- two autoscalers for one provider, including HorizontalPodAutoscalers, because each reverts the other's changes
+
+An autoscaler is checked if it scales a provider, or if `dns` is in its name or in the name of a target that does not exist. An
+autoscaler that is scaled to zero is not checked.",
     example: EXAMPLE,
     check,
 };

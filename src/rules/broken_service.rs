@@ -19,20 +19,28 @@ const EXAMPLE: Example = Example::new(
 
 pub static RULE: Rule = Rule {
     id: ID,
-    summary: "The DNS Service stops reaching its provider",
+    summary: "The DNS Service no longer reaches the DNS pods",
     explanation: "\
-The Service still exists, but queries sent to it no longer arrive.
+The Service still exists, but queries that are sent to it do not arrive.
 
-A write is denied when it leaves the Service with a selector that matches no provider (or no Ready pod, as in a paused rollout), without port
-53/UDP, with a target port that the pods do not have, or with no cluster IP (`type: ExternalName`). Losing 53/TCP is a warning: only
-large answers need it. So are `internalTrafficPolicy: Local` in front of anything but a DaemonSet on every node, and the labels that take a
-Service from kube-proxy. Whether a Corefile listens on the
-target port is a matter for `broken-config`. Creating a Service is never denied, since it may be the repair.
+This rule denies a write that leaves the Service with:
 
-The same holds for the Service that NodeLocal DNSCache forwards to. Where the cache has `force_tcp`, it is 53/TCP that must stay.
+- a selector that matches no provider, or no Ready pod, as can happen during a paused rollout
+- no port 53/UDP
+- a target port that the pods do not have (`broken-config` checks that the Corefile listens on it)
+- no cluster IP, as with `type: ExternalName`
 
-To change the selector, add the new labels to the provider's pods first. To move to another port, make the pods listen on both,
-point the Service at the new one, then drop the old one.",
+It warns about:
+
+- removing port 53/TCP, which only large responses need
+- `internalTrafficPolicy: Local`, unless the provider is a DaemonSet that runs on every node
+- a label that makes kube-proxy ignore the Service
+
+The rule also covers the Service that NodeLocal DNSCache forwards to. If the cache uses `force_tcp`, that Service must keep 53/TCP.
+Creating a Service is never denied, because it can be a repair.
+
+To change the selector, add the new labels to the pods first. To change the port, make the pods listen on both ports, update the
+Service, and then remove the old port.",
     example: EXAMPLE,
     check,
 };

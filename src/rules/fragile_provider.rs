@@ -15,17 +15,17 @@ const EXAMPLE: Example = Example::new(
 
 pub static RULE: Rule = Rule {
     id: ID,
-    summary: "DNS still works, but one more event would stop it",
+    summary: "DNS still works, but one more failure would stop it",
     explanation: "\
-This rule only warns. It does so when a write to a provider:
+This rule warns when a write to a provider:
 
-- cuts its replicas to less than half, or to one, as an upgrade does that puts back the stock manifest
-- lowers its priority, so that other pods can take its place on a full node
+- reduces its replicas to less than half, or to one, as when an upgrade restores the default manifest
+- lowers its priority, so that other pods can preempt it on a full node
 - lets a rollout stop all its pods at once
-- leaves only one node that can take its pods
+- leaves only one node that can run its pods
 
-`audit` warns when a provider has several Ready pods, all on one node, and another node could take one. Deleting one of them lets the
-scheduler spread them again.",
+`audit` also warns when a provider has several Ready pods that are all on one node, although another node could run one. Delete
+one of the pods, and the scheduler can spread them again.",
     example: EXAMPLE,
     check,
 };

@@ -13,24 +13,28 @@ const ID: &str = "lost-zone";
 const MAX_NAMED: usize = 5;
 
 const EXAMPLE: Example = Example::new(
-    Step::EditCorefile("forward corp.example 192.0.2.53", "log"),
+    Step::EditCorefile("corp.example:53 {\n    forward . 192.0.2.53\n}\n", ""),
     Step::EditCorefile("192.0.2.53", "192.0.2.54"),
 )
-.given(&[Step::EditCorefile("forward .", "forward corp.example 192.0.2.53\nforward .")]);
+.given(&[Step::EditCorefile(".:53 {", "corp.example:53 {\n    forward . 192.0.2.53\n}\n.:53 {")]);
 
 pub static RULE: Rule = Rule {
     id: ID,
-    summary: "A stub zone, or an upstream of the cluster's own choosing, goes from the Corefile",
+    summary: "A stub zone or a custom upstream server is removed from the Corefile",
     explanation: "\
-Installers put their stock Corefile back at an upgrade or a restart, and what was added to it goes. The cluster's own names still
-resolve, so it is the applications that find out.
+Many installers restore their default Corefile during an upgrade or a restart, which removes your additions. Cluster names still
+resolve, so the first sign is usually a failing application.
 
-A write is warned of when a zone that was forwarded, answered from a file or a second domain of `kubernetes` goes to the general
-upstream or to nothing; when named upstream servers give way to `/etc/resolv.conf`; and when private ones give way to public ones. The
-warning names what goes. Moving a zone to other servers or into the node cache passes, as does replacing it with a wider zone. This
-covers imported files, the node cache, and kube-dns's `stubDomains` and `upstreamNameservers`.
+This rule warns, and names what is lost, when:
 
-It is always a warning, since the removal may be meant. Set the rule's mode to `Strict` to deny it.",
+- a zone that was forwarded, served from a file or served as a second `kubernetes` domain now goes to the default upstream or nowhere
+- specific upstream servers are replaced with `/etc/resolv.conf`
+- private upstream servers are replaced with public ones
+
+It covers imported files, NodeLocal DNSCache, and the `stubDomains` and `upstreamNameservers` of kube-dns. You can move a zone to
+other servers or to the node cache, or replace it with a parent zone, without a warning.
+
+It is a warning because the removal may be intentional. Set the rule's mode to `Strict` to deny it.",
     example: EXAMPLE,
     check,
 };

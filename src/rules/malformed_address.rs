@@ -14,13 +14,15 @@ const EXAMPLE: Example = Example::new(
 
 pub static RULE: Rule = Rule {
     id: ID,
-    summary: "A host and a port are joined wrongly, as in `::1:53`",
+    summary: "An address and port are malformed, as in `::1:53`",
     explanation: "\
-An IPv6 address needs brackets before a port: `[::1]:53`. A template that writes `HOST:PORT` works for years on IPv4, and breaks on
-the first IPv6 cluster.
+An IPv6 address needs brackets before a port, as in `[::1]:53`. A template that writes `HOST:PORT` works on IPv4 and breaks on the
+first IPv6 cluster.
 
-In the kube-dns sidecar's `--probe` flag such an address cannot be dialled, so the probe fails and the kubelet restarts the DNS pods
-for ever. In a Corefile's `health`, `ready`, `prometheus`, `pprof` or `bind` it keeps CoreDNS from starting. Both are denied.",
+This rule denies a malformed address in:
+
+- a Corefile's `health`, `ready`, `prometheus`, `pprof` or `bind`, where it stops CoreDNS from starting
+- the `--probe` flag of the kube-dns sidecar, where the probe fails and the kubelet keeps restarting the DNS pods",
     example: EXAMPLE,
     check,
 };
@@ -56,12 +58,12 @@ fn check_probe(owner: Server<'_>, container: &Container, probe: &str) -> Option<
              and the DNS pods be restarted for ever.",
             container.name
         ),
-        format!("Write it as `{}`.", mended(server).as_deref().unwrap_or("host:port")),
+        format!("Write it as `{}`.", corrected(server).as_deref().unwrap_or("host:port")),
     ))
 }
 
 /// What was probably meant. `::1:53` is an address too, but a last group of digits is far likelier to be a port.
-fn mended(server: &str) -> Option<String> {
+fn corrected(server: &str) -> Option<String> {
     let bare = server.replace(['[', ']'], "");
     let split = bare.rsplit_once(':').and_then(|(host, port)| Some((host.parse().ok()?, port.parse().ok()?)));
     let (host, port): (Ipv6Addr, u16) = split.or_else(|| Some((bare.parse().ok()?, 53)))?;

@@ -7,21 +7,26 @@ use crate::objects::{Kind, Object};
 use crate::policy::{ControlPlane, PLACEMENT_RULE as ID};
 
 const EXAMPLE: Example = Example::new(
-    Step::Create("apiVersion: v1\nkind: Pod\nmetadata: {name: scaler, labels: {k8s-app: dns-autoscaler}}\nspec: {nodeName: control-plane-1}"),
-    Step::Create("apiVersion: v1\nkind: Pod\nmetadata: {name: scaler, labels: {k8s-app: dns-autoscaler}}\nspec: {nodeName: worker-1}"),
+    Step::Create("apiVersion: v1\nkind: Pod\nmetadata: {name: scaler, labels: {k8s-app: dns-autoscaler}}\nspec: {nodeName: control-plane-1, containers: [{name: main, image: autoscaler}]}"),
+    Step::Create("apiVersion: v1\nkind: Pod\nmetadata: {name: scaler, labels: {k8s-app: dns-autoscaler}}\nspec: {nodeName: worker-1, containers: [{name: main, image: autoscaler}]}"),
 ).under("placement: {controlPlane: Forbid}");
 
 pub static RULE: Rule = Rule {
     id: ID,
-    summary: "A DNS pod's place differs from the policy's `placement`",
+    summary: "A DNS pod does not follow the policy's `placement`",
     explanation: "\
-`placement.controlPlane` says whether DNS pods, and companions such as their autoscaler, may run on control-plane nodes. New pods
-are patched to match, so this rule never denies a write. Templates are left alone, because operators and GitOps tools would put them
-back for ever.
+The policy's `placement.controlPlane` says whether DNS pods, and related pods such as their autoscaler, can run on control plane
+nodes. dnsguard patches new pods to match, so this rule never denies a write.
 
-It warns when `Forbid` leaves a pod as it is because no worker could take it. In `audit` it names the pods that predate the policy,
-any pod that `Forbid` has stranded because the workers went away later, and under `Fallback` the pods on the control plane that a worker
-could now take. Delete such a pod, and its replacement is placed afresh.",
+It warns when `Forbid` cannot be applied, because no worker can run the pod or because the pod's `nodeName` is a control plane node.
+
+`audit` also reports:
+
+- pods that were created before the placement was set
+- pods that cannot be scheduled under `Forbid`, because the workers have since gone away
+- pods on the control plane under `Fallback`, when a worker could now run them
+
+Delete such a pod, and its replacement is placed according to the policy.",
     example: EXAMPLE,
     check,
 };

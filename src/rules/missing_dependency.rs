@@ -19,22 +19,29 @@ const EXAMPLE: Example =
 
 pub static RULE: Rule = Rule {
     id: ID,
-    summary: "The provider loses a ConfigMap, key, ServiceAccount, class or right that it needs",
+    summary: "The DNS pods lose a ConfigMap, ServiceAccount, permission or class that they need",
     explanation: "\
-Running pods carry on for a while without these, so the outage comes at the next restart, far from its cause.
+Running pods keep working for a while without these objects, so the outage comes at the next restart, long after its cause.
 
-A write is denied when it takes away, or makes the provider need without having, a ConfigMap or key that is not marked optional, its
-ServiceAccount or that account's token, its PriorityClass or RuntimeClass, or the right to list and watch what its release reads: Services, Namespaces, EndpointSlices
-(Endpoints before CoreDNS 1.8.1) and, with `pods verified`, Pods. Rights are those in effect, through every ClusterRoleBinding of the
-account and its groups, wildcards and aggregated roles. What is merely not there yet, as in a first install, is a warning. So is
-what is missing in the dry run of an apply, since another object of the set may supply it. A node cache needs the Service that its
-`-upstreamsvc` names, too.
+This rule denies a write that removes one of the following, or makes a provider depend on one that does not exist:
 
-dnsguard reads no Secrets and no storage. A write that makes a provider need a Secret, a PersistentVolumeClaim, other storage or a path on
-the node is warned of, because it could not be checked.
+- a ConfigMap or a key in it, unless it is marked optional
+- the ServiceAccount, or its token
+- the PriorityClass or RuntimeClass
+- permission to list and watch Services, Namespaces, EndpointSlices (Endpoints before CoreDNS 1.8.1) and, with `pods verified`, Pods
+- for NodeLocal DNSCache, the Service that `-upstreamsvc` names
 
-To rename or replace one of them, create the new one, point the provider at it, wait for the rollout, then delete the old one: what a
-Ready pod of an earlier revision mounts is in use. Grant a new right before setting the image that needs it.",
+Permissions are calculated from all the ClusterRoleBindings of the ServiceAccount and its groups, including wildcards and aggregated
+roles. A ConfigMap counts as in use as long as a Ready pod mounts it, even if the template no longer does.
+
+It warns when:
+
+- a dependency has not been created yet, as during a first install
+- a dependency is missing in the dry run of an apply, because another object in that apply may provide it
+- a provider starts to need a Secret, a PersistentVolumeClaim, other storage or a host path, which dnsguard does not read
+
+To rename or replace a dependency, create the new one, update the provider, wait for the rollout, and then delete the old one. Grant
+a new permission before you set the image that needs it.",
     example: EXAMPLE,
     check,
 };

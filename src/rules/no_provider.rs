@@ -17,25 +17,25 @@ const EXAMPLE: Example = Example::new(
 
 pub static RULE: Rule = Rule {
     id: ID,
-    summary: "The last provider, or the last Ready pod, goes away",
+    summary: "The last DNS workload, or its last Ready pod, is removed",
     explanation: "\
-With no Ready pod behind the DNS Service, no name resolves.
+If there is no Ready pod behind the DNS Service, no name resolves.
 
-A write is denied when it deletes the last provider, scales it to zero (through the `scale` subresource too) or relabels its pods
-away from the Service. The same holds for the last provider with Ready pods, while its successor has none yet. `--cascade=orphan`
-passes, as it leaves the pods running.
+This rule denies a write that:
 
-Running pods can outlive a fault that keeps new ones from starting, such as a Corefile that does not load. While such a fault is
-stored, a restart or the deletion of a pod is warned of, and denied if it would stop every Ready pod. Otherwise, deleting the last
-Ready pod is a warning.
+- deletes the last provider, scales it to zero, or changes its pod labels so that the Service no longer selects them
+- does the same to the last provider that has Ready pods, while its replacement has none yet
+- stops every Ready pod while new pods cannot start, such as a restart while the Corefile does not load
+- deletes the DaemonSet of NodeLocal DNSCache, unless another cache remains
 
-Evicting the last Ready pod of a provider that wants more than one is answered 429, as under a disruption budget, so that a drain
-waits for the replacement. The hold ends after five minutes, or when the provider has the override. With one replica it is a warning.
+It warns when you restart or delete only some pods while new ones cannot start, and when you delete the last Ready pod of a
+healthy provider. Deleting a workload with `--cascade=orphan` is allowed, because its pods keep running.
 
-Deleting NodeLocal DNSCache's DaemonSet is denied too, unless another cache stays. To remove it on purpose, override this rule on the
-DaemonSet and delete that first: its ConfigMap, ServiceAccount and Service are then free to go.
+Evicting the last Ready pod gets the response 429, as with a PodDisruptionBudget, so that a drain waits for the replacement. This
+lasts for at most five minutes, or until you annotate the provider. If the provider has only one replica, it is a warning instead.
 
-To replace the provider, start the new one first (see `second-provider`).",
+To replace a provider, start the new one first (see `second-provider`). To remove NodeLocal DNSCache, allow this rule on its
+DaemonSet and delete that first. You can then delete its ConfigMap, ServiceAccount and Service.",
     example: EXAMPLE,
     check,
 };

@@ -18,21 +18,24 @@ const EXAMPLE: Example = Example::new(
 
 pub static RULE: Rule = Rule {
     id: ID,
-    summary: "A second workload comes behind the DNS Service",
+    summary: "A second workload is added behind the DNS Service",
     explanation: "\
-A Service spreads queries over every pod that it selects. With two DNS workloads behind it, or a stray pod that carries its labels,
-answers differ at random, and the fault is hard to see because most look-ups work.
+A Service spreads queries over all the pods that it selects. If it selects two DNS workloads, or an unrelated pod that has the
+same labels, some lookups fail or get different answers. This is hard to diagnose, because most lookups still work.
 
-A write is denied when it brings another provider behind the Service: by creating one (even with zero replicas), relabelling one,
-waking one from zero, or widening the Service's selector. Providers that are already there may be updated and removed. The
-ReplicaSets of a rolling update are one provider, and so are an orphan together with the workload that would adopt it, and all
-that one Job or one controller of another project makes.
+This rule denies a write that adds a provider behind the Service by:
 
-Workloads that are meant to serve side by side go in the policy's `providers`. In `audit` and `check`, twins with one image and
-configuration, and a standby with no replicas, are only a warning.
+- creating one, even with zero replicas
+- changing a workload's pod labels, or scaling it up from zero
+- widening the Service's selector
 
-For a planned move, create the new provider with the annotation `dnsguard.dev/allow: second-provider`, wait until its pods are
-Ready, delete the old one, and take the annotation off.",
+You can still update and delete the providers that already exist. The ReplicaSets of one Deployment count as one provider. So do
+an orphaned ReplicaSet or pod and the workload that would adopt it, and all the pods of one Job or third-party controller.
+
+In `audit` and `check`, two providers with the same image and configuration, or a standby with zero replicas, are only a warning.
+
+To run several providers on purpose, list them in the policy's `providers`. To migrate, create the new provider with the annotation
+`dnsguard.dev/allow: second-provider`, wait until its pods are Ready, delete the old one, and remove the annotation.",
     example: EXAMPLE,
     check,
 };

@@ -15,14 +15,16 @@ pub static RULE: Rule = Rule {
     id: ID,
     summary: "The DNS Service is deleted",
     explanation: "\
-Every pod's `/etc/resolv.conf` holds the cluster IP of the DNS Service. Once the Service is gone no name resolves, and any other
-Service may take that address, after which the installer cannot put it back.
+Every pod's `/etc/resolv.conf` has the cluster IP of the DNS Service. If the Service is deleted, no name resolves. Another
+Service can then be given that IP, and the installer can no longer recreate the DNS Service.
 
-The deletion is denied by any road and from anyone: by name, in a bulk delete, by the garbage collector after an owner has gone,
-and by deleting the Service's namespace. Once a namespace is terminating, emptying it is not held up. In `audit`, a cluster with
-no DNS Service at all has this fault, and the message gives the IP to bring back where it is known (see `wrong-address`).
+This rule denies the deletion however it is made: by name, as part of a collection, by the garbage collector after the
+Service's owner is deleted, or by deleting its namespace. It does not block a namespace that is already terminating. It is
+the only rule that still applies while every replica of dnsguard is down.
 
-To change the Service, edit it in place. This is the one rule that still holds while every replica of dnsguard is down.",
+`audit` reports this fault for a cluster that has no DNS Service, with the IP to restore if it is known.
+
+To change the Service, edit it in place.",
     example: EXAMPLE,
     check,
 };

@@ -27,20 +27,24 @@ const EXAMPLE: Example = Example::new(
 
 pub static RULE: Rule = Rule {
     id: ID,
-    summary: "No node can take the provider's pods",
+    summary: "New DNS pods cannot be scheduled on any node",
     explanation: "\
-The provider's new pods would stay Pending. The old ones serve until they go, so the outage comes later.
+New DNS pods would stay Pending. The old pods keep serving until they are removed, so the outage comes later.
 
-A node can take a pod when it is Ready and not cordoned, and meets the pod's `nodeName`, node selector, node affinity, tolerations,
-operating system, spread constraints and requests. Requests count as they do for the scheduler, with limits, init containers, sidecars,
-LimitRange defaults and the RuntimeClass. Tolerations that `placement` adds are counted. What already runs on a node is not.
+A node can run a pod if it is Ready, is not cordoned, and meets the pod's `nodeName`, node selector, node affinity, tolerations,
+operating system, topology spread constraints and resource requests. Requests are calculated as the scheduler does, including
+limits, init containers, sidecars, LimitRange defaults and RuntimeClass overhead. Tolerations that `placement` adds are included.
+Pods that already run on the node are not.
 
-This is a warning, since nodes come and go. It is denied where DNS would be gone in seconds: in a rollout that stops the old pods first
-(`Recreate`, or `maxUnavailable` of at least the replicas), and for a DaemonSet that matches no node. A cordon, taint or label of a
-node is never denied.
+This is usually a warning, because nodes can be added. The rule denies a write only if DNS would stop within seconds:
 
-These are only ever warnings, because dnsguard sees a part of what decides them: pod affinity and anti-affinity, host ports, another
-scheduler, scheduling gates and resource claims. Where no node is known, only the last three are checked.",
+- the rollout stops the old pods first (`Recreate`, or a `maxUnavailable` that covers all replicas)
+- a DaemonSet matches no node
+
+Cordoning, tainting or labeling a node is never denied.
+
+dnsguard cannot fully evaluate pod affinity and anti-affinity, host ports, custom schedulers, scheduling gates or resource claims, so
+it only warns about them. If it knows no nodes, it checks only the last three.",
     example: EXAMPLE,
     check,
 };

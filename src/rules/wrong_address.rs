@@ -22,21 +22,26 @@ const EXAMPLE: Example = Example::new(
 
 pub static RULE: Rule = Rule {
     id: ID,
-    summary: "The Service's IP or the Corefile's domain is not the one that pods were given",
+    summary: "The Service's IP or the Corefile's domain differs from what pods are configured to use",
     explanation: "\
-The kubelet writes one address and one domain into each pod's `/etc/resolv.conf`. A DNS Service with another IP, or a Corefile for
-another domain, looks healthy and answers no pod.
+The kubelet writes one DNS address and one cluster domain into each pod's `/etc/resolv.conf`. A DNS Service with a different IP, or
+a Corefile for a different domain, looks healthy but does not answer the pods.
 
-Both are taken from kubeadm's ConfigMap `kube-system/kubelet-config`. The address must be that of a DNS Service or of a node cache,
-the provider must serve the domain, and a node cache must hand the domain on to it. A write that breaks one of these is denied. A
-write to `kubelet-config` itself is a warning, as are creating a Service and removing the cache, since each may be half of a move.
-So is a node with no cache, where pods are given only the cache's address.
+dnsguard reads both values from kubeadm's ConfigMap `kube-system/kubelet-config`. This rule denies a write after which:
 
-Without that ConfigMap there are only warnings: of a Service that comes back with another IP than the guard has seen since it
-started, of a node cache that gives up an address, of an edit that drops the domain from the Corefile, and of a domain that looks like
-a misspelling of `cluster.local`. `audit` asks the guard what it has seen.
+- the address belongs to neither a DNS Service nor a node cache
+- the provider does not serve the domain, or the node cache does not forward the domain to it
 
-A Service's IP cannot be edited. To repair it, delete the Service (see `service-deletion`) and create it with the right `clusterIP`.",
+It only warns if the write is to `kubelet-config`, creates a Service or removes the cache, because each can be one step of a
+migration. It also warns about a node that has no cache, when pods are given only the cache's address.
+
+If the cluster does not have that ConfigMap, the rule only warns, when:
+
+- the Service is recreated with a different IP than dnsguard has seen since it started (`audit` asks dnsguard for that IP)
+- a node cache stops listening on an address
+- an edit removes the domain from the Corefile, or the domain looks like a misspelling of `cluster.local`
+
+A Service's IP is immutable. To correct it, delete the Service (see `service-deletion`) and create it with the right `clusterIP`.",
     example: EXAMPLE,
     check,
 };

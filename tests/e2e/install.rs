@@ -1,4 +1,4 @@
-//! Installing, upgrading and removing the guard, by each road that the docs give.
+//! Installing, upgrading and removing the guard, in each way that the docs describe.
 
 use serde_json::json;
 
@@ -51,6 +51,24 @@ fn the_packaged_chart_installs_outside_the_checkout_and_guards() {
     let image =
         &cluster.api.get(Guard::DEPLOYMENT).json()["spec"]["template"]["spec"]["containers"][0]["image"];
     assert_eq!(image, concat!("localhost/dnsguard:", env!("CARGO_PKG_VERSION")));
+}
+
+#[test]
+fn the_first_chart_upgrades_with_its_values_and_its_secret_and_then_enforces() {
+    let cluster = cluster_with_a_dns_service();
+    let guard = Guard::installed_otherwise(&cluster);
+    let first = format!("'{ROOT}/tests/e2e/first-chart.tgz' --create-namespace --set policy.mode=Audit");
+    guard.helm(&format!("install dnsguard {first}")).succeeded();
+    let guard = guard.with_replicas(1, "");
+    let secret = cluster.api.get(Guard::SECRET).json()["data"].take();
+
+    guard.helm(&format!("upgrade dnsguard '{CHART}' --reuse-values")).succeeded();
+    guard.wait_until_guarding();
+    eventually("it still audits", || cluster.api.dry().delete(DNS_SERVICE).is_warned("service-deletion"));
+    guard.upgrade(json!({"policy": {"mode": "Enforce"}}));
+    wait_until_denied(&cluster);
+    assert!(secret["tls.key"].is_string());
+    assert_eq!(cluster.api.get(Guard::SECRET).json()["data"], secret);
 }
 
 #[test]

@@ -1,4 +1,4 @@
-//! `dnsguard check`: the faults in manifests, or those that applying them would bring in.
+//! `dnsguard check`: the faults in manifests, or those that applying them would introduce.
 
 mod alone;
 mod change;
@@ -31,10 +31,10 @@ pub struct Args {
     /// Manifests or Corefiles, folders of them, or - for standard input
     #[arg(required = true, value_name = "PATH")]
     paths: Vec<PathBuf>,
-    /// The manifests before the change: judge the difference as the webhook would, deletions included
+    /// The manifests before the change: check the difference as the webhook would, deletions included
     #[arg(long, value_name = "PATH")]
     base: Vec<PathBuf>,
-    /// Pass over a file that cannot be parsed, unless it looks like a manifest of cluster DNS
+    /// Skip a file that cannot be parsed, unless it looks like a manifest of cluster DNS
     #[arg(long)]
     skip_unrelated: bool,
     #[command(flatten)]
@@ -45,7 +45,7 @@ pub struct Args {
     /// The namespace of objects that name none [default: default, or with --live the kubeconfig's]
     #[arg(long, short)]
     namespace: Option<String>,
-    /// Judge the input as a change to the cluster, as the webhook would
+    /// Check the input as a change to the cluster, as the webhook would
     #[arg(long)]
     live: bool,
     #[command(flatten)]

@@ -8,6 +8,7 @@ use jiff::Timestamp;
 use json_patch::jsonptr::Pointer;
 use serde::Deserialize;
 use serde_json::{Value, json};
+use similar::TextDiff;
 
 use crate::admission;
 use crate::engine::{self, Change, Request, Verdict};
@@ -20,6 +21,7 @@ const CLUSTER: [&str; 2] = [
     include_str!("../../../examples/cluster/nodes.yaml"),
 ];
 const NAMESPACE: &str = "kube-system";
+const COREFILE: &str = "/data/Corefile";
 /// 2030-01-01, so that the text is the same each time.
 const NOW: Timestamp = Timestamp::constant(1_893_456_000, 0);
 
@@ -34,27 +36,27 @@ pub fn render(rule: &str, example: &Example) -> Result<String> {
     }
     let mut text = String::new();
     if !example.policy.is_empty() {
-        text += &format!("Under the policy `{}`:\n\n", example.policy);
+        text += &format!("This example uses the policy `{}`.\n\n", example.policy);
     }
     if !example.given.is_empty() {
-        text += "After this:\n\n";
+        text += "Suppose that you have made this change:\n\n";
     }
     for step in example.given {
+        text += &shown(&objects, *step)?;
         let (key, new) = outcome(&objects, *step)?;
         objects.remove(&key);
         objects.extend(new.map(|new| (key, new)));
-        text += &shown(*step);
     }
     let verdict = judge(&objects, &policy, example.harmful)?;
     let denial = admission::denial(&verdict, &User::default(), &policy, NOW);
-    let fate = if denial.is_some() { "denied" } else { "warned of" };
+    let fate = if denial.is_some() { "denied" } else { "allowed with a warning" };
     let message = denial.unwrap_or_else(|| admission::warnings(&verdict).join("\n"));
     ensure!(message.starts_with(&format!("[{rule}]")), "the example of {rule} gives: {message}");
     let objections = judge(&objects, &policy, example.harmless)?.rulings;
     ensure!(objections.is_empty(), "the harmless example of {rule} gives: {objections:?}");
-    let (harmful, harmless) = (shown(example.harmful), shown(example.harmless));
+    let (harmful, harmless) = (shown(&objects, example.harmful)?, shown(&objects, example.harmless)?);
     Ok(format!(
-        "{text}This is {fate}:\n\n{harmful}```text\n{message}\n```\n\nThis passes:\n\n{}",
+        "{text}This write is {fate}:\n\n{harmful}```text\n{message}\n```\n\nThis similar write is allowed:\n\n{}",
         harmless.trim_end()
     ))
 }
@@ -83,7 +85,7 @@ fn outcome(objects: &BTreeMap<Key, Value>, step: Step) -> Result<(Key, Option<Va
             edit(Key::new(kind, NAMESPACE, name), pointer, &|_| Ok(serde_json::from_str(value)?))
         }
         Step::EditCorefile(old, new) => {
-            edit(Key::new(Kind::ConfigMap, NAMESPACE, "coredns"), "/data/Corefile", &|text| {
+            edit(Key::new(Kind::ConfigMap, NAMESPACE, "coredns"), COREFILE, &|text| {
                 Ok(text.unwrap_or_default().replacen(old, new, 1).into())
             })
         }
@@ -102,7 +104,7 @@ fn judge(objects: &BTreeMap<Key, Value>, policy: &Policy, step: Step) -> Result<
     Ok(verdict)
 }
 
-fn shown(step: Step) -> String {
+fn shown(objects: &BTreeMap<Key, Value>, step: Step) -> Result<String> {
     let kubectl = |kind, name, verb| Key::new(kind, NAMESPACE, name).kubectl(verb);
     let (language, text) = match step {
         Step::Create(yaml) => ("sh", format!("kubectl create -f - <<EOF\n{}\nEOF", with_namespace(yaml))),
@@ -112,13 +114,20 @@ fn shown(step: Step) -> String {
             let patch = format!(r#"[{{"op": "{operation}", "path": "{pointer}", "value": {value}}}]"#);
             ("sh", format!("{} --type json \\\n  -p '{patch}'", kubectl(kind, name, "patch")))
         }
-        Step::EditCorefile(old, new) => {
-            let marked =
-                |mark, text: &str| text.lines().map(|line| format!("\n{mark} {line}")).collect::<String>();
-            ("diff", format!("# In the Corefile{}{}", marked('-', old), marked('+', new)))
+        Step::EditCorefile(..) => {
+            let (key, new) = outcome(objects, step)?;
+            let [old, new] = [objects.get(&key), new.as_ref()]
+                .map(|json| json.and_then(|it| it.pointer(COREFILE)?.as_str()).unwrap_or_default());
+            ("diff", format!("# {}\n{}", key.kubectl("edit"), changed_lines(old, new).trim_end()))
         }
     };
-    format!("```{language}\n{text}\n```\n\n")
+    Ok(format!("```{language}\n{text}\n```\n\n"))
+}
+
+fn changed_lines(old: &str, new: &str) -> String {
+    let diff = TextDiff::from_lines(old, new);
+    let operations = diff.grouped_ops(1).concat();
+    operations.iter().flat_map(|it| diff.iter_changes(it)).map(|it| format!("{}{it}", it.tag())).collect()
 }
 
 fn with_namespace(yaml: &str) -> String {

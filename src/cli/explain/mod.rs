@@ -30,7 +30,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
 
 fn in_full(Topic { id, explanation, example, .. }: Topic) -> Result<String> {
     let Some(example) = example else { return Ok(explanation.to_owned()) };
-    Ok(format!("{explanation}\n\n{}", example::render(id, example)?))
+    Ok(format!("{explanation}\n\n### Example\n\n{}", example::render(id, example)?))
 }
 
 fn reference() -> Result<String> {
@@ -41,9 +41,12 @@ fn reference() -> Result<String> {
         .collect::<Result<String>>()?;
     Ok(format!(
         "<!-- Generated from the rules' source by `make generate`. -->\n\n# Rules\n\n\
-         A write is denied only for a fault that it causes. The [policy](policy.md) sets each rule's mode, and\n\
-         `dnsguard explain RULE` prints a section of this page. The examples are run on [a small cluster](../examples/cluster).\n\n\
-         | Id | The fault |\n|---|---|\n{rows}{sections}"
+         Each rule detects one kind of *fault*: something that breaks cluster DNS, now or when its pods next restart.\n\
+         A write is denied only for a fault that it introduces, and the [policy](policy.md#modes) sets each rule's mode.\n\
+         A *provider* is a workload whose pods the DNS Service selects, such as the `coredns` Deployment.\n\n\
+         The examples run as tests on [a small cluster](../examples/cluster), and the messages are their real output.\n\
+         `dnsguard explain RULE` prints one section of this page.\n\n\
+         | Rule | What it detects |\n|---|---|\n{rows}{sections}"
     ))
 }
 

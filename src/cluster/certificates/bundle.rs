@@ -36,7 +36,7 @@ struct ClientConfig {
 }
 
 impl Trust<'_> {
-    /// Mends the webhook configuration of kind `K`. One that is absent stays so: the chart owns it.
+    /// Repairs the webhook configuration of kind `K`. One that is absent stays so: the chart owns it.
     pub async fn publish<K>(&self, client: &Client, name: &str) -> Result<()>
     where
         K: Resource<DynamicType = (), Scope = ClusterResourceScope>,
@@ -47,16 +47,16 @@ impl Trust<'_> {
         let Some(stored) = stored else { return Ok(()) };
         let webhooks = Option::<Vec<Webhook>>::deserialize(&stored.data["webhooks"])?.unwrap_or_default();
         let bundles: Vec<_> = webhooks.iter().map(|webhook| &*webhook.client_config.ca_bundle.0).collect();
-        let Some(bundle) = self.mended(&bundles).map(|pem| ByteString(pem.into_bytes())) else {
+        let Some(bundle) = self.repaired(&bundles).map(|pem| ByteString(pem.into_bytes())) else {
             return Ok(());
         };
 
         // Not a server-side apply: that would make us part owner of each webhook, and Helm could then
         // never remove one. The version keeps us from bringing back one that has just been removed.
-        let mend = |webhook: &Webhook| json!({"name": webhook.name, "clientConfig": {"caBundle": bundle}});
+        let entry = |webhook: &Webhook| json!({"name": webhook.name, "clientConfig": {"caBundle": bundle}});
         let patch = json!({
             "metadata": {"resourceVersion": stored.metadata.resource_version},
-            "webhooks": webhooks.iter().map(mend).collect::<Vec<_>>(),
+            "webhooks": webhooks.iter().map(entry).collect::<Vec<_>>(),
         });
         let params = PatchParams { field_manager: Some(FIELD_MANAGER.to_owned()), ..PatchParams::default() };
         api.patch(name, &params, &Patch::Strategic(patch))
@@ -67,7 +67,7 @@ impl Trust<'_> {
     }
 
     /// The bundle to give every webhook, unless all of `bundles` will do as they are.
-    fn mended(&self, bundles: &[&[u8]]) -> Option<String> {
+    fn repaired(&self, bundles: &[&[u8]]) -> Option<String> {
         let bundles: Vec<Vec<_>> = bundles
             .iter()
             .map(|pem| CertificateDer::pem_slice_iter(pem).map_while(Result::ok).collect())
@@ -94,35 +94,35 @@ mod tests {
     use super::*;
 
     /// Each letter stands for a CA.
-    fn mended(needed: &str, keeps_others: bool, bundles: &[&str]) -> Option<String> {
+    fn repaired(needed: &str, keeps_others: bool, bundles: &[&str]) -> Option<String> {
         let encode = |letter| pem::encode(&pem::Pem::new("CERTIFICATE", [letter]));
         let bundles: Vec<String> =
             bundles.iter().map(|bundle| bundle.bytes().map(encode).collect()).collect();
         let needed: Vec<_> = needed.bytes().map(|letter| CertificateDer::from(vec![letter])).collect();
         let trust = Trust { needed: needed.iter().collect(), keeps_others };
-        let bundle = trust.mended(&bundles.iter().map(String::as_bytes).collect::<Vec<_>>())?;
+        let bundle = trust.repaired(&bundles.iter().map(String::as_bytes).collect::<Vec<_>>())?;
         Some(pem::parse_many(bundle).unwrap().iter().map(|block| char::from(block.contents()[0])).collect())
     }
 
     #[test]
     fn a_new_ca_joins_the_old_one_which_goes_after_the_overlap() {
-        assert_eq!(mended("b", true, &["a"]).unwrap(), "ba");
-        assert_eq!(mended("b", true, &["ba"]), None);
-        assert_eq!(mended("b", false, &["ba"]).unwrap(), "b");
+        assert_eq!(repaired("b", true, &["a"]).unwrap(), "ba");
+        assert_eq!(repaired("b", true, &["ba"]), None);
+        assert_eq!(repaired("b", false, &["ba"]).unwrap(), "b");
     }
 
     #[test]
     fn replicas_do_not_fight_over_the_order() {
-        assert_eq!(mended("ba", false, &["ab"]), None);
+        assert_eq!(repaired("ba", false, &["ab"]), None);
     }
 
     #[test]
     fn a_new_webhook_gets_the_cas_that_its_neighbours_have() {
-        assert_eq!(mended("b", true, &["ba", ""]).unwrap(), "ba");
+        assert_eq!(repaired("b", true, &["ba", ""]).unwrap(), "ba");
     }
 
     #[test]
     fn the_oldest_cas_give_way_in_a_full_bundle() {
-        assert_eq!(mended("za", true, &["hgfedcba"]).unwrap(), "zahgfedc");
+        assert_eq!(repaired("za", true, &["hgfedcba"]).unwrap(), "zahgfedc");
     }
 }

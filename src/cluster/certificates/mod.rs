@@ -87,11 +87,11 @@ impl Reconciler {
     pub async fn start(self) -> Result<()> {
         let (client, namespace, name) =
             (&self.client, Some(self.client.default_namespace()), Some(&*self.name));
-        let mend = ["get", "list", "watch", "patch"];
+        let verbs = ["get", "list", "watch", "patch"];
         require::<Secret>(client, &["get", "list", "watch", "update"], namespace, name).await?;
         require::<Secret>(client, &["create"], namespace, None).await?;
-        require::<ValidatingWebhookConfiguration>(client, &mend, None, name).await?;
-        require::<MutatingWebhookConfiguration>(client, &mend, None, name).await?;
+        require::<ValidatingWebhookConfiguration>(client, &verbs, None, name).await?;
+        require::<MutatingWebhookConfiguration>(client, &verbs, None, name).await?;
         tasks::spawn("certificate", self.keep());
         Ok(())
     }

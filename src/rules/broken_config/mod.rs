@@ -19,27 +19,34 @@ const EXAMPLE: Example = Example::new(
 
 pub static RULE: Rule = Rule {
     id: ID,
-    summary: "The Corefile, or kube-dns's JSON, will not load or will not serve the cluster",
+    summary: "The Corefile or the kube-dns configuration does not load, or does not serve the cluster",
     explanation: "\
-A Corefile that does not load is a delayed outage: `reload` keeps the old one serving until the pods restart, perhaps days later.
-One that loads but is wrong goes live on every replica at once.
+A Corefile that does not load causes a delayed outage: the `reload` plugin keeps the old configuration until the pods restart,
+perhaps days later. A Corefile that loads but is wrong takes effect on every replica at once.
 
-The file is read as the provider's pods would read it, with their image, arguments, variables and imports, whichever of the
-ConfigMap, the workload and the Service is written. A write is denied when the file will not load, when nothing listens on the
-Service's target port, when the `kubernetes` plugin is missing or hidden, when a probe goes unanswered, or when CoreDNS would
-forward to itself. Stock CoreDNS's command line is checked too, as are kube-dns's `stubDomains` and `upstreamNameservers`.
+dnsguard reads the Corefile as the DNS pods would, with their image, arguments, environment variables and imports. It does so
+whether you change the ConfigMap, the workload or the Service. This rule denies a write after which:
 
-NodeLocal DNSCache is read the same way, with the placeholders that its pod fills, its flags and the plugins of its image. A loop
-between it and CoreDNS counts too.
+- the Corefile does not load, or the arguments of the official CoreDNS image are invalid
+- nothing listens on the Service's target port, or nothing answers a probe
+- the `kubernetes` plugin is missing, or another plugin hides it
+- CoreDNS forwards to itself, directly or through NodeLocal DNSCache
+- the `stubDomains` or `upstreamNameservers` of kube-dns are invalid
 
-These are warnings: nothing answers outside names; a stub zone of CoreDNS that the node cache passes by; CoreDNS 1.11 or later lacks
-`NET_BIND_SERVICE`; CoreDNS is given a flag that it does not document; a ConfigMap write names a plugin or option of a newer release,
-as the first half of an upgrade does; and whatever depends on the release, when the image is a custom build or newer than dnsguard
-knows. The policy's `coredns.version` and `coredns.extraPlugins` say what such an image is.
+It warns when:
 
-To move DNS to another port, give the server block both keys (`.:53 .:5353`), change the Service's `targetPort`, then drop the old
-key. To change the Corefile and the pods together, put the new text in a new ConfigMap, and switch the volume in the same write as
-the image or the probe.",
+- nothing resolves names outside the cluster
+- the node cache bypasses one of CoreDNS's stub zones
+- CoreDNS 1.11 or later lacks `NET_BIND_SERVICE`, or CoreDNS is given an undocumented flag
+- the ConfigMap uses a plugin or option of a newer CoreDNS version, as it does in the first half of an upgrade
+- the fault depends on the version, and the image is a custom build or newer than dnsguard knows. Set `coredns.version` and
+  `coredns.extraPlugins` in the policy to have these denied
+
+The Corefile of NodeLocal DNSCache is checked in the same way, with its placeholders, flags and plugins.
+
+To move DNS to another port, add both ports to the server block (`.:53 .:5353`), change the Service's `targetPort`, and then remove
+the old port. To change the Corefile and the pods together, put the new Corefile in a new ConfigMap, and change the volume in the
+same write as the image or probe.",
     example: EXAMPLE,
     check,
 };

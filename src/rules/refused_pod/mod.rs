@@ -24,23 +24,26 @@ const EXAMPLE: Example = Example::new(
 
 pub static RULE: Rule = Rule {
     id: ID,
-    summary: "The API server would refuse the next DNS pod",
+    summary: "The API server would reject new DNS pods",
     explanation: "\
-The API server checks a pod when it is created, and leaves running pods alone. A quota or a limit that DNS pods do not meet causes
-no harm until they restart, and then none comes back.
+The API server checks a pod only when it is created. A quota or limit that the DNS pods do not meet has no effect until they
+restart, and then they are not replaced.
 
-A write is denied when, after it, the next pod would be refused by:
+This rule denies a write after which a new DNS pod would be rejected by:
 
-- a ResourceQuota that covers the pod, and that counts a request or limit which the pod does not set, or has no room for it
-- a LimitRange, with its defaults filled in
-- its PriorityClass or RuntimeClass, because the template states another `priority`, `preemptionPolicy`, `overhead` or node selector
+- a ResourceQuota that has no room for the pod, or that counts a request or limit which the pod does not set
+- a LimitRange, after its defaults are applied
+- the pod's PriorityClass or RuntimeClass, because the template sets a different `priority`, `preemptionPolicy`, `overhead` or
+  node selector
 
-It makes no difference whether you write the template or the other object. Two cases are warnings: a quota with room for some DNS
-pods but not for all of them and one replacement, and a Pod Security level that the pods do not meet, since the API server may exempt
-the namespace. The second is denied in a rollout that stops the old pods first.
+It applies whether you change the pod template or the other object. It warns about:
 
-A webhook cannot see other webhooks or admission policies. `dnsguard audit` therefore creates the next pod as a dry run, with your
-rights, and reports the API server's answer. It reports a provider's `ReplicaFailure` condition too.",
+- a quota that has room for some DNS pods, but not for all of them plus one replacement
+- a Pod Security level that the pods do not meet, because the API server may exempt the namespace. This is denied if the rollout
+  stops the old pods first
+
+A webhook cannot see other webhooks or admission policies. To cover those, `audit` creates a DNS pod as a dry run and reports the
+API server's response. It also reports a provider's `ReplicaFailure` condition.",
     example: EXAMPLE,
     check,
 };

@@ -23,23 +23,23 @@ const EXAMPLE: Example = Example::new(
 
 pub static RULE: Rule = Rule {
     id: ID,
-    summary: "The next DNS pod would be scheduled, and never become Ready",
+    summary: "New DNS pods would be scheduled but never become Ready",
     explanation: "\
-A write is denied when the kubelet or the container runtime is certain to fail the next pod:
+This rule denies a write after which the kubelet or the container runtime is certain to fail a new DNS pod:
 
-- `runAsNonRoot` with user 0, or with the stock image and no `runAsUser` (its user is root before CoreDNS 1.11, and a name
-  before 1.14.7)
-- a command, an exec probe or a `postStart` hook that the stock image has no program for (it holds `/coredns` and no shell)
-- a readiness or startup probe on a port name that the container lacks, or an HTTPS or gRPC probe of CoreDNS
-- a memory limit under 6Mi, such as `170m`, which is 0.17 bytes
-- a file mode that keeps CoreDNS from reading its Corefile, or a volume that hides the program or the ServiceAccount's token
+- `runAsNonRoot` with user 0, or with the official image and no `runAsUser` (that image runs as root before CoreDNS 1.11, and has
+  a non-numeric user before 1.14.7)
+- a command, exec probe or `postStart` hook that runs a program which is not in the official image (it has `/coredns` and no shell)
+- a readiness or startup probe on a port name that the container does not have, or an HTTPS or gRPC probe of CoreDNS
+- a memory limit below 6Mi, such as `170m`, which means 0.17 bytes
+- a file mode that stops CoreDNS from reading its Corefile, or a volume that hides the program or the ServiceAccount token
 
-It is warned of when failure is likely: a memory limit under 25Mi, a tag in a form that the stock registry does not use, an image that
-is no longer a DNS server, or a probe that waits more than two minutes.
+It warns when a failure is likely: a memory limit below 25Mi, a tag in a format that the official registry does not use, an image
+that is no longer a DNS server, or a probe that waits for more than two minutes.
 
-Some changes work on one cluster and fail on another, and dnsguard cannot see which: an unsafe sysctl, a readiness gate, a new init
-container, a low port without `NET_BIND_SERVICE`, a seccomp profile on the node, or a variable that moves the API server. A write that
-adds one to a provider is warned of. `audit` names them only while half of the provider's pods are not Ready.",
+It also warns when a write adds a setting that works on some clusters and fails on others: an unsafe sysctl, a readiness gate, an
+init container, a low port without `NET_BIND_SERVICE`, a seccomp profile on the node, or an environment variable that changes the
+API server's address. `audit` reports these only while half of the provider's pods are not Ready.",
     example: EXAMPLE,
     check,
 };

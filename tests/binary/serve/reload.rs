@@ -44,7 +44,7 @@ fn a_bad_or_missing_policy_leaves_the_last_good_one_in_force() {
     assert_eq!(server.metrics().sum("dnsguard_policy_reloads_total", &[("outcome", "failure")]), 2.0);
 
     home.write("policy.yaml", policy(""));
-    eventually("the mended file is in force", || server.delete_dns().is_denied("service-deletion"));
+    eventually("the corrected file is in force", || server.delete_dns().is_denied("service-deletion"));
 }
 
 #[test]
