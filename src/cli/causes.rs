@@ -5,7 +5,7 @@ use serde::Serialize;
 use crate::history::{LetThrough, Operation, Record};
 use crate::objects::Key;
 
-#[derive(Serialize)]
+#[derive(Default, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Causes {
     pub obstacles: Vec<Obstacle>,

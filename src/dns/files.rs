@@ -100,9 +100,9 @@ impl<'a> Files<'a> {
         self.mount(path).is_some()
     }
 
-    /// The kubelet mounts a ConfigMap so, whatever the pod asks for.
+    /// The kubelet mounts a ConfigMap or a projected volume so, whatever the pod asks for.
     pub fn is_read_only(&self, path: &str) -> bool {
-        self.volume(path).is_some_and(|(volume, _)| holds_only_config_maps(volume))
+        self.volume(path).is_some_and(|(volume, _)| volume.config_map.is_some() || volume.projected.is_some())
     }
 
     /// The volume that holds `path` and the path within it, unless that depends on the pod.

@@ -125,7 +125,8 @@ mod tests {
             Cluster::healthy().with_cache().with_given("169.254.20.10", "cluster.local").with_autoscaler();
         let cluster = cluster.with_revision("coredns-1", 1);
         let store = cluster.store();
-        let overview = Overview::of(&DnsPath::new(&store, &cluster.policy), Guard::NotInstalled, Default::default());
+        let overview =
+            Overview::of(&DnsPath::new(&store, &cluster.policy), Guard::NotInstalled, Default::default());
         insta::assert_snapshot!(format!("{overview}\n\n{}", serde_json::json!(overview)));
     }
 }
