@@ -7,8 +7,11 @@ use crate::text::shorten;
 pub const MAX_DEPTH: usize = 1_000;
 /// List items in all, or keys in one map.
 pub const MAX_ITEMS: usize = 100_000;
-/// The API server accepts no longer request. An escape counts as one byte.
+/// The API server accepts no longer request.
 const MAX_STRING: usize = 3 << 20;
+/// What a byte counts for, unless it is plain ASCII. serde's errors quote a string whole, and take up to eight bytes
+/// for such a one. A ConfigMap's 1 MiB still fits.
+const UNUSUAL_BYTE: usize = 3;
 const MAX_ORDINARY: usize = 32 << 10;
 /// Of a request's own fields, such as its uid and its user's name, which answers, logs and Events repeat.
 const MAX_FIELD: usize = 4 << 10;
@@ -68,10 +71,15 @@ pub fn check(json: &[u8]) -> Result<(), Excess> {
 fn skip_string(bytes: &mut std::slice::Iter<'_, u8>) -> usize {
     let mut length = 0;
     while let Some(byte) = bytes.next().filter(|byte| **byte != b'"') {
-        if *byte == b'\\' && bytes.next() == Some(&b'u') {
+        let is_plain = if *byte == b'\\' && bytes.next() == Some(&b'u') {
+            // The API server escapes `<`, `>` and `&`.
+            let code = bytes.as_slice().get(..4);
             bytes.nth(3);
-        }
-        length += 1;
+            matches!(code, Some(b"003c" | b"003e" | b"0026"))
+        } else {
+            *byte < 0x7f
+        };
+        length += if is_plain { 1 } else { UNUSUAL_BYTE };
     }
     length
 }

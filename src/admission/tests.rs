@@ -304,8 +304,21 @@ fn of_a_requests_own_fields_only_4_kib_are_kept() {
 fn the_write_of_an_object_past_the_limit_on_size_is_admitted_with_a_warning() {
     let rival = workload("Deployment", "two", "kube-dns");
     let containers = json!({"spec": {"template": {"spec": {"containers": vec![json!({}); 50_000]}}}});
-    let response = answer(&Cluster::healthy(), &request(None, Some(merged(rival, containers))));
-    assert!(response["allowed"] == true && response["warnings"].to_string().contains("4 MiB"), "{response}");
+    let map: serde_json::Map<_, _> = (0..90_000).map(|n| (format!("key-{n}"), json!("eA=="))).collect();
+    let config = json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "coredns"}});
+    for object in [
+        merged(rival.clone(), containers),
+        merged(rival.clone(), json!({"metadata": {"labels": map}})),
+        merged(rival, json!({"spec": {"template": {"metadata": {"annotations": map}}}})),
+        merged(config.clone(), json!({"data": map})),
+        merged(config, json!({"binaryData": map})),
+    ] {
+        let response = answer(&Cluster::healthy(), &request(None, Some(object)));
+        assert!(
+            response["allowed"] == true && response["warnings"].to_string().contains("4 MiB"),
+            "{response}"
+        );
+    }
 }
 
 #[test]

@@ -6,6 +6,7 @@ use k8s_openapi::ByteString;
 use serde::{Deserialize, Deserializer};
 
 use super::Text;
+use super::entries::Entries;
 use super::metadata::Metadata;
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -34,12 +35,14 @@ pub(super) fn decode<'de, D: Deserializer<'de>>(source: D) -> Result<(Metadata, 
     #[serde(rename_all = "camelCase")]
     struct Parts {
         metadata: Metadata,
-        data: Option<BTreeMap<Text, Option<String>>>,
-        binary_data: Option<BTreeMap<Text, Option<ByteString>>>,
+        #[serde(default)]
+        data: Entries<Option<Text>>,
+        #[serde(default)]
+        binary_data: Entries<Option<ByteString>>,
     }
     let Parts { metadata, data, binary_data } = Parts::deserialize(source)?;
-    let text = data.into_iter().flatten().map(|(key, value)| (key, Some(value.unwrap_or_default())));
-    let binary = binary_data.into_iter().flatten();
+    let text = data.0.into_iter().map(|(key, value)| (key, Some(value.unwrap_or_default().into())));
+    let binary = binary_data.0.into_iter();
     let binary = binary.map(|(key, bytes)| (key, String::from_utf8(bytes.unwrap_or_default().0).ok()));
     Ok((metadata, ConfigMap { data: text.chain(binary).collect(), text_dropped: false }))
 }

@@ -2,10 +2,10 @@
 
 use std::fmt;
 
-use serde::de::{IgnoredAny, MapAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 
-use super::{List, Text, weight};
+use super::entries::Entries;
+use super::{List, Text};
 
 /// A set of labels, packed as `key=value,key=value` in key order: thousands of nodes and pods are
 /// kept, and a map for each would be most of the process's memory. No valid label holds `,` or `=`.
@@ -62,40 +62,17 @@ impl fmt::Display for Labels {
 
 impl<'de> Deserialize<'de> for Labels {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        struct Packer;
-
-        impl<'de> Visitor<'de> for Packer {
-            type Value = Labels;
-
-            fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-                f.write_str("a map of labels")
+        let Entries::<Text>(mut pairs) = Entries::deserialize(deserializer)?;
+        pairs.sort_unstable();
+        let length = pairs.iter().map(|(key, value)| key.len() + value.len() + 2).sum();
+        let mut packed = Text::with_capacity(length);
+        for (key, value) in &pairs {
+            if !packed.is_empty() {
+                packed.push(',');
             }
-
-            fn visit_unit<E>(self) -> Result<Labels, E> {
-                Ok(Labels::NONE)
-            }
-
-            fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Labels, A::Error> {
-                let mut pairs = Vec::<(Text, Text)>::new();
-                while let Some(pair) = map.next_entry()? {
-                    if !weight::charge(size_of::<(Text, Text)>()) {
-                        return IgnoredAny.visit_map(map).map(|_| Labels::NONE);
-                    }
-                    pairs.push(pair);
-                }
-                pairs.sort_unstable();
-                let mut packed = Text::with_capacity(pairs.iter().map(|(k, v)| k.len() + v.len() + 2).sum());
-                for (key, value) in &pairs {
-                    if !packed.is_empty() {
-                        packed.push(',');
-                    }
-                    packed.extend([key, "=", value]);
-                }
-                Ok(Labels(packed))
-            }
+            packed.extend([key, "=", value]);
         }
-
-        deserializer.deserialize_any(Packer)
+        Ok(Self(packed))
     }
 }
 

@@ -6,6 +6,7 @@
 
 pub mod affinity;
 pub mod config_map;
+mod entries;
 pub mod horizontal_pod_autoscaler;
 mod key;
 mod kinds;

@@ -3,10 +3,10 @@
 use std::collections::BTreeMap;
 use std::fmt;
 
-use serde::de::{IgnoredAny, MapAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 
-use super::{List, Text, weight};
+use super::entries::{Entries, Length};
+use super::{List, Text};
 
 /// In thousandths, which is as fine as the API server keeps one.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -139,36 +139,18 @@ impl<'de> Deserialize<'de> for Amounts {
             Number(f64),
         }
 
-        struct Entries;
-
-        impl<'de> Visitor<'de> for Entries {
-            type Value = Amounts;
-
-            fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-                f.write_str("a map of quantities")
-            }
-
-            fn visit_unit<E>(self) -> Result<Amounts, E> {
-                Ok(Amounts::default())
-            }
-
-            fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Amounts, A::Error> {
-                let mut items = Vec::new();
-                while let Some((name, written)) = map.next_entry::<Text, Written>()? {
-                    if !weight::charge(size_of::<(Text, Quantity)>()) {
-                        return IgnoredAny.visit_map(map).map(|_| Amounts::default());
-                    }
-                    let quantity = match written {
-                        Written::Text(text) => Quantity::parse(&text),
-                        Written::Number(number) => Some(Quantity::from_f64(number)),
-                    };
-                    items.extend(quantity.map(|quantity| (name, quantity)));
-                }
-                Ok(items.into_iter().collect())
+        impl Length for Written {
+            fn length(&self) -> usize {
+                if let Self::Text(text) = self { text.len() } else { 0 }
             }
         }
 
-        source.deserialize_any(Entries)
+        let quantity = |written| match written {
+            Written::Text(text) => Quantity::parse(&text),
+            Written::Number(number) => Some(Quantity::from_f64(number)),
+        };
+        let entries = Entries::deserialize(source)?.0.into_iter();
+        Ok(entries.filter_map(|(name, written)| Some((name, quantity(written)?))).collect())
     }
 }
 

@@ -1,6 +1,6 @@
 //! What an object takes in memory, and the most that one may.
 //!
-//! `{},` is three bytes and decodes to hundreds, so lists are metered as they are decoded. What is left of an
+//! `{},` is three bytes and decodes to hundreds, so lists and maps are metered as they are decoded. What is left of an
 //! object afterwards is weighed whole. Neither needs any code of a kind's own.
 
 use std::cell::Cell;
@@ -21,7 +21,7 @@ pub(super) fn metered<T>(decode: impl FnOnce() -> T) -> (T, bool) {
     (decoded, METER.take().is_some_and(|taken| taken <= MAX_OBJECT))
 }
 
-/// Charges for an item of a list, and says whether the list may go on.
+/// Charges for an item of a list or a map, and says whether that may go on.
 pub(super) fn charge(bytes: usize) -> bool {
     METER.set(METER.get().map(|taken| taken + bytes));
     METER.get().is_none_or(|taken| taken <= MAX_OBJECT)

@@ -1,11 +1,11 @@
 //! A Deployment, DaemonSet, StatefulSet, ReplicaSet, Job or CronJob: something that makes pods from a template.
 
-use std::collections::BTreeMap;
 use std::hash::BuildHasher;
 use std::sync::Arc;
 
 use serde::{Deserialize, Deserializer};
 
+use super::entries::Entries;
 use super::metadata::{Condition, Metadata, Parts, condition};
 use super::pod_spec::PodSpec;
 use super::{Labels, List, Selector, Text};
@@ -106,7 +106,7 @@ struct Template {
 #[serde(default)]
 struct TemplateMetadata {
     labels: Labels,
-    annotations: Option<BTreeMap<Text, Text>>,
+    annotations: Entries<Text>,
 }
 
 #[derive(Default, Deserialize)]
@@ -180,12 +180,13 @@ fn distil(
         },
     };
     let holds = |name| condition(&status.conditions, name, "True");
-    let TemplateMetadata { labels, annotations } = spec.template.metadata;
+    let TemplateMetadata { labels, annotations: Entries(mut annotations) } = spec.template.metadata;
+    annotations.sort_unstable();
     let workload = Workload {
         replicas: if spec.suspend { 0 } else { spec.replicas.unwrap_or(1) },
         selector: spec.selector.unwrap_or_default(),
         pod_labels: labels,
-        pod_annotations: foldhash::quality::FixedState::default().hash_one(annotations.unwrap_or_default()),
+        pod_annotations: foldhash::quality::FixedState::default().hash_one(annotations),
         spec: Arc::new(spec.template.spec),
         rollout,
         status: Status {

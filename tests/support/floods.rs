@@ -87,7 +87,7 @@ pub fn longest_texts() -> Vec<String> {
     };
     let config = |patch| with(named("v1", "ConfigMap", "coredns"), patch);
     let escaped = config(json!({"data": {"Corefile": "<".repeat(3 * MIB / 2)}}));
-    let mistyped = json!({"spec": {"replicas": "\u{7f}".repeat(3 * MIB), "ballast": texts(5, "x")}});
+    let mistyped = json!({"spec": {"replicas": "\u{7f}".repeat(MIB), "ballast": texts(5, "x")}});
     vec![
         review(config(json!({"data": texts(3, "a")})), config(json!({"data": texts(3, "b")}))),
         review(Value::Null, config(json!({"metadata": {"labels": texts(6, "x")}}))),
@@ -109,7 +109,7 @@ pub fn longest_lists() -> Vec<String> {
 
 fn long_names(api: &Api) -> Vec<String> {
     let deletion = review(api.get(DNS_SERVICE).json(), Value::Null);
-    let name = |n| format!(r#""username":"{n}{}""#, "\u{7f}".repeat(3 * MIB - 10));
+    let name = |n| format!(r#""username":"{n}{}""#, "\u{7f}".repeat(MIB - 10));
     (0..14).map(|n| deletion.replace(r#""username":"admin""#, &name(n))).collect()
 }
 

@@ -31,8 +31,9 @@ impl Process {
         mib(self.pid(), "VmRSS:")
     }
 
+    /// In a debug build, less the program's own pages: they are some 30 MiB more than a release's.
     pub fn peak_mib(&self) -> f64 {
-        peak_mib(self.pid())
+        peak_mib(self.pid()) - if cfg!(debug_assertions) { mib(self.pid(), "RssFile:") } else { 0.0 }
     }
 }
 

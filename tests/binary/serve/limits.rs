@@ -75,11 +75,13 @@ fn a_body_past_a_limit_on_its_shape_gets_400_and_the_debug_log_says_which() {
     let nested = |depth| "[".repeat(depth) + &"]".repeat(depth);
     let keys = |count| format!("{{{}}}", vec![r#""k":0"#; count].join(","));
     let string = |length| json!("x".repeat(length)).to_string();
+    let unusual = |length| json!("\u{1}".repeat(length)).to_string();
     for (most, more, reason) in [
         (nested(997), nested(998), "1000 levels"),
         (json!(vec![0; 99_990]).to_string(), json!(vec![0; 100_001]).to_string(), "100000 list items"),
         (keys(100_000), keys(100_001), "keys in one map"),
         (string(3 << 20), string((3 << 20) + 1), "more than 3 MiB"),
+        (unusual(1 << 20), unusual((1 << 20) + 1), "more than 3 MiB"),
     ] {
         post(&most).denied("service-deletion");
         let refusal = post(&more);
@@ -88,7 +90,7 @@ fn a_body_past_a_limit_on_its_shape_gets_400_and_the_debug_log_says_which() {
             || logged(&server, "request refused").iter().any(|it| it.to_string().contains(reason));
         eventually("the reason is logged", is_logged);
     }
-    assert_eq!(server.metrics().sum("dnsguard_requests_refused_total", &[("status", "400")]), 4.0);
+    assert_eq!(server.metrics().sum("dnsguard_requests_refused_total", &[("status", "400")]), 5.0);
 }
 
 #[test]
