@@ -16,9 +16,8 @@ fn main() {
     let cluster = Cluster::with_dns();
     println!("Installing the chart, with policy.placement.controlPlane=Forbid...");
     let _guard = Guard::install(&cluster, json!({"placement": {"controlPlane": "Forbid"}}));
-    let show = |args: &str| {
-        let outcome = cluster.kubectl(args);
-        println!("$ kubectl {args}");
+    let run = |name: &str, outcome: Outcome| {
+        println!("$ {name}");
         let Outcome { warnings, output, errors, .. } = &outcome;
         warnings
             .iter()
@@ -28,6 +27,9 @@ fn main() {
             .for_each(|line| println!("{line}"));
         outcome
     };
+    let show = |args: &str| run(&format!("kubectl {args}"), cluster.kubectl(args));
+    let dnsguard = |args: &str| run(&format!("dnsguard {args}"), cluster.dnsguard(args));
+    cluster.api.wait_for_history();
 
     println!("\n# The DNS Service cannot be deleted, even by an administrator.");
     show("delete service kube-dns").denied("service-deletion");
@@ -50,4 +52,14 @@ fn main() {
     println!("\n# A deletion that is meant carries an annotation, and passes with a warning.");
     show("annotate service kube-dns dnsguard.dev/allow=service-deletion").succeeded();
     show("delete service kube-dns").warned("service-deletion");
+
+    println!("\n# It was a mistake, and DNS is down. The audit says why, and what was changed last.");
+    support::eventually("the deletion is on record", || {
+        cluster.dnsguard("history").text().contains("service-deletion (annotated)")
+    });
+    assert_eq!(dnsguard("audit").code, 1);
+
+    println!("\n# One more command brings the Service back, at the address that pods know.");
+    dnsguard("undo --yes").succeeded();
+    assert!(show("get service kube-dns").text().contains("10.96.0.10"));
 }

@@ -9,6 +9,7 @@ mod cert_manager;
 mod certificates;
 mod chart;
 mod faults;
+mod history;
 mod install;
 mod installers;
 mod monitoring;

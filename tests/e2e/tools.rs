@@ -136,7 +136,8 @@ fn check_live_and_the_webhook_give_the_same_verdicts() {
         let check = cluster
             .dnsguard(&format!("check --live -o json --policy '{}' write.json", guard.policy_file.display()));
         let webhook = cluster.dry_run(&format!("{verb} --filename write.json"));
-        assert_eq!(verdict(&check), expect(expected), "{check}");
+        // Only `check` warns of an annotation in a manifest.
+        assert_eq!(&verdict(&check) - &expect("warning:leftover-annotation"), expect(expected), "{check}");
         assert_eq!(check.code, i32::from(!webhook.ok), "{check}\n{webhook}");
         assert_eq!(verdict_of_webhook(&webhook), expect(expected), "{webhook}");
     }
@@ -176,7 +177,7 @@ fn check_live_judges_the_set_as_one_write_and_only_for_what_it_brings_in() {
 
     let second = with(workload("Deployment", "two", "kube-dns"), json!({"metadata": {"namespace": null}}));
     let bystander = with(account, allow("second-provider"));
-    assert_eq!(check(&[&second, &bystander]), expect("error:second-provider"));
+    assert_eq!(check(&[&second, &bystander]), expect("error:second-provider warning:leftover-annotation"));
     cluster.apply(&second).succeeded();
     assert_eq!(check(&[&second]), expect(""));
 }

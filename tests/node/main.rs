@@ -4,6 +4,7 @@
 
 mod node;
 mod pressure;
+mod recovery;
 #[path = "../support/mod.rs"]
 mod support;
 mod truth;
@@ -16,7 +17,7 @@ use support::{CHART, Guard, eventually};
 const GUARD_PODS: &str = "/api/v1/namespaces/dnsguard/pods";
 const LEAST_CALLS: u64 = 2_000;
 
-/// One test, since a node takes long to start and the last step breaks it.
+/// One test, since a node takes long to start and the last step fills it.
 #[test]
 fn the_image_guards_real_dns_on_a_real_node() {
     let node = Node::start(&["dnsguard"], "");
@@ -30,8 +31,8 @@ fn the_image_guards_real_dns_on_a_real_node() {
     eventually("the guard is reached", || node.api.dry().delete(DNS_DEPLOYMENT).is_denied("no-provider"));
     dns_answers_while_destructive_writes_are_refused(&node);
     no_call_fails_or_goes_unjudged_during_a_rolling_restart(&node);
+    recovery::undo_brings_dns_back(&node);
     pressure::no_flood_reaches_the_memory_limit(&node);
-    dns_stops_when_one_write_is_let_through(&node);
 }
 
 fn install_guard(node: &Node) {
@@ -116,12 +117,4 @@ fn no_call_fails_or_goes_unjudged_during_a_rolling_restart(node: &Node) {
     }
     assert_eq!(api.webhook_calls().failed, before.failed, "the API server counted failed calls");
     println!("All {calls} admission calls were judged during {restarts} rolling restart(s) of the guard.");
-}
-
-fn dns_stops_when_one_write_is_let_through(node: &Node) {
-    assert!(dns_answers(node));
-    node.api.patch(DNS_SERVICE, &objects::allow("service-deletion")).succeeded();
-    node.api.delete(DNS_SERVICE).warned("service-deletion");
-    eventually("DNS has stopped", || (0..3).all(|_| !dns_answers(node)));
-    println!("DNS stopped answering once the Service's deletion was let through.");
 }

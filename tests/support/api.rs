@@ -119,6 +119,20 @@ impl Api {
         });
     }
 
+    /// Waits until history has its first copies of DNS. A change before that has nothing to be compared with.
+    #[track_caller]
+    pub fn wait_for_history(&self) {
+        wait_for("history has copies of the DNS objects", || {
+            let revisions = self.list("/apis/apps/v1/namespaces/dnsguard/controllerrevisions");
+            let records: String = revisions
+                .iter()
+                .filter_map(|it| it["metadata"]["annotations"]["dnsguard.dev/record"].as_str())
+                .collect();
+            let has = |kind: &&str| records.contains(&format!("\"{kind}\""));
+            ["Service", "Deployment", "ConfigMap"].iter().all(has).then_some(()).ok_or(records.clone())
+        });
+    }
+
     /// The API server's own count of the calls that it has made to webhooks.
     pub fn webhook_calls(&self) -> WebhookCalls {
         let page = self.get("/metrics").text();

@@ -19,20 +19,19 @@ pub struct Snapshot {
 
 impl Snapshot {
     pub fn take(etcd: SocketAddr) -> Self {
-        let [key, end] = ["/registry/", "/registry0"].map(|key| BASE64_STANDARD.encode(key));
-        let all = call(etcd, "range", &json!({"key": key, "range_end": end}));
-        let text = |field: &Value| field.as_str().unwrap().to_owned();
-        let entries = all["kvs"].as_array().unwrap().iter();
-        Self { etcd, values: entries.map(|entry| (text(&entry["key"]), text(&entry["value"]))).collect() }
+        Self { etcd, values: read(etcd, false) }
     }
 
     /// Looks again until nothing differs, since a write may have been under way.
     pub fn restore(&self) {
         eventually("etcd is as it was", || {
-            let now = Self::take(self.etcd).values;
-            let added = now.keys().filter(|key| !self.values.contains_key(*key));
+            // What was added goes unread, since the gateway sends no more than 4 MiB.
+            let keys = read(self.etcd, true);
+            let added: Vec<_> = keys.keys().filter(|key| !self.values.contains_key(*key)).collect();
+            let now = if added.is_empty() { &read(self.etcd, false) } else { &self.values };
             let changed = self.values.iter().filter(|(key, value)| now.get(*key) != Some(value));
             let operations: Vec<_> = added
+                .iter()
                 .map(|key| json!({"request_delete_range": {"key": key}}))
                 .chain(changed.map(|(key, value)| json!({"request_put": {"key": key, "value": value}})))
                 .collect();
@@ -42,6 +41,13 @@ impl Snapshot {
             operations.is_empty()
         });
     }
+}
+
+fn read(etcd: SocketAddr, keys_only: bool) -> BTreeMap<String, String> {
+    let [key, end] = ["/registry/", "/registry0"].map(|key| BASE64_STANDARD.encode(key));
+    let all = call(etcd, "range", &json!({"key": key, "range_end": end, "keys_only": keys_only}));
+    let text = |field: &Value| field.as_str().unwrap_or_default().to_owned();
+    all["kvs"].as_array().unwrap().iter().map(|entry| (text(&entry["key"]), text(&entry["value"]))).collect()
 }
 
 /// Through etcd's JSON gateway, in which keys and values are base64.

@@ -37,6 +37,6 @@ pub use guard::{CHART, Guard};
 pub use metrics::Metrics;
 pub use outcome::Outcome;
 pub use process::{DNSGUARD, Process, ROOT, command};
-pub use replica::Replica;
+pub use replica::{Replica, admin_get};
 pub use rustix::process::Signal;
 pub use wait::{eventually, wait_for};

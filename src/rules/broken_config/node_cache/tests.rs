@@ -52,10 +52,12 @@ fn a_command_line_that_stops_it_is_denied() {
 
 #[test]
 fn it_needs_the_hosts_network_unless_it_sets_up_no_interface() {
-    cached().tries(|it| it.cache(json!({}), json!({"hostNetwork": false}))).warned(ID).saying("hostNetwork");
+    let off_the_host = |it: &Cluster| it.cache(json!({"livenessProbe": null}), json!({"hostNetwork": false}));
+    cached().tries(off_the_host).warned(ID).saying("hostNetwork");
     cached().tries(|it| it.cache(json!({"securityContext": null}), json!({}))).warned(ID).saying("NET_ADMIN");
     let redirected = cached().step(|it| it.cache_with_args(&["-setupinterface=false"]));
-    redirected.tries(|it| it.cache(json!({"securityContext": null}), json!({"hostNetwork": false}))).quiet();
+    let unprivileged = json!({"securityContext": null, "livenessProbe": null});
+    redirected.tries(|it| it.cache(unprivileged.clone(), json!({"hostNetwork": false}))).quiet();
 }
 
 #[test]
