@@ -43,15 +43,31 @@ fn kubeadm_can_put_back_a_service_that_was_deleted_on_purpose() {
     cluster.api.delete(DNS_SERVICE).denied("service-deletion");
 }
 
-#[test]
-fn the_rke2_policy_lets_its_helm_job_uninstall_and_install_again() {
+fn with_coredns_chart(image: &str) -> Cluster {
     let cluster = Cluster::api_only();
     std::fs::create_dir_all(cluster.plane.path("dns/templates")).unwrap();
     cluster.write("dns/Chart.yaml", json!({"apiVersion": "v2", "name": "dns", "version": "1.0.0"}));
-    cluster.write(
-        "dns/templates/all.yaml",
-        objects::coredns_manifests("rancher/hardened-coredns:v1.12.1-build1"),
-    );
+    cluster.write("dns/templates/all.yaml", objects::coredns_manifests(image));
+    cluster
+}
+
+#[test]
+fn a_rollback_restores_a_release_whose_uninstall_was_denied() {
+    let cluster = with_coredns_chart("coredns/coredns:1.12.1");
+    cluster.run("helm", "install coredns ./dns").succeeded();
+    let _guard = Guard::install(&cluster, json!({}));
+    cluster.run("helm", "uninstall coredns").failed_with("failed to delete release");
+    assert!(cluster.run("helm", "history coredns").text().contains("uninstalling"));
+    cluster.run("helm", "upgrade coredns ./dns").failed_with("has no deployed releases");
+
+    cluster.run("helm", "rollback coredns 1").succeeded();
+    cluster.run("helm", "upgrade coredns ./dns").succeeded();
+    cluster.api.delete(DNS_SERVICE).denied("service-deletion");
+}
+
+#[test]
+fn the_rke2_policy_lets_its_helm_job_uninstall_and_install_again() {
+    let cluster = with_coredns_chart("rancher/hardened-coredns:v1.12.1-build1");
     let job =
         "--kube-as-user system:serviceaccount:kube-system:helm-rke2-coredns --kube-as-group system:masters";
     let install = || cluster.run("helm", &format!("install rke2-coredns ./dns {job}")).succeeded();

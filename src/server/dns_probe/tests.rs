@@ -53,8 +53,8 @@ async fn without_a_service_dns_is_down_wherever_the_service_was() {
 fn an_outage_has_one_event_and_a_blip_or_a_cluster_without_dns_has_none() {
     let events = |rounds: &str| {
         let mut outage = Outage::default();
-        let outcome = |round| if round == '+' { Ok(String::new()) } else { Err(failure()) };
-        rounds.chars().filter_map(|round| outage.follow(outcome(round), NOW)).count()
+        let follow = |round| outage.follow((round == '+').then(String::new).ok_or_else(failure), NOW);
+        rounds.chars().filter_map(follow).count()
     };
     assert_eq!(["+-----", "+-+-+", "-----", "+--+--"].map(events), [1, 0, 0, 2]);
 }
