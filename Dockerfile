@@ -12,6 +12,8 @@ FROM ${BASE}
 LABEL org.opencontainers.image.title="dnsguard" org.opencontainers.image.licenses="Apache-2.0"
 COPY LICENSE /LICENSE
 COPY --from=build /out/bin/dnsguard /dnsguard
+# By default glibc keeps large blocks that were freed, in every thread, so one flood's memory adds to the next's.
+ENV MALLOC_MMAP_THRESHOLD_=131072
 USER 65532:65532
 EXPOSE 10250 8080
 ENTRYPOINT ["/dnsguard"]

@@ -4,8 +4,7 @@ use serde_json::json;
 
 use crate::report::{Report, Target, Unit};
 use crate::support::floods::{MAX_MIB, OF_CALLERS, OF_WRITERS, Target as Flooded};
-use crate::support::objects::DNS_DEPLOYMENT;
-use crate::support::{Cluster, Guard, eventually};
+use crate::support::{Cluster, Guard};
 
 pub fn measure(only: &str, report: &mut Report) {
     for (name, flood) in OF_CALLERS.into_iter().chain(OF_WRITERS).filter(|(name, _)| name.contains(only)) {
@@ -13,8 +12,9 @@ pub fn measure(only: &str, report: &mut Report) {
         let guard = Guard::install(&cluster, json!({}));
         let replica = &guard.replicas[0];
         let at_rest = replica.peak_mib();
-        flood(&Flooded::replica(&cluster.api, replica));
-        eventually("it still judges", || cluster.api.dry().delete(DNS_DEPLOYMENT).is_denied("no-provider"));
+        let flooded = Flooded::replica(&cluster.api, replica);
+        flood(&flooded);
+        flooded.wait_until_it_judges();
         let flooded = replica.peak_mib();
         replica.restart();
         replica.wait_until_ready();

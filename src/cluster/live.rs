@@ -14,7 +14,7 @@ use crate::objects::{Key, Object, Store};
 /// For all reviews together. Each request under way holds a connection to the API server.
 const MAX_REQUESTS: usize = 24;
 /// For the objects of all reviews that wait, and for what they have read that memory lacks.
-const MAX_HELD: usize = 16 << 20;
+const MAX_HELD: usize = 8 << 20;
 
 #[derive(Debug, thiserror::Error)]
 pub enum ReadError {

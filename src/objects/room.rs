@@ -5,7 +5,7 @@ use foldhash::HashMap;
 use super::weight::MAX_OBJECT;
 use super::{Key, Kind, Object, Scope, Store, Text};
 
-const MAX_ALL: usize = 80 << 20;
+const MAX_ALL: usize = 48 << 20;
 /// Each kind has this much, however much the others take.
 const RESERVED: usize = 1 << 20;
 /// For a kind that anyone with a namespace can write: in one namespace that is not guarded, and in all of them.
@@ -119,6 +119,17 @@ mod tests {
         assert_eq!(kept.fill(&policy_of_1_mib(), |_| "kube-system".to_owned()), MAX_ALL >> 20);
         let ballast = json!({"data": {"ballast": "x".repeat(400 << 10)}});
         assert_eq!(kept.fill(&decode(&merged(named("ConfigMap", "c"), ballast)), |_| "a".to_owned()), 2);
+    }
+
+    #[test]
+    fn five_thousand_deployments_and_twenty_thousand_pods_of_daemon_sets_leave_room() {
+        let mut kept = Kept::default();
+        let pod = decode(&owned_by(workload("Pod", "pod", "app"), "DaemonSet", "agent"));
+        for object in [decode(&workload("Deployment", "app", "app")), pod] {
+            assert!((0..100).all(|n| kept.keeps(&object, "kube-system", &n.to_string())));
+        }
+        let taken = kept.0.taken_by(Kind::Deployment) * 50 + kept.0.taken_by(Kind::Pod) * 200;
+        assert!(taken < MAX_ALL * 3 / 4, "{taken}");
     }
 
     #[test]

@@ -176,9 +176,9 @@ impl Store {
         let is_shared = revision(object).is_some_and(|it| self.find(Term::Revision(it)).next().is_some());
         let spec = kept.pod().filter(|_| !is_shared).map_or(0, |pod| weight::of(&pod.spec));
         let index = hashes(object).count() * 2 * size_of::<(u64, ByKey)>();
-        Arc::unwrap_or_clone(kept).edited(|pod: &mut Pod| pod.spec = Arc::clone(&NO_SPEC)).weight()
-            + spec
-            + index
+        let placeholder = kept.pod().map_or(0, |_| weight::of(&*NO_SPEC));
+        let rest = Arc::unwrap_or_clone(kept).edited(|pod: &mut Pod| pod.spec = Arc::clone(&NO_SPEC));
+        rest.weight().saturating_sub(placeholder) + spec + index
     }
 
     pub fn get(&self, key: &Key) -> Option<&Object> {

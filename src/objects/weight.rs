@@ -27,20 +27,43 @@ pub(super) fn charge(bytes: usize) -> bool {
     METER.get().is_none_or(|taken| taken <= MAX_OBJECT)
 }
 
-/// Roughly the bytes that `value` takes, and seldom less. Its `Debug` form has all its text, and a comma for each
-/// field and item. Past [`MAX_OBJECT`] the count stops.
+/// Roughly the bytes that `value` takes. Its `Debug` form has all its text, and a comma for each field and item.
+/// The fields' names do not count. Past [`MAX_OBJECT`] the count stops.
 pub(super) fn of(value: &dyn Debug) -> usize {
-    const SLOT: usize = 16;
-    struct Scales(usize);
+    const SLOT: usize = 24;
+    #[derive(Default)]
+    struct Counter {
+        total: usize,
+        /// The length of the last piece, if that could be a field's name.
+        name: usize,
+    }
 
-    impl Write for Scales {
+    impl Write for Counter {
         fn write_str(&mut self, text: &str) -> fmt::Result {
-            self.0 += text.len() + SLOT * text.bytes().filter(|byte| *byte == b',').count();
-            if self.0 > MAX_OBJECT { Err(fmt::Error) } else { Ok(()) }
+            self.total = match text {
+                ": " if self.name > 1 => self.total - self.name,
+                ", " => self.total + SLOT,
+                _ => self.total + text.len(),
+            };
+            self.name = if text.starts_with(char::is_lowercase) { text.len() } else { 0 };
+            if self.total > MAX_OBJECT { Err(fmt::Error) } else { Ok(()) }
         }
     }
 
-    let mut scales = Scales(0);
-    write!(scales, "{value:?}").ok();
-    scales.0
+    let mut counter = Counter::default();
+    write!(counter, "{value:?}").ok();
+    counter.total
+}
+
+#[cfg(test)]
+mod tests {
+    use super::of;
+
+    #[test]
+    fn text_counts_whatever_punctuation_it_has() {
+        for unit in ["x", ": ", ", ", "xx\n: \n", "\n: "] {
+            let text = unit.repeat(1000);
+            assert!((text.len()..2 * text.len()).contains(&of(&text)), "{unit:?}: {}", of(&text));
+        }
+    }
 }

@@ -55,7 +55,8 @@ fn check(context: &Context<'_>, findings: &mut Vec<Finding>) {
     for namespace in namespaces_concerned(context).into_iter().filter(is_known) {
         for (service, addresses) in services.iter().filter(|(it, _)| it.key.namespace == namespace) {
             check_ingress(context, service, addresses, findings);
-            fenced(service).for_each(|provider| check_egress(context, service, provider, findings));
+            subject_to_policies(service)
+                .for_each(|provider| check_egress(context, service, provider, findings));
         }
         // Where queries go to a cache, to let them through to the DNS pods would mend nothing.
         let on_the_way_to_the_cache = node_cache::check(context, namespace);
@@ -99,20 +100,20 @@ fn protocols_where(is_blocked: impl Fn(Protocol) -> bool) -> Vec<Protocol> {
 }
 
 /// The providers to which policies apply. Each is compared with every policy, so of a crowd only the first are.
-fn fenced<'a>(service: &'a DnsService<'a>) -> impl Iterator<Item = &'a Provider<'a>> {
+fn subject_to_policies<'a>(service: &'a DnsService<'a>) -> impl Iterator<Item = &'a Provider<'a>> {
     service.running().filter(|provider| !provider.next.spec.host_network).take(8)
 }
 
 /// A provider, the policies around it, and for each protocol the namespaces that they keep from it.
-type Fence<'a> = (&'a Provider<'a>, Isolation<'a>, [(Protocol, Option<BTreeSet<&'a str>>); 2]);
+type Ingress<'a> = (&'a Provider<'a>, Isolation<'a>, [(Protocol, Option<BTreeSet<&'a str>>); 2]);
 
-fn fences<'a>(
+fn ingress_of<'a>(
     context: &Context<'a>,
     service: &'a DnsService<'a>,
     addresses: &Addresses<'_>,
-) -> Vec<Fence<'a>> {
+) -> Vec<Ingress<'a>> {
     let home = service.key.namespace.as_str();
-    let fence = |provider: &'a Provider<'a>| {
+    let ingress = |provider: &'a Provider<'a>| {
         let isolation =
             Isolation::around(context, home, Direction::Ingress, |it| it.matches(provider.next.labels))?;
         let kept_out = |protocol| match Destination::of(service, Some(provider), protocol) {
@@ -124,7 +125,7 @@ fn fences<'a>(
         let kept_out = [Protocol::Udp, Protocol::Tcp].map(|protocol| (protocol, kept_out(protocol)));
         Some((provider, isolation, kept_out))
     };
-    fenced(service).filter_map(fence).collect()
+    subject_to_policies(service).filter_map(ingress).collect()
 }
 
 /// Thousands of namespaces may be shut out, and all would read alike. One that was not before stands for them.
@@ -134,11 +135,11 @@ fn check_ingress<'a>(
     addresses: &Addresses<'_>,
     findings: &mut Vec<Finding>,
 ) {
-    let are = fences(context, service, addresses);
+    let are = ingress_of(context, service, addresses);
     let were = LazyCell::new(|| {
         let before = context.before.map(|path| Context { path, before: None, ..*context })?;
         let former = before.path.services.iter().find(|it| it.key == service.key)?;
-        Some(fences(&before, former, &Addresses::of(&before, former)))
+        Some(ingress_of(&before, former, &Addresses::of(&before, former)))
     });
     let was_out = |protocol, namespace: &str| {
         let mut sets = were.iter().flatten().flat_map(|(.., sets)| sets).filter(|(its, _)| *its == protocol);

@@ -68,13 +68,13 @@ fn past_a_hundred_live_reads_the_rest_are_judged_from_memory_and_all_share_24_co
 }
 
 #[test]
-fn heavy_reviews_read_live_side_by_side_until_they_hold_16_mib() {
+fn heavy_reviews_read_live_side_by_side_until_they_hold_8_mib() {
     let cluster = Cluster::with_dns_objects();
     let guard = Guard::install(&cluster, json!({}));
     let ballast = json!({"spec": {"template": {"spec": {"schedulerName": "x".repeat(1 << 20)}}}});
     let second = review(Value::Null, with(workload("Deployment", "second", "kube-dns"), ballast));
-    let (warnings, _) = all_at_once(&cluster, &guard, &vec![second; 20]);
-    let crowded_out = warnings.iter().filter(|it| it.contains("hold 16 MiB")).count();
+    let (warnings, _) = all_at_once(&cluster, &guard, &vec![second; 12]);
+    let crowded_out = warnings.iter().filter(|it| it.contains("hold 8 MiB")).count();
     assert!((1..=5).contains(&crowded_out), "{warnings:#?}");
 }
 

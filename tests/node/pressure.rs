@@ -8,7 +8,6 @@ use crate::GUARD_PODS;
 use crate::node::Node;
 use crate::support::floods::{OF_CALLERS, OF_WRITERS, Target};
 use crate::support::https::Client;
-use crate::support::objects::DNS_DEPLOYMENT;
 use crate::support::{Guard, eventually, usage};
 
 const LIMIT: usize = 192 << 20;
@@ -21,18 +20,19 @@ pub fn no_flood_reaches_the_memory_limit(node: &Node) {
     // The second time, the callers meet a state that is as large as it can be.
     for (name, flood) in [&OF_CALLERS[..], &OF_WRITERS, &OF_CALLERS].concat() {
         flood(&target);
+        target.wait_until_it_judges();
         println!("After {name}, the peak is {:.0} MiB.", peak_mib(node));
     }
 
     node.run("kubectl", "--namespace dnsguard rollout restart deployment dnsguard").succeeded();
     node.api.wait_for_rollout(Guard::DEPLOYMENT);
     eventually("the old pods are gone", || node.api.list(GUARD_PODS).len() == 2);
+    target.wait_until_it_judges();
     println!("In fresh pods it is {:.0} MiB.", peak_mib(node));
 }
 
-/// Of the larger pod, once it is clear that both are under the limit, were never killed, and still judge.
+/// Of the larger pod, once it is clear that both are under the limit and were never killed.
 fn peak_mib(node: &Node) -> f64 {
-    eventually("it still judges", || node.api.dry().delete(DNS_DEPLOYMENT).is_denied("no-provider"));
     let peak = |pod: Value| {
         let container = &pod["status"]["containerStatuses"][0];
         assert_eq!(container["restartCount"], 0, "{container}");

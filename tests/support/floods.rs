@@ -58,6 +58,14 @@ impl<'a> Target<'a> {
         assert!(answered > 0, "no review of the flood was judged");
     }
 
+    /// With a Corefile: once workloads are left out, any of them could be another provider.
+    pub fn wait_until_it_judges(&self) {
+        let misspelt = json!({"data": {"Corefile": ".:53 {\n  kubernets\n}"}});
+        eventually("it still judges", || {
+            self.api.dry().patch(DNS_CONFIG, &misspelt).is_denied("broken-config")
+        });
+    }
+
     pub fn left_out(&self, kind: &str) -> f64 {
         Metrics(admin_get(self.admin, "/metrics").output).sum("dnsguard_objects_left_out", &[("kind", kind)])
     }
@@ -189,6 +197,6 @@ fn large_limits(target: &Target) {
 fn large_workloads(target: &Target) {
     let container = json!({"name": "app", "image": "example.test/app:1", "args": ["x".repeat(MIB)]});
     let spec = json!({"spec": {"replicas": 0, "template": {"spec": {"containers": [container]}}}});
-    target.store((0..80).map(|n| with(workload("ReplicaSet", &format!("large-{n}"), "app"), spec.clone())));
+    target.store((0..60).map(|n| with(workload("ReplicaSet", &format!("large-{n}"), "app"), spec.clone())));
     eventually("some are left out", || target.left_out("ReplicaSet") > 0.0);
 }

@@ -17,7 +17,7 @@ use tokio::time::{sleep, timeout};
 /// What each connection may hold without a reservation.
 const SMALL: usize = 64 << 10;
 /// What all larger bodies may hold together. Judging them takes about as much again.
-const BUDGET: usize = 24 << 20;
+const BUDGET: usize = 20 << 20;
 /// glibc keeps freed blocks of up to 32 MiB, for each thread, and hands larger ones straight back to the
 /// kernel. Only the pages that are written count as memory.
 const LARGE_CAPACITY: usize = 33 << 20;

@@ -20,7 +20,7 @@ use crate::policy::Policy;
 use crate::text::shorten;
 
 /// For the reviews that wait for their write, and as much again for the writes that wait to be recorded.
-const MAX_BYTES: usize = 8 << 20;
+const MAX_BYTES: usize = 4 << 20;
 const MAX_WAITING: usize = 256;
 /// The API server gives a request a minute.
 const REVIEW_LIFETIME: Duration = Duration::from_secs(60);
@@ -259,7 +259,7 @@ mod tests {
                 policy: &cluster.policy,
             });
         }
-        assert_eq!((witness.admitted.lock().len(), witness.sightings.lock().len()), (7, 8));
+        assert_eq!((witness.admitted.lock().len(), witness.sightings.lock().len()), (3, 4));
         assert!(witness.has_missed.load(Ordering::Relaxed));
         assert_eq!(witness.take_review(key, |_| true).unwrap().user.len(), MAX_USER);
     }
