@@ -35,7 +35,13 @@ impl Review {
     }
 }
 
-pub fn from_a_real_cluster() -> [Review; 3] {
+pub struct Recording {
+    pub reviews: [Review; 3],
+    /// The objects of the healthy cluster in which the writes were made.
+    pub state: String,
+}
+
+pub fn from_a_real_cluster() -> Recording {
     eprintln!("Recording reviews from a real API server");
     let cluster = Cluster::with_dns();
     let api = &cluster.api;
@@ -56,10 +62,12 @@ pub fn from_a_real_cluster() -> [Review; 3] {
             json!("256Mi");
     };
     let update = catch("Deployment", &|| drop(api.edit(DNS_DEPLOYMENT, more_memory)));
+    let kinds = "services,deployments,replicasets,pods,configmaps,serviceaccounts,clusterroles,clusterrolebindings,namespaces,nodes";
+    let state = cluster.kubectl(&format!("get {kinds} --all-namespaces --output json")).text();
     // Its ReplicaSet makes another.
     let pod = with(api.list(DNS_PODS).remove(0), json!({"apiVersion": "v1", "kind": "Pod"}));
     let creation = catch("Pod", &|| drop(api.delete(&path(&pod))));
-    [
+    let reviews = [
         Review::new("Service DELETE", "/validate", deletion, |_, answer| {
             answer.is_denied("service-deletion")
         }),
@@ -67,7 +75,8 @@ pub fn from_a_real_cluster() -> [Review; 3] {
         Review::new("Deployment UPDATE", "/validate", update, |review, answer| {
             answer.verdict() == json!({"uid": review.uid, "allowed": true})
         }),
-    ]
+    ];
+    Recording { reviews, state }
 }
 
 /// Registers a webhook that records each review and refuses it, so that nothing is stored.

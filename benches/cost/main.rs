@@ -85,7 +85,7 @@ fn main() -> ExitCode {
     for part in args.parts {
         match part {
             Part::Reviews => reviews::measure(&captured, args.rounds.get(), &mut report),
-            Part::Scale => scale::measure(&captured, args.rounds.get(), &mut report),
+            Part::Scale => scale::measure(&captured.reviews, args.rounds.get(), &mut report),
             Part::Growth => growth::measure(&args.only, args.rounds.get(), &mut report),
             Part::Check => growth::check::measure(args.rounds.get(), &mut report),
             Part::Floods => floods::measure(&args.only, &mut report),

@@ -1,6 +1,6 @@
 //! CPU, latency and memory for the three reviews, beside OPA and the floor.
 
-use crate::capture::Review;
+use crate::capture::Recording;
 use crate::load::{Server, on_server_core};
 use crate::offline::Offline;
 use crate::opa;
@@ -9,12 +9,9 @@ use crate::steal::least_disturbed;
 use crate::support::https::{Client, write_certificate};
 use crate::support::{Cluster, Process};
 
-pub fn measure(reviews: &[Review; 3], rounds: usize, report: &mut Report) {
+pub fn measure(Recording { reviews, state }: &Recording, rounds: usize, report: &mut Report) {
     let cluster = Cluster::with_dns_objects();
-    let kinds =
-        "services,deployments,configmaps,serviceaccounts,clusterroles,clusterrolebindings,namespaces,nodes";
-    let state = cluster.kubectl(&format!("get {kinds} --all-namespaces --output json")).text();
-    let guard = on_server_core(|| Offline::start(state));
+    let guard = on_server_core(|| Offline::start(state.clone()));
     let authority = write_certificate(&cluster.plane.path("tls"));
     let (opa_address, floor_address) = (cluster.plane.free_address(), cluster.plane.free_address());
     let opa = on_server_core(|| opa::start(&cluster, opa_address));
