@@ -25,6 +25,7 @@ mod grammar;
 mod imports;
 mod input;
 mod lexer;
+mod memo;
 mod parser;
 mod plugins;
 mod quoted;
@@ -44,12 +45,13 @@ pub use container::{Container, Lookup, resolve_path};
 use fault::Faults;
 pub use fault::{Certainty, Fault, Topic};
 pub use input::Input;
+pub use memo::check_again;
 pub use quoted::Quoted;
 pub use release::Release;
 pub use serving::{Cluster, Probe};
 pub use spelling::{did_you_mean, nearest};
 
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct Report {
     /// Those that stop the file loading come first, in the order of the text. No two have one cause.
     pub faults: Vec<Fault>,

@@ -68,7 +68,8 @@ pub fn misspelling(container: &Container) -> Option<String> {
         return Some("Write it as REGISTRY/PATH:TAG, with a path in lower case.".to_owned());
     }
     let is_near = |official: &str| {
-        written.len().abs_diff(official.len()) <= 1 && strsim::osa_distance(official, written) <= 1
+        written == official
+            || (written.len().abs_diff(official.len()) <= 1 && strsim::osa_distance(official, written) <= 1)
     };
     let (official, prefix) = OFFICIAL.iter().find(|(official, _)| is_near(official))?;
     let release = Release::starting(tag).map_or_else(|| "X.Y.Z".to_owned(), |release| release.to_string());

@@ -58,12 +58,22 @@ pub fn between(were: &[Finding], are: Vec<Finding>, circumstances: Circumstances
             new
         }
     };
-    let (new, kept): (Vec<_>, _) =
-        are.into_iter().partition(|it| before.get(&it.identity()).is_none_or(|old| *old < it.severity));
+    let (new, kept): (Vec<_>, _) = are.into_iter().partition(|it| is_new(&before, it));
     Difference { new: new.into_iter().map(settle).collect(), kept }
 }
 
-fn gravest(findings: &[Finding]) -> HashMap<(&str, &Key, &str), Severity> {
+pub fn has_new(were: &[Finding], are: &[Finding]) -> bool {
+    let before = gravest(were);
+    are.iter().any(|it| is_new(&before, it))
+}
+
+type Gravest<'a> = HashMap<(&'a str, &'a Key, &'a str), Severity>;
+
+fn is_new(before: &Gravest<'_>, finding: &Finding) -> bool {
+    before.get(&finding.identity()).is_none_or(|old| *old < finding.severity)
+}
+
+fn gravest(findings: &[Finding]) -> Gravest<'_> {
     let mut gravest = HashMap::default();
     for finding in findings {
         let severity = gravest.entry(finding.identity()).or_insert(finding.severity);

@@ -37,7 +37,8 @@ impl<'a> Request<'a> {
 
 /// Every fault in `store`. The override counts on a fault's subject, and on the object where it lies.
 pub fn standing(store: &Store, policy: &Policy, source: Source, now: Timestamp) -> Vec<(Finding, Ruling)> {
-    let findings = check(&Context { path: &DnsPath::new(store, policy), source, writes: &[], before: None });
+    let path = &DnsPath::new(store, policy);
+    let findings = check(&Context { path, source, writes: &[], before: None }, |_| true);
     let may_be_elsewhere =
         |it: &Finding| source == Source::Manifests && matches!(it.basis, Basis::Absence | Basis::Dependency);
     let findings =
@@ -109,9 +110,11 @@ pub fn mutate(store: &Store, policy: &Policy, request: &Request<'_>) -> Verdict 
     Verdict { rulings: vec![(finding, ruling)], patch, ..Verdict::default() }
 }
 
-fn check(context: &Context<'_>) -> Vec<Finding> {
+fn check(context: &Context<'_>, is_wanted: impl Fn(&str) -> bool) -> Vec<Finding> {
     let mut findings = Vec::new();
-    for rule in RULES.iter().filter(|rule| context.policy.mode(rule.id) != Mode::Disabled) {
+    for rule in
+        RULES.iter().filter(|rule| is_wanted(rule.id) && context.policy.mode(rule.id) != Mode::Disabled)
+    {
         (rule.check)(context, &mut findings);
     }
     findings
@@ -159,12 +162,18 @@ fn judge(store: &Store, policy: &Policy, writes: &[Write], is_part_of_a_set: boo
         return Judged::default();
     }
     let context = Context { path: &after, source: Source::Cluster, writes, before: Some(&before) };
-    let are = check(&context);
+    let are = check(&context, |_| true);
     // Nearly always nothing is found, and then what was there before does not matter.
     if are.is_empty() {
         return Judged { changes_path, ..Judged::default() };
     }
-    let were = check(&Context { path: &before, before: None, ..context });
+    let earlier = Context { path: &before, before: None, ..context };
+    let has_found = |rule: &str| are.iter().any(|it| it.rule == rule);
+    let mut were = check(&earlier, has_found);
+    // The other rules' faults bear only on who is to blame for a new one.
+    if difference::has_new(&were, &are) {
+        were.extend(check(&earlier, |rule| !has_found(rule)));
+    }
     let existed = |owner: &Key| {
         (!owner.kind.is_workload() && old_store.get(owner).is_some())
             || before.providers().any(|it| it.identity == *owner)

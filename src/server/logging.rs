@@ -1,5 +1,6 @@
 //! The server's log. A thread of its own writes it, so that a full pipe or a slow disk never holds up a review.
 
+use std::borrow::Cow;
 use std::io::{self, Write};
 use std::sync::{OnceLock, mpsc};
 use std::time::Duration;
@@ -63,7 +64,8 @@ impl<S: Subscriber + for<'a> LookupSpan<'a>> FormatEvent<S, DefaultFields> for L
         mut out: Writer,
         event: &Event,
     ) -> fmt::Result {
-        let (format, mut line) = (tracing_subscriber::fmt::format().with_target(false), String::new());
+        let format = tracing_subscriber::fmt::format().with_target(false);
+        let mut line = String::with_capacity(768);
         match self {
             Self::Json => {
                 let json = format.json().flatten_event(true).with_current_span(false).with_span_list(false);
@@ -79,12 +81,12 @@ impl<S: Subscriber + for<'a> LookupSpan<'a>> FormatEvent<S, DefaultFields> for L
 }
 
 /// A line that is too long keeps every field, and has its longest texts cut.
-fn json_line(json: &str) -> String {
+fn json_line(json: &str) -> Cow<'_, str> {
     if json.len() <= MAX_LINE_BYTES
         && let line = printable_json(json)
         && line.len() <= MAX_LINE_BYTES
     {
-        return line.into_owned();
+        return line;
     }
     let mut fields: Map<String, Value> = serde_json::from_str(json).unwrap_or_default();
     let mut limit = MAX_LINE_BYTES;
@@ -97,7 +99,7 @@ fn json_line(json: &str) -> String {
         }
         let line = printable_json(&serde_json::to_string(&fields).unwrap_or_default()).into_owned();
         if line.len() <= MAX_LINE_BYTES || limit == 0 {
-            return line;
+            return line.into();
         }
     }
 }

@@ -5,6 +5,7 @@ mod cache;
 mod grammar;
 mod harm;
 mod loading;
+mod memo;
 mod messages;
 mod serving;
 

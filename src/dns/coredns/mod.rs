@@ -78,7 +78,7 @@ impl CoreDns {
             let Lookup::File(text) = found else { return None };
             let build = Build::new(release, &around.policy.coredns.extra_plugins);
             let input = Input { path, text, build, default_port: default_port(container), container: &files };
-            Some(corefile::check(&input, Some(&expectations(around, pod, container, &files))))
+            Some(corefile::check_again(&input, &expectations(around, pod, container, &files)))
         });
         Some(Self {
             container: index,

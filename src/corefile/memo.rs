@@ -1,0 +1,104 @@
+//! Nearly every write leaves the Corefile as it was, and reading it is the largest part of a review. So each thread
+//! keeps its last faultless report, with all that the checker asked of the container on the way to it.
+
+use std::cell::{Cell, RefCell};
+use std::hash::{BuildHasher, Hash, RandomState};
+use std::sync::LazyLock;
+
+use super::{Cluster, Container, Input, Lookup, Report, check};
+
+/// Of text in a memo, where each string counts for some more than its length.
+const MAX_BYTES: usize = 64 << 10;
+const STRING_OVERHEAD: usize = 64;
+
+/// SipHash with a secret key, so that nobody can write a broken Corefile which passes for the last good one.
+static HASHER: LazyLock<RandomState> = LazyLock::new(RandomState::new);
+
+thread_local! {
+    static LAST: RefCell<Option<Memo>> = const { RefCell::new(None) };
+}
+
+struct Memo {
+    input: u64,
+    /// Each with the hash of its answer, in the order in which they were asked.
+    questions: Vec<(Question, String, u64)>,
+    report: Report,
+}
+
+#[derive(Clone, Copy)]
+enum Question {
+    Entry,
+    List,
+    Variable,
+}
+
+/// The same as [`check`].
+pub fn check_again(input: &Input, cluster: &Cluster) -> Report {
+    let Input { path, text, build, default_port, container } = *input;
+    let hash = HASHER.hash_one((path, text, build, default_port, container.working_directory(), cluster));
+    // It stops at the first answer that differs, so it asks nothing that the checker would not.
+    let holds = |memo: &&Memo| {
+        let is_same = |(question, about, answer): &(Question, String, u64)| {
+            *answer
+                == match question {
+                    Question::Entry => HASHER.hash_one(container.entry(about)),
+                    Question::List => HASHER.hash_one(container.list(about)),
+                    Question::Variable => HASHER.hash_one(container.variable(about)),
+                }
+        };
+        memo.input == hash && memo.questions.iter().all(is_same) && !container.is_exhausted()
+    };
+    if let Some(report) = LAST.with_borrow(|last| Some(last.as_ref().filter(holds)?.report.clone())) {
+        return report;
+    }
+    let recorder = Recorder { container, questions: RefCell::default(), bytes: Cell::new(0) };
+    let report = check(&Input { container: &recorder, ..*input }, Some(cluster));
+    let forwards = report.forwards.iter().flat_map(|(zone, servers)| servers.iter().chain(Some(zone)));
+    let is_small = recorder.affords("") && forwards.chain(&report.domains).all(|it| recorder.affords(it));
+    if is_small && report.faults.is_empty() && !container.is_exhausted() {
+        LAST.set(Some(Memo { input: hash, questions: recorder.questions.take(), report: report.clone() }));
+    }
+    report
+}
+
+struct Recorder<'a> {
+    container: &'a dyn Container,
+    questions: RefCell<Vec<(Question, String, u64)>>,
+    bytes: Cell<usize>,
+}
+
+impl Recorder<'_> {
+    fn affords(&self, text: &str) -> bool {
+        self.bytes.set(self.bytes.get() + text.len() + STRING_OVERHEAD);
+        self.bytes.get() <= MAX_BYTES
+    }
+
+    fn record<T: Hash>(&self, question: Question, about: &str, answer: T) -> T {
+        if self.affords(about) {
+            self.questions.borrow_mut().push((question, about.to_owned(), HASHER.hash_one(&answer)));
+        }
+        answer
+    }
+}
+
+impl Container for Recorder<'_> {
+    fn entry(&self, path: &str) -> Lookup<'_> {
+        self.record(Question::Entry, path, self.container.entry(path))
+    }
+
+    fn list(&self, directory: &str) -> Option<Vec<&str>> {
+        self.record(Question::List, directory, self.container.list(directory))
+    }
+
+    fn variable(&self, name: &str) -> Option<&str> {
+        self.record(Question::Variable, name, self.container.variable(name))
+    }
+
+    fn is_exhausted(&self) -> bool {
+        self.container.is_exhausted()
+    }
+
+    fn working_directory(&self) -> &str {
+        self.container.working_directory()
+    }
+}
