@@ -7,8 +7,8 @@ use std::sync::LazyLock;
 
 use super::{Cluster, Container, Input, Lookup, Report, check};
 
-/// Of text in a memo, where each string counts for some more than its length.
-const MAX_BYTES: usize = 64 << 10;
+/// Of the Corefile and the memo together, where each string counts for some more than its length.
+const MAX_BYTES: usize = 16 << 10;
 const STRING_OVERHEAD: usize = 64;
 
 /// SipHash with a secret key, so that nobody can write a broken Corefile which passes for the last good one.
@@ -54,7 +54,7 @@ pub fn check_again(input: &Input, cluster: &Cluster) -> Report {
     let recorder = Recorder { container, questions: RefCell::default(), bytes: Cell::new(0) };
     let report = check(&Input { container: &recorder, ..*input }, Some(cluster));
     let forwards = report.forwards.iter().flat_map(|(zone, servers)| servers.iter().chain(Some(zone)));
-    let is_small = recorder.affords("") && forwards.chain(&report.domains).all(|it| recorder.affords(it));
+    let is_small = recorder.affords(text) && forwards.chain(&report.domains).all(|it| recorder.affords(it));
     if is_small && report.faults.is_empty() && !container.is_exhausted() {
         LAST.set(Some(Memo { input: hash, questions: recorder.questions.take(), report: report.clone() }));
     }

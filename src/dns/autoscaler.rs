@@ -1,6 +1,9 @@
 //! What sets a provider's replicas: cluster-proportional-autoscaler, or a HorizontalPodAutoscaler.
 
 use std::borrow::Cow;
+use std::cell::LazyCell;
+
+use foldhash::HashSet;
 
 use super::flags;
 use super::service::DnsService;
@@ -8,7 +11,6 @@ use crate::objects::horizontal_pod_autoscaler::HorizontalPodAutoscaler;
 use crate::objects::pod_spec::Container;
 use crate::objects::program::Program;
 use crate::objects::{Key, Kind, Object, Store};
-use crate::policy::Policy;
 
 /// More than any real list.
 const MAX_TARGETS: usize = 16;
@@ -47,12 +49,13 @@ impl<'a> Autoscaler<'a> {
     }
 
     /// Others scale other add-ons. Once the target is wrong, only a name tells which this is.
-    fn is_for_dns(&self, store: &Store, services: &[DnsService<'_>]) -> bool {
+    pub(super) fn is_for_dns(&self, store: &Store, services: &[DnsService<'_>]) -> bool {
         let names_dns = self.target.to_ascii_lowercase().contains("dns");
         let is_named_for_dns = self.object.key.name.contains("dns");
         match self.targets.iter().any(|key| store.get(key).is_some()) {
             true => {
-                self.targets.iter().any(|key| is_provider(services, key)) || (is_named_for_dns && !names_dns)
+                provider_keys(services).any(|key| self.targets.contains(key))
+                    || (is_named_for_dns && !names_dns)
             }
             false => is_named_for_dns || names_dns,
         }
@@ -71,17 +74,8 @@ fn scalable(target: &str, namespace: &str) -> Option<Key> {
         .map(|it| Key::new(it, namespace, name))
 }
 
-fn is_provider(services: &[DnsService<'_>], key: &Key) -> bool {
-    services.iter().flat_map(|service| &service.providers).any(|provider| provider.object.key == *key)
-}
-
-pub(super) fn proportional<'a>(
-    store: &'a Store,
-    policy: &Policy,
-    services: &[DnsService<'_>],
-) -> Vec<Autoscaler<'a>> {
-    let guarded = store.running(Program::Autoscaler).filter(|object| policy.guards(&object.key.namespace));
-    guarded.filter_map(Autoscaler::of).filter(|it| it.is_for_dns(store, services)).collect()
+fn provider_keys<'s>(services: &'s [DnsService<'_>]) -> impl Iterator<Item = &'s Key> {
+    services.iter().flat_map(|service| &service.providers).map(|provider| &provider.object.key)
 }
 
 /// Each HorizontalPodAutoscaler of a provider, and that provider's key.
@@ -89,10 +83,11 @@ pub(super) fn horizontal<'a>(store: &'a Store, services: &[DnsService<'_>]) -> V
     let mut namespaces: Vec<_> = services.iter().map(|service| &service.key.namespace).collect();
     namespaces.dedup();
     let all = namespaces.into_iter().flat_map(|name| store.in_namespace(Kind::HorizontalPodAutoscaler, name));
+    let providers = LazyCell::new(|| provider_keys(services).collect::<HashSet<_>>());
     let with_target = |object: &'a Object| {
         let named = &object.facts::<HorizontalPodAutoscaler>()?.scale_target_ref;
         let target = Key::new(Kind::find("apps", &named.kind)?, &object.key.namespace, &named.name);
-        (!object.terminating && is_provider(services, &target)).then_some((object, target))
+        (!object.terminating && providers.contains(&target)).then_some((object, target))
     };
     all.filter_map(with_target).collect()
 }

@@ -12,6 +12,7 @@
 mod address;
 mod autoscaler;
 mod coredns;
+mod crowd;
 mod files;
 pub mod flags;
 mod given;
@@ -29,6 +30,7 @@ mod service;
 
 pub use address::is_link_local;
 pub use autoscaler::Autoscaler;
+pub use crowd::MAX_EXAMINED;
 pub use given::{KUBELET_CONFIG, USUAL_DOMAIN};
 pub use node_cache::NodeCache;
 pub use path::{DnsPath, Server};

@@ -1,10 +1,14 @@
 //! NodeLocal DNSCache: a DaemonSet that holds the pods' DNS address on every node, and forwards what it does not know.
 
+use std::cell::OnceCell;
 use std::net::IpAddr;
+
+use foldhash::HashSet;
 
 use super::coredns::{CacheFacts, Surroundings};
 use super::given::Given;
 use super::provider::Provider;
+use super::routes::Routes;
 use super::service::DnsService;
 use super::{flags, routes};
 use crate::objects::pod_spec::Container;
@@ -20,10 +24,17 @@ pub struct NodeCache<'a> {
     /// It stands where a Service would: its key is the DaemonSet's, and it has no spec.
     pub front: DnsService<'a>,
     pub container: &'a Container,
+    /// The addresses that it forwards to.
+    targets: OnceCell<HashSet<IpAddr>>,
 }
 
-pub(super) fn find<'a>(store: &'a Store, policy: &'a Policy, writes: &'a [Write]) -> Vec<NodeCache<'a>> {
-    let cache = |object: &'a Object| {
+impl<'a> NodeCache<'a> {
+    pub(super) fn of(
+        store: &'a Store,
+        policy: &'a Policy,
+        writes: &'a [Write],
+        object: &'a Object,
+    ) -> Option<Self> {
         let (template, namespace) = (object.as_provider()?, object.key.namespace.as_str());
         let container = template.spec.containers.iter().find(|it| Program::NodeCache.runs_in(it))?;
         let around = Surroundings { store, policy, namespace, service: None, is_auxiliary: false };
@@ -43,16 +54,9 @@ pub(super) fn find<'a>(store: &'a Store, policy: &'a Policy, writes: &'a [Write]
             providers,
             is_auxiliary: false,
         };
-        Some(NodeCache { front, container })
-    };
-    let candidates = store.running(Program::NodeCache);
-    candidates
-        .filter(|it| it.key.kind == Kind::DaemonSet && policy.guards(&it.key.namespace))
-        .filter_map(cache)
-        .collect()
-}
+        Some(Self { front, container, targets: OnceCell::new() })
+    }
 
-impl<'a> NodeCache<'a> {
     pub fn key(&self) -> &'a Key {
         self.front.key
     }
@@ -85,11 +89,11 @@ impl<'a> NodeCache<'a> {
 
     /// Whether it sends queries to this Service, by its name or by its address.
     pub fn forwards_to(&self, service: &Object) -> bool {
-        let is_target = |server: &String| {
-            let address = routes::address(server);
-            service.service().is_some_and(|spec| spec.addresses().any(|own| Some(own) == address))
-        };
+        let targets = self.targets.get_or_init(|| {
+            let routes = self.provider().next.routes();
+            routes.iter().flat_map(Routes::servers).filter_map(|it| routes::address(it)).collect()
+        });
         self.facts().is_some_and(|facts| facts.upstream.as_ref() == Some(&service.key))
-            || self.provider().next.routes().is_some_and(|routes| routes.servers().any(is_target))
+            || service.service().is_some_and(|spec| spec.addresses().any(|own| targets.contains(&own)))
     }
 }

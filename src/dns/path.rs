@@ -1,15 +1,19 @@
 //! The whole path.
 
-use std::cell::OnceCell;
+use std::cell::{Cell, OnceCell};
 use std::fmt;
 use std::ops::Deref;
 
+use foldhash::HashMap;
+
 use super::autoscaler::{self, Autoscaler};
+use super::crowd::{self, Examined};
 use super::given::{Given, USUAL_DOMAIN};
-use super::node_cache::{self, NodeCache};
+use super::node_cache::NodeCache;
 use super::provider::Provider;
 use super::revision::Revision;
 use super::service::{self, DnsService};
+use crate::objects::program::Program;
 use crate::objects::{Key, Kind, Labels, Object, Store, Write};
 use crate::policy::Policy;
 
@@ -18,7 +22,9 @@ pub struct DnsPath<'a> {
     pub policy: &'a Policy,
     pub services: Vec<DnsService<'a>>,
     pub caches: Vec<NodeCache<'a>>,
+    writes: &'a [Write],
     given: OnceCell<Given>,
+    is_thinned: Cell<bool>,
 }
 
 /// One revision of one provider behind one Service, or of a node cache.
@@ -37,20 +43,50 @@ impl<'a> DnsPath<'a> {
     /// The path before or after these writes. A Service that was a DNS Service before them is one in both.
     pub fn around(store: &'a Store, policy: &'a Policy, writes: &'a [Write]) -> Self {
         let mut path = Self::without_providers(store, policy, writes);
-        path.services.iter_mut().for_each(|service| service.find_providers(store, policy));
-        path.caches = node_cache::find(store, policy, writes);
+        path.services.iter_mut().for_each(|service| service.find_providers(store, policy, writes));
+        let candidates = store.running(Program::NodeCache).filter(|it| it.key.kind == Kind::DaemonSet);
+        let candidates = path.thinned(candidates.filter(|it| policy.guards(&it.key.namespace)));
+        path.caches = candidates.filter_map(|it| NodeCache::of(store, policy, writes, it)).collect();
         path
     }
 
     /// Only as far as the Services, for a question that their selectors settle.
     pub fn without_providers(store: &'a Store, policy: &'a Policy, writes: &'a [Write]) -> Self {
-        Self {
-            store,
-            policy,
-            services: service::find(store, policy, writes),
-            caches: Vec::new(),
-            given: OnceCell::new(),
+        let (services, caches, given, is_thinned) = Default::default();
+        let mut path = Self { store, policy, services, caches, writes, given, is_thinned };
+        path.services = service::of(policy, path.thinned(service::find(store, policy, writes)).collect());
+        path
+    }
+
+    fn thinned(&self, objects: impl IntoIterator<Item = &'a Object>) -> std::vec::IntoIter<&'a Object> {
+        let mut objects = Vec::from_iter(objects);
+        if crowd::thin(&mut objects, self.writes, |object| &object.key) {
+            self.is_thinned.set(true);
         }
+        objects.into_iter()
+    }
+
+    /// Or the old faults of a provider that moves up in a crowd would look new.
+    pub fn examine_no_more_than(&mut self, before: &DnsPath<'_>) {
+        if !before.is_crowded() {
+            return;
+        }
+        // Static pods share an identity.
+        let mut most = HashMap::default();
+        for provider in before.providers() {
+            let examined = most.entry(&provider.identity).or_insert(Examined::Nothing);
+            *examined = provider.examined.max(*examined);
+        }
+        for provider in self.services.iter_mut().flat_map(|service| &mut service.providers) {
+            if let Some(examined) = most.get(&provider.identity) {
+                provider.examined = provider.examined.min(*examined);
+            }
+        }
+    }
+
+    /// Whether some of it is not examined.
+    pub fn is_crowded(&self) -> bool {
+        self.is_thinned.get() || self.providers().any(|it| it.examined < Examined::EveryRevision)
     }
 
     /// The address and the domain that pods are given, as far as kubeadm's `kubelet-config` says.
@@ -84,15 +120,18 @@ impl<'a> DnsPath<'a> {
         let mut namespaces: Vec<_> = self.caches.iter().map(|cache| &cache.key().namespace).collect();
         namespaces.dedup();
         let all = namespaces.into_iter().flat_map(|name| self.store.in_namespace(Kind::Service, name));
-        all.filter(|object| !self.services.iter().any(|service| *service.key == object.key))
-            .filter(|object| self.caches.iter().any(|cache| cache.forwards_to(object)))
-            .filter_map(|object| DnsService::second_way(self.store, self.policy, object))
-            .collect()
+        let upstreams = all
+            .filter(|object| !self.services.iter().any(|service| *service.key == object.key))
+            .filter(|object| self.caches.iter().any(|cache| cache.forwards_to(object)));
+        let second_way = |object| DnsService::second_way(self.store, self.policy, self.writes, object);
+        self.thinned(upstreams).filter_map(second_way).collect()
     }
 
     /// The cluster-proportional-autoscalers that are meant for a provider.
     pub fn autoscalers(&self) -> Vec<Autoscaler<'a>> {
-        autoscaler::proportional(self.store, self.policy, &self.services)
+        let all = self.store.running(Program::Autoscaler);
+        let guarded = self.thinned(all.filter(|object| self.policy.guards(&object.key.namespace)));
+        guarded.filter_map(Autoscaler::of).filter(|it| it.is_for_dns(self.store, &self.services)).collect()
     }
 
     /// The HorizontalPodAutoscalers of providers, each with its target.
@@ -105,10 +144,11 @@ impl<'a> DnsPath<'a> {
         self.fronts().flat_map(|service| &service.providers)
     }
 
+    /// Those that are examined, which is all but in a crowd.
     pub fn servers(&self) -> impl Iterator<Item = Server<'_>> {
         self.fronts().flat_map(|service| {
             service.providers.iter().flat_map(move |provider| {
-                provider.revisions().map(move |revision| Server { service, provider, revision })
+                provider.examined_revisions().map(move |revision| Server { service, provider, revision })
             })
         })
     }

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::fmt;
 
 use super::coredns::Surroundings;
+use super::crowd::{Examined, MAX_EXAMINED};
 use super::revision::Revision;
 use crate::objects::node::Taint;
 use crate::objects::pod::Pod;
@@ -23,13 +24,15 @@ pub struct Provider<'a> {
     pub next: Revision<'a>,
     /// The other specs that its endpoints run.
     pub earlier: Vec<Revision<'a>>,
+    pub(super) examined: Examined,
 }
 
 impl<'a> Provider<'a> {
     fn new(around: Surroundings<'a>, object: &'a Object, template: Template<'a>, is_selected: bool) -> Self {
         let next = Revision::new(around, template.spec, template.labels, true);
         let identity = identity(around.store, object);
-        Self { identity, object, replicas: template.replicas, is_selected, next, earlier: Vec::new() }
+        let (earlier, examined) = (Vec::new(), Examined::EveryRevision);
+        Self { identity, object, replicas: template.replicas, is_selected, next, earlier, examined }
     }
 
     /// For a workload that is not found through a Service.
@@ -53,7 +56,7 @@ impl<'a> Provider<'a> {
     fn add_endpoint(&mut self, around: Surroundings<'a>, object: &'a Object, pod: &'a Pod) {
         let is_same = |it: &&mut Revision<'_>| std::ptr::eq(it.spec, &*pod.spec) || it.serves_like(&pod.spec);
         let next = Some(&mut self.next).filter(|_| self.is_selected);
-        match self.earlier.iter_mut().chain(next).find(is_same) {
+        match self.earlier.iter_mut().rev().take(MAX_EXAMINED).chain(next).find(is_same) {
             Some(revision) => revision.ready += 1,
             None => self.earlier.push_mut(Revision::new(around, &pod.spec, &object.labels, false)).ready = 1,
         }
@@ -66,6 +69,16 @@ impl<'a> Provider<'a> {
 
     pub fn revisions(&self) -> impl Iterator<Item = &Revision<'a>> {
         Some(&self.next).filter(|_| self.is_selected).into_iter().chain(&self.earlier)
+    }
+
+    pub fn is_examined(&self) -> bool {
+        self.examined > Examined::Nothing
+    }
+
+    pub fn examined_revisions(&self) -> impl Iterator<Item = &Revision<'a>> {
+        let needed =
+            |it: &Revision<'_>| if it.is_next { Examined::Template } else { Examined::EveryRevision };
+        self.revisions().take_while(move |it| self.examined >= needed(it))
     }
 
     /// How many of the Service's endpoints are its pods.

@@ -1,8 +1,10 @@
 //! The DNS Services.
 
+use std::cmp::Reverse;
 use std::sync::LazyLock;
 
 use super::coredns::Surroundings;
+use super::crowd::{self, Examined, MAX_EXAMINED};
 use super::provider::{self, Provider};
 use crate::objects::service::Service;
 use crate::objects::{Key, Labels, Object, Store, Write};
@@ -24,19 +26,25 @@ pub struct DnsService<'a> {
 
 impl<'a> DnsService<'a> {
     /// A Service that leads to DNS pods, though pods are not given its address.
-    pub(super) fn second_way(store: &'a Store, policy: &'a Policy, object: &'a Object) -> Option<Self> {
+    pub(super) fn second_way(
+        store: &'a Store,
+        policy: &'a Policy,
+        writes: &[Write],
+        object: &'a Object,
+    ) -> Option<Self> {
         let (key, spec) = (&object.key, object.service()?);
         let (selector, providers) = (&spec.selector, Vec::new());
         let mut service =
             Self { key, object: Some(object), spec: Some(spec), selector, providers, is_auxiliary: false };
-        service.find_providers(store, policy);
+        service.find_providers(store, policy, writes);
         Some(service)
     }
 
-    pub(super) fn find_providers(&mut self, store: &'a Store, policy: &'a Policy) {
+    pub(super) fn find_providers(&mut self, store: &'a Store, policy: &'a Policy, writes: &[Write]) {
         let (namespace, service, is_auxiliary) = (&self.key.namespace, self.spec, self.is_auxiliary);
         self.providers =
             provider::find(Surroundings { store, policy, namespace, service, is_auxiliary }, self.selector);
+        choose_examined(&mut self.providers, writes);
     }
 
     pub fn addresses(&self) -> impl Iterator<Item = std::net::IpAddr> {
@@ -45,6 +53,11 @@ impl<'a> DnsService<'a> {
 
     pub fn running(&self) -> impl Iterator<Item = &Provider<'a>> {
         self.providers.iter().filter(|provider| provider.is_running())
+    }
+
+    /// The running providers, or of a crowd the few that are examined.
+    pub fn examined(&self) -> impl Iterator<Item = &Provider<'a>> {
+        self.running().filter(|provider| provider.is_examined())
     }
 
     /// How many Ready pods it selects, leaving out those that are about to go.
@@ -64,16 +77,33 @@ impl<'a> DnsService<'a> {
     }
 }
 
-pub(super) fn find<'a>(store: &'a Store, policy: &'a Policy, writes: &'a [Write]) -> Vec<DnsService<'a>> {
+/// Those that serve the most come first.
+fn choose_examined(providers: &mut [Provider<'_>], writes: &[Write]) {
+    let mut chosen: Vec<_> = providers.iter_mut().collect();
+    chosen.sort_by_cached_key(|it| Reverse((it.ready(), it.is_running())));
+    chosen.iter_mut().for_each(|provider| provider.examined = Examined::Nothing);
+    crowd::thin(&mut chosen, writes, |provider| &provider.object.key);
+    for provider in chosen {
+        let has_few = provider.earlier.len() <= MAX_EXAMINED;
+        provider.examined = if has_few { Examined::EveryRevision } else { Examined::Template };
+    }
+}
+
+/// Those that the policy names come first, so that no crowd keeps them from being examined.
+pub(super) fn find<'a>(store: &'a Store, policy: &'a Policy, writes: &'a [Write]) -> Vec<&'a Object> {
     let is_dns = |object: &&Object| policy.is_dns_service(object) && !is_alias(store, policy, object);
     let stored = policy.named_services().filter_map(|key| store.get(key)).chain(store.dns_candidates());
     // Or a write could escape by making the Service cease to be discovered.
     let former = writes.iter().filter_map(|write| write.old.as_deref()).filter(is_dns);
     let mut objects: Vec<_> =
         stored.filter(is_dns).chain(former.map(|old| store.get(&old.key).unwrap_or(old))).collect();
-    objects.sort_by_key(|object| &object.key);
+    objects.sort_by_key(|object| (policy.named_services().all(|named| *named != object.key), &object.key));
     objects.dedup_by_key(|object| &object.key);
+    objects
+}
 
+pub(super) fn of<'a>(policy: &'a Policy, mut objects: Vec<&'a Object>) -> Vec<DnsService<'a>> {
+    objects.sort_by_key(|object| &object.key);
     let is_named = |key: &Key| policy.named_services().any(|named| named == key);
     let has_named = objects.iter().any(|object| is_named(&object.key));
     let service = |key: &'a Key, object: Option<&'a Object>| {

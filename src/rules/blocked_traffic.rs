@@ -49,11 +49,15 @@ Create the policy that allows DNS before the policy that denies everything else.
     check,
 };
 
+/// A Service with what every namespace's policies are compared with: its addresses and its providers.
+type Target<'a> = (&'a DnsService<'a>, Addresses<'a>, Vec<&'a Provider<'a>>);
+
 fn check(context: &Context<'_>, findings: &mut Vec<Finding>) {
-    let services: Vec<_> = context.services.iter().map(|it| (it, Addresses::of(context, it))).collect();
+    let target = |it| (it, Addresses::of(context, it), DnsService::examined(it).collect());
+    let services: Vec<Target<'_>> = context.services.iter().map(target).collect();
     let is_known = |namespace: &&str| context.store.knows_in(Kind::NetworkPolicy, namespace);
     for namespace in namespaces_concerned(context).into_iter().filter(is_known) {
-        for (service, addresses) in services.iter().filter(|(it, _)| it.key.namespace == namespace) {
+        for (service, addresses, _) in services.iter().filter(|(it, ..)| it.key.namespace == namespace) {
             check_ingress(context, service, addresses, findings);
             subject_to_policies(service)
                 .for_each(|provider| check_egress(context, service, provider, findings));
@@ -99,9 +103,8 @@ fn protocols_where(is_blocked: impl Fn(Protocol) -> bool) -> Vec<Protocol> {
     [Protocol::Udp, Protocol::Tcp].into_iter().filter(|protocol| is_blocked(*protocol)).collect()
 }
 
-/// The providers to which policies apply. Each is compared with every policy, so of a crowd only the first are.
 fn subject_to_policies<'a>(service: &'a DnsService<'a>) -> impl Iterator<Item = &'a Provider<'a>> {
-    service.running().filter(|provider| !provider.next.spec.host_network).take(8)
+    service.examined().filter(|provider| !provider.next.spec.host_network)
 }
 
 /// A provider, the policies around it, and for each protocol the namespaces that they keep from it.
@@ -206,7 +209,7 @@ fn check_egress(
 
 fn check_clients(
     context: &Context<'_>,
-    services: &[(&DnsService<'_>, Addresses<'_>)],
+    services: &[Target<'_>],
     namespace: &str,
     findings: &mut Vec<Finding>,
 ) {
@@ -227,15 +230,15 @@ fn check_clients(
     // A pod falls back on the next name server, so one Service that it reaches is enough.
     let blocked = protocols_where(|protocol| {
         !context.services.is_empty()
-            && services.iter().all(|(service, addresses)| match service.running().next() {
-                None => !reaches(service, addresses, None, protocol),
-                Some(_) => {
-                    !service.running().any(|provider| reaches(service, addresses, Some(provider), protocol))
+            && services.iter().all(|(service, addresses, providers)| match providers.is_empty() {
+                true => !reaches(service, addresses, None, protocol),
+                false => {
+                    !providers.iter().any(|provider| reaches(service, addresses, Some(provider), protocol))
                 }
             })
     });
-    let Some(service) = context.services.first() else { return };
-    let number = Destination::of(service, service.running().next(), Protocol::Udp)
+    let Some((service, _, providers)) = services.first() else { return };
+    let number = Destination::of(service, providers.first().copied(), Protocol::Udp)
         .map_or(DNS_PORT, |port| port.number);
     findings.extend(isolation.breaches(&Key::new(Kind::Namespace, "", namespace), "egress", &blocked, |protocols| {
         (

@@ -2,7 +2,7 @@ use super::common::{coverage, unserved};
 use super::example::{Example, Step};
 use super::{Context, Finding, Rule, Source};
 use crate::corefile::{Fault, Topic};
-use crate::dns::{DnsService, Revision};
+use crate::dns::{DnsService, Provider, Revision};
 use crate::objects::Kind;
 use crate::objects::port::{Port, Protocol};
 use crate::objects::service::Service;
@@ -121,7 +121,7 @@ fn no_listener(
     protocol: Protocol,
 ) -> Option<Finding> {
     let (key, target) = (service.key, spec.dns_target(protocol)?);
-    let provider = service.running().find(|provider| {
+    let provider = service.examined().find(|provider| {
         let number = |spec: &Service| provider.next.spec.port_number(spec.dns_target(protocol)?, protocol);
         let has_none = || {
             let report = provider.next.coredns().and_then(|coredns| coredns.report.as_ref());
@@ -159,12 +159,15 @@ fn check_port(
         ));
     };
     let is_closed = |revision: &Revision<'_>| reach(revision, target, protocol) == Reach::Closed;
-    let revisions =
-        || service.providers.iter().flat_map(|provider| provider.revisions().map(move |it| (provider, it)));
     let closed_next = service.running().all(|provider| is_closed(&provider.next));
-    let closed_now = revisions().all(|(_, revision)| revision.ready == 0 || is_closed(revision));
+    let closed_now =
+        service.providers.iter().flat_map(Provider::revisions).all(|it| it.ready == 0 || is_closed(it));
+    let revisions = service
+        .providers
+        .iter()
+        .flat_map(|provider| provider.examined_revisions().map(move |it| (provider, it)));
     for (provider, revision) in
-        revisions().filter(|(_, revision)| reach(revision, target, protocol) != Reach::Open)
+        revisions.filter(|(_, revision)| reach(revision, target, protocol) != Reach::Open)
     {
         let is_certain =
             (closed_next && revision.is_next && provider.is_running()) || (closed_now && revision.ready > 0);

@@ -32,7 +32,7 @@ one of the pods, and the scheduler can spread them again.",
 
 fn check(context: &Context<'_>, findings: &mut Vec<Finding>) {
     for (service, provider) in
-        context.services.iter().flat_map(|it| it.running().map(move |provider| (it, provider)))
+        context.services.iter().flat_map(|it| it.examined().map(move |provider| (it, provider)))
     {
         let mut warn = |cause, field: String, problem: String, fix: &str| {
             let finding = Finding::error(ID, &provider.object.key, cause).warning().at_field(field);

@@ -68,7 +68,7 @@ fn crowded(
         provider.identity != first.identity && !(is_listed(first) && is_listed(provider))
     };
     let Some(newcomer) = crowd.iter().copied().find(|provider| is_unwanted(provider)) else { return };
-    findings.extend(crowd.iter().copied().map(|provider| {
+    findings.extend(crowd.iter().copied().filter(|provider| provider.is_examined()).map(|provider| {
         let blamed = if is_unwanted(provider) { provider } else { newcomer };
         let (harm, is_harmless) = harm(context, first, blamed);
         let mut finding = Finding::error(ID, &blamed.object.key, cause).detail(format!("{cause} by {}", service.key.name));

@@ -48,7 +48,7 @@ impl Process {
     pub fn start_piped(command: Command, log: PathBuf) -> Self {
         let ((mut reader, writer), mut file) = (io::pipe().unwrap(), File::create(&log).unwrap());
         std::thread::spawn(move || {
-            io::copy(&mut reader.by_ref().take(64 << 10), &mut file)?;
+            io::copy(&mut reader.by_ref().take(256 << 10), &mut file)?;
             io::copy(&mut reader, &mut io::sink())
         });
         Self::writing_to(writer.into(), command, log)

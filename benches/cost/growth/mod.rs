@@ -29,7 +29,7 @@ pub fn measure(only: &str, rounds: usize, report: &mut Report) {
         let (growth, what, from, to) = pairs.max_by(|a, b| a.0.total_cmp(&b.0)).unwrap();
         let (slowest, most) = large[1..].iter().max_by(|a, b| a.1.total_cmp(&b.1)).unwrap();
         let basis = format!("{what}: {from:.2}, then {to:.2} ms; slowest review {most:.1} ms; {peak:.0} MiB");
-        report.judge(&format!("CPU for ten times the {name}"), growth, TEN_TIMES, &basis);
+        report.judge(&format!("CPU for ten times the size, {name}"), growth, TEN_TIMES, &basis);
         if name == "every kind at once" {
             let target = Target { must: 100.0, aim: 20.0, unit: Unit::Milliseconds };
             report.judge("Slowest review from memory, at 5,000 of every kind", *most, target, slowest);

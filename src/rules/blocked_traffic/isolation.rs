@@ -1,5 +1,9 @@
 //! What a namespace's NetworkPolicies let through.
 
+use std::cell::OnceCell;
+
+use foldhash::HashSet;
+
 use super::ID;
 use crate::dns::{DnsService, Provider};
 use crate::objects::network_policy::{Direction, NetworkPolicy, Peer, TrafficRule};
@@ -72,6 +76,7 @@ pub struct Destination<'a> {
     pub number: u16,
     /// Whose port names count.
     provider: Option<&'a Provider<'a>>,
+    names: OnceCell<HashSet<&'a str>>,
 }
 
 impl<'a> Destination<'a> {
@@ -86,11 +91,17 @@ impl<'a> Destination<'a> {
             Port::Number(number) => *number,
             Port::Name(_) => provider?.next.spec.port_number(target, protocol)?,
         };
-        Some(Self { protocol, number, provider })
+        Some(Self { protocol, number, provider, names: OnceCell::new() })
     }
 
     pub fn outside(protocol: Protocol, number: u16) -> Self {
-        Self { protocol, number, provider: None }
+        Self { protocol, number, provider: None, names: OnceCell::new() }
+    }
+
+    fn has_name(&self, name: &str) -> bool {
+        let ports = self.provider.into_iter().flat_map(|it| it.next.spec.ports());
+        let own = ports.filter(|it| it.container_port == self.number && it.protocol == self.protocol);
+        self.names.get_or_init(|| own.map(|it| it.name.as_str()).collect()).contains(name)
     }
 
     fn is_open(&self, rule: &TrafficRule) -> bool {
@@ -101,9 +112,7 @@ impl<'a> Destination<'a> {
                 Some(Port::Number(first)) => {
                     (*first..=range.end_port.unwrap_or(*first)).contains(&self.number)
                 }
-                Some(name) => self
-                    .provider
-                    .is_some_and(|it| it.next.spec.port_number(name, self.protocol) == Some(self.number)),
+                Some(Port::Name(name)) => self.has_name(name),
             })
     }
 }
