@@ -1,9 +1,9 @@
 //! Nearly every write leaves the Corefile as it was, and reading it is the largest part of a review. So each thread
-//! keeps its last faultless report, with all that the checker asked of the container on the way to it.
+//! remembers its last report, with all that the checker asked of the container on the way to it.
 
 use std::cell::{Cell, RefCell};
 use std::hash::{BuildHasher, Hash, RandomState};
-use std::sync::LazyLock;
+use std::sync::{Arc, LazyLock, Weak};
 
 use super::{Cluster, Container, Input, Lookup, Report, check};
 
@@ -22,7 +22,9 @@ struct Memo {
     input: u64,
     /// Each with the hash of its answer, in the order in which they were asked.
     questions: Vec<(Question, String, u64)>,
-    report: Report,
+    report: Weak<Report>,
+    /// A small report outlives the review. Any other is only shared among the review's servers.
+    _kept: Option<Arc<Report>>,
 }
 
 #[derive(Clone, Copy)]
@@ -33,11 +35,11 @@ enum Question {
 }
 
 /// The same as [`check`].
-pub fn check_again(input: &Input, cluster: &Cluster) -> Report {
+pub fn check_again(input: &Input, cluster: &Cluster) -> Arc<Report> {
     let Input { path, text, build, default_port, container } = *input;
     let hash = HASHER.hash_one((path, text, build, default_port, container.working_directory(), cluster));
     // It stops at the first answer that differs, so it asks nothing that the checker would not.
-    let holds = |memo: &&Memo| {
+    let holds = |memo: &Memo| {
         let is_same = |(question, about, answer): &(Question, String, u64)| {
             *answer
                 == match question {
@@ -48,15 +50,23 @@ pub fn check_again(input: &Input, cluster: &Cluster) -> Report {
         };
         memo.input == hash && memo.questions.iter().all(is_same) && !container.is_exhausted()
     };
-    if let Some(report) = LAST.with_borrow(|last| Some(last.as_ref().filter(holds)?.report.clone())) {
+    let recalled = |last: &Option<Memo>| {
+        let memo = last.as_ref()?;
+        memo.report.upgrade().filter(|_| holds(memo))
+    };
+    if let Some(report) = LAST.with_borrow(recalled) {
         return report;
     }
     let recorder = Recorder { container, questions: RefCell::default(), bytes: Cell::new(0) };
-    let report = check(&Input { container: &recorder, ..*input }, Some(cluster));
-    let forwards = report.forwards.iter().flat_map(|(zone, servers)| servers.iter().chain(Some(zone)));
-    let is_small = recorder.affords(text) && forwards.chain(&report.domains).all(|it| recorder.affords(it));
-    if is_small && report.faults.is_empty() && !container.is_exhausted() {
-        LAST.set(Some(Memo { input: hash, questions: recorder.questions.take(), report: report.clone() }));
+    let report = Arc::new(check(&Input { container: &recorder, ..*input }, Some(cluster)));
+    let has_every_question = recorder.bytes.get() <= MAX_BYTES;
+    if has_every_question && !container.is_exhausted() {
+        let forwards = report.forwards.iter().flat_map(|(zone, servers)| servers.iter().chain(Some(zone)));
+        let is_small =
+            recorder.affords(text) && forwards.chain(&report.domains).all(|it| recorder.affords(it));
+        let _kept = (is_small && report.faults.is_empty()).then(|| Arc::clone(&report));
+        let (questions, report) = (recorder.questions.take(), Arc::downgrade(&report));
+        LAST.set(Some(Memo { input: hash, questions, report, _kept }));
     }
     report
 }

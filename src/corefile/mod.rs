@@ -51,7 +51,7 @@ pub use release::Release;
 pub use serving::{Cluster, Probe};
 pub use spelling::{did_you_mean, nearest};
 
-#[derive(Clone, Debug, Default)]
+#[derive(Debug, Default)]
 pub struct Report {
     /// Those that stop the file loading come first, in the order of the text. No two have one cause.
     pub faults: Vec<Fault>,

@@ -3,6 +3,7 @@
 mod cache;
 
 use std::net::IpAddr;
+use std::sync::Arc;
 
 pub use cache::CacheFacts;
 
@@ -48,7 +49,7 @@ pub struct CoreDns {
     /// Where it reads its Corefile, if that is known.
     pub path: Option<String>,
     /// `None` when the Corefile cannot be read.
-    pub report: Option<Report>,
+    pub report: Option<Arc<Report>>,
     /// The Corefile is known not to be there.
     pub is_missing: bool,
     /// It imports a file of an optional ConfigMap that may be still to come.
