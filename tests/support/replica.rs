@@ -19,7 +19,9 @@ impl Replica {
     pub fn once_listening(process: Process) -> Self {
         let line = process.wait_until("it listens", || {
             let log = process.log();
-            let mut lines = log.lines().flat_map(serde_json::from_str::<serde_json::Value>);
+            // A line of the log can land in the middle of a long one on standard output.
+            let lines = log.lines().filter_map(|line| line.get(line.find(r#"{"timestamp""#)?..));
+            let mut lines = lines.flat_map(serde_json::from_str::<serde_json::Value>);
             lines.find(|line| line["message"] == "listening").ok_or("not yet")
         });
         let [webhook, admin] = ["webhook", "admin"].map(|port| line[port].as_str().unwrap().parse().unwrap());

@@ -25,7 +25,7 @@ extraEnv: []
 resources:
   requests:
     cpu: 10m
-    memory: 32Mi
+    memory: 48Mi
   limits:
     memory: 192Mi
 
