@@ -21,7 +21,8 @@ pub struct Pod {
     pub unschedulable: bool,
     /// A DaemonSet's pod or a mirror pod, which belongs on one particular node.
     pub pinned: bool,
-    pub tolerates_control_plane: bool,
+    /// For each of [`CONTROL_PLANE`]. The spec cannot tell, since a pod that was placed shares it with one that was not.
+    pub tolerates_roles: [bool; 2],
     pub barred_from_control_plane: bool,
     /// In a store, the pods of one revision share it.
     pub spec: Arc<PodSpec>,
@@ -46,7 +47,7 @@ pub(super) fn decode<'de, D: Deserializer<'de>>(source: D) -> Result<(Metadata, 
         finished: status.phase == "Succeeded" || status.phase == "Failed",
         unschedulable: condition(&status.conditions, "PodScheduled", "False").is_some(),
         pinned: is_mirror || metadata.controller().is_some_and(|owner| owner.kind == "DaemonSet"),
-        tolerates_control_plane: CONTROL_PLANE.iter().all(|role| spec.tolerates_role(role)),
+        tolerates_roles: CONTROL_PLANE.map(|role| spec.tolerates_role(role)),
         barred_from_control_plane: spec.is_barred_from_control_plane(),
         spec: Arc::new(spec),
     };

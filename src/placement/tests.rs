@@ -169,7 +169,7 @@ proptest! {
 
         let state = decode(&once).pod().unwrap().clone();
         let is_stranded = placing(&cluster, &pod).is_some_and(|it| it.patch.is_empty());
-        let is_as_asked = if placement == "Forbid" { state.barred_from_control_plane || is_stranded } else { state.tolerates_control_plane };
+        let is_as_asked = if placement == "Forbid" { state.barred_from_control_plane || is_stranded } else { state.tolerates_roles == [true; 2] };
         prop_assert!(is_as_asked);
     }
 }

@@ -1,7 +1,7 @@
 use super::example::{Example, Step};
 use super::{Context, Finding, Rule, Source};
 use crate::dns::scheduling::workers;
-use crate::objects::node::is_control_plane;
+use crate::objects::node::{CONTROL_PLANE, Node, is_control_plane};
 use crate::objects::pod::Pod;
 use crate::objects::{Kind, Object};
 use crate::policy::{ControlPlane, PLACEMENT_RULE as ID};
@@ -37,18 +37,23 @@ fn check(context: &Context<'_>, findings: &mut Vec<Finding>) {
     if context.policy.placement.control_plane == ControlPlane::Unchanged || !is_audit {
         return;
     }
+    let taints = || context.store.all(Kind::Node).filter_map(Object::facts::<Node>).flat_map(|it| &it.taints);
+    let tainted_roles = CONTROL_PLANE.map(|role| taints().any(|it| it.is_control_plane() && it.key == role));
     for namespace in context.policy.guarded_namespaces() {
         for object in
             context.placed_labels(namespace).flat_map(|labels| context.store.pods(namespace, labels))
         {
             findings.extend(
-                object.live_pod().filter(|pod| !pod.pinned).and_then(|pod| fault(context, object, pod)),
+                object
+                    .live_pod()
+                    .filter(|pod| !pod.pinned)
+                    .and_then(|pod| fault(context, object, pod, tainted_roles)),
             );
         }
     }
 }
 
-fn fault(context: &Context<'_>, object: &Object, pod: &Pod) -> Option<Finding> {
+fn fault(context: &Context<'_>, object: &Object, pod: &Pod, tainted_roles: [bool; 2]) -> Option<Finding> {
     let key = &object.key;
     let node = context.store.named(Kind::Node, "", &pod.node);
     let forbidden = context.policy.placement.control_plane == ControlPlane::Forbid;
@@ -65,7 +70,7 @@ fn fault(context: &Context<'_>, object: &Object, pod: &Pod) -> Option<Finding> {
         && workers::can_take(context.store, object, &pod.spec)
     {
         ("could-move", format!("runs on the control-plane node {}, and a worker could now take it", pod.node))
-    } else if !forbidden && !pod.tolerates_control_plane {
+    } else if !forbidden && tainted_roles.into_iter().zip(pod.tolerates_roles).any(|it| it == (true, false)) {
         (
             "intolerant",
             "does not tolerate the control plane, so it cannot run while there is no worker".to_owned(),
@@ -102,6 +107,14 @@ mod tests {
     }
 
     #[test]
+    fn a_pod_need_not_tolerate_a_taint_that_no_node_has() {
+        let cluster = Cluster::healthy().with_revision("dns", 2).under("placement: {controlPlane: Allow}");
+        cluster.standing(Source::Cluster).quiet();
+        let old_taint = json!({"spec": {"taints": [{"key": CONTROL_PLANE[1], "effect": "NoSchedule"}]}});
+        cluster.patched("Node", "control-plane-1", old_taint).standing(Source::Cluster).warned(ID);
+    }
+
+    #[test]
     fn under_fallback_a_pod_is_named_once_a_worker_could_take_it() {
         let tolerant = json!({
             "spec": {"nodeName": "control-plane-1", "tolerations": [{"operator": "Exists"}]},
@@ -114,8 +127,7 @@ mod tests {
 
     #[test]
     fn a_stranded_pod_comes_with_the_command_that_frees_it() {
-        let lacks =
-            crate::objects::node::CONTROL_PLANE.map(|key| json!({"key": key, "operator": "DoesNotExist"}));
+        let lacks = CONTROL_PLANE.map(|key| json!({"key": key, "operator": "DoesNotExist"}));
         let required = json!({"requiredDuringSchedulingIgnoredDuringExecution": {"nodeSelectorTerms": [{"matchExpressions": lacks}]}});
         let stranded = json!({
             "spec": {"affinity": {"nodeAffinity": required}},
