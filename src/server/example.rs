@@ -33,7 +33,7 @@ pub fn invitation(store: &Store, policy: &Policy, address: SocketAddr, authority
     let trust = authority
         .map_or("--insecure".to_owned(), |path| format!("--cacert {}", shell_word(&path.to_string_lossy())));
     format!(
-        "To see what deleting the DNS Service is answered with, run this in another terminal:\n\n\
+        "To see the answer to a deletion of the DNS Service, run this in another terminal:\n\n\
          curl -sS --noproxy '*' {trust} {} -H 'Content-Type: application/json' -d {}\n",
         shell_word(&format!("https://{address}/validate")),
         shell_word(&review.to_string()),
