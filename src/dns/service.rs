@@ -97,17 +97,17 @@ pub(super) fn find<'a>(store: &'a Store, policy: &'a Policy, writes: &'a [Write]
     let former = writes.iter().filter_map(|write| write.old.as_deref()).filter(is_dns);
     let mut objects: Vec<_> =
         stored.filter(is_dns).chain(former.map(|old| store.get(&old.key).unwrap_or(old))).collect();
-    objects.sort_by_key(|object| (policy.named_services().all(|named| *named != object.key), &object.key));
+    objects.sort_by_key(|object| (!policy.names_service(&object.key), &object.key));
     objects.dedup_by_key(|object| &object.key);
     objects
 }
 
 pub(super) fn of<'a>(policy: &'a Policy, mut objects: Vec<&'a Object>) -> Vec<DnsService<'a>> {
     objects.sort_by_key(|object| &object.key);
-    let is_named = |key: &Key| policy.named_services().any(|named| named == key);
-    let has_named = objects.iter().any(|object| is_named(&object.key));
+    let has_named = objects.iter().any(|object| policy.names_service(&object.key));
     let service = |key: &'a Key, object: Option<&'a Object>| {
-        let (spec, is_auxiliary) = (object.and_then(Object::service), has_named && !is_named(key));
+        let (spec, is_auxiliary) =
+            (object.and_then(Object::service), has_named && !policy.names_service(key));
         let selector = spec.map_or(&*USUAL_SELECTOR, |spec| &spec.selector);
         DnsService { key, object, spec, selector, providers: Vec::new(), is_auxiliary }
     };

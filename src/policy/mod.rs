@@ -295,6 +295,10 @@ impl Policy {
                 && !service.selector.is_empty()
                 && service.dns_target(Protocol::Udp).is_some()
         };
-        self.named_services().any(|key| *key == object.key) || is_discovered()
+        self.names_service(&object.key) || is_discovered()
+    }
+
+    pub fn names_service(&self, key: &Key) -> bool {
+        self.named_services().any(|named| named == key)
     }
 }
