@@ -1,4 +1,4 @@
-//! Nearly every write leaves the Corefile as it was, and reading it is the largest part of a review. So each thread
+//! Nearly every write leaves the Corefile as it was, and reading it is a large part of judging one. So each thread
 //! remembers its last report, with all that the checker asked of the container on the way to it.
 
 use std::cell::{Cell, RefCell};
