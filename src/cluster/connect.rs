@@ -3,11 +3,14 @@
 mod proxy;
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use anyhow::{Context, Result, anyhow, bail};
 use hyper::Uri;
 use kube::config::{ExecAuthCluster, Kubeconfig};
 use kube::{Client, Config};
+
+use crate::pki;
 
 const NO_KUBECONFIG: &str = "no kubeconfig was found";
 const NAME_ONE: &str = "set KUBECONFIG or pass --kubeconfig";
@@ -22,6 +25,8 @@ pub async fn connect(kubeconfig: Option<&Path>, context: Option<&str>) -> Result
             Config::incluster().map_err(|_| anyhow!("{NO_KUBECONFIG}, and this is not a pod: {NAME_ONE}"))?
         }
     };
+    // kube takes the process's default, which only the first call can set.
+    Arc::unwrap_or_clone(pki::cryptography()).install_default().ok();
     // This runs the kubeconfig's credential plugin, which may never return.
     tokio::task::spawn_blocking(|| Client::try_from(config).map_err(unusable)).await?
 }

@@ -6,7 +6,9 @@ use std::cell::Cell;
 use super::flags;
 use crate::corefile::{self, Lookup};
 use crate::objects::config_map::ConfigMap;
-use crate::objects::pod_spec::{ConfigMapSource, Container, PodSpec, Projected, Volume, VolumeMount};
+use crate::objects::pod_spec::{
+    ConfigMapSource, Container, PodSpec, Projected, Volume, VolumeMount, trim_path,
+};
 use crate::objects::{Key, Kind, Store};
 
 /// Where a stock image, the runtime or the kubelet has files of its own.
@@ -56,10 +58,6 @@ fn below<'p>(path: &'p str, directory: &str) -> Option<&'p str> {
     if directory.is_empty() || rest.is_empty() { Some(rest) } else { rest.strip_prefix('/') }
 }
 
-fn trim(path: &str) -> &str {
-    path.trim_start_matches("./").trim_matches('/')
-}
-
 impl<'a> Files<'a> {
     pub fn new(
         store: &'a Store,
@@ -92,7 +90,8 @@ impl<'a> Files<'a> {
     /// The innermost mount that holds `path`, and the rest of the path.
     fn mount<'p>(&self, path: &'p str) -> Option<(&'a VolumeMount, &'p str)> {
         let mounts = self.container.volume_mounts.iter();
-        let holding = mounts.filter_map(|mount| Some((mount, below(trim(path), trim(&mount.mount_path))?)));
+        let holding =
+            mounts.filter_map(|mount| Some((mount, below(trim_path(path), trim_path(&mount.mount_path))?)));
         holding.min_by_key(|(_, rest)| rest.len())
     }
 
@@ -109,9 +108,9 @@ impl<'a> Files<'a> {
     pub fn volume<'p>(&self, path: &'p str) -> Option<(&'a Volume, Cow<'p, str>)> {
         let (mount, rest) = self.mount(path).filter(|(mount, _)| mount.sub_path_expr.is_empty())?;
         let volume = self.spec.volumes.iter().find(|volume| volume.name == mount.name)?;
-        match trim(&mount.sub_path) {
+        match trim_path(&mount.sub_path) {
             "" => Some((volume, rest.into())),
-            sub_path => Some((volume, trim(&[sub_path, rest].join("/")).to_owned().into())),
+            sub_path => Some((volume, trim_path(&[sub_path, rest].join("/")).to_owned().into())),
         }
     }
 
@@ -194,19 +193,22 @@ impl<'a> Files<'a> {
     }
 
     fn mount_points_in(&self, directory: &str) -> impl Iterator<Item = &'a str> {
-        self.container.volume_mounts.iter().filter_map(move |mount| child(&mount.mount_path, trim(directory)))
+        self.container
+            .volume_mounts
+            .iter()
+            .filter_map(move |mount| child(&mount.mount_path, trim_path(directory)))
     }
 
     /// Whether a path outside every mount is known to hold nothing.
     fn is_vacant(&self, path: &str) -> bool {
-        let path = trim(path);
+        let path = trim_path(path);
         self.is_stock && !SYSTEM_PATHS.iter().any(|own| below(path, own).or(below(own, path)).is_some())
     }
 }
 
 /// The name directly under `directory` on the way to `path`.
 fn child<'p>(path: &'p str, directory: &str) -> Option<&'p str> {
-    below(trim(path), directory)?.split('/').next().filter(|name| !name.is_empty())
+    below(trim_path(path), directory)?.split('/').next().filter(|name| !name.is_empty())
 }
 
 /// The key that a source would put at `path` of its volume.

@@ -46,9 +46,7 @@ pub fn user(release: Release) -> User {
 }
 
 fn repository(container: &Container) -> &str {
-    let (reference, tag) =
-        (container.image.split('@').next().unwrap_or_default(), container.image_name_and_tag().1);
-    let repository = reference.strip_suffix(tag).unwrap_or(reference).trim_end_matches(':');
+    let repository = container.image.repository();
     repository.strip_prefix("docker.io/").unwrap_or(repository)
 }
 
@@ -58,7 +56,7 @@ pub fn is_official(container: &Container) -> bool {
 
 /// How to write the image instead, if it is malformed, or nearly an official one.
 pub fn misspelling(container: &Container) -> Option<String> {
-    let (written, (name, tag)) = (repository(container), container.image_name_and_tag());
+    let (written, name, tag) = (repository(container), container.image.name(), container.image.tag());
     let is_allowed = |c: char| c.is_ascii_alphanumeric() || "._-/:@[]".contains(c);
     if !container.image.chars().all(is_allowed)
         || name.contains(char::is_uppercase)
@@ -82,22 +80,22 @@ pub fn misspelling(container: &Container) -> Option<String> {
 }
 
 pub fn has_stock_name(container: &Container) -> bool {
-    STOCK_NAMES.contains(&container.image_name_and_tag().0)
+    STOCK_NAMES.contains(&container.image.name())
 }
 
 pub fn stock_release(container: &Container) -> Option<Release> {
-    has_stock_name(container).then(|| Release::starting(container.image_name_and_tag().1))?
+    has_stock_name(container).then(|| Release::starting(container.image.tag()))?
 }
 
 /// The release, if this is the CoreDNS project's own image or a copy of it. A vendor that builds its own, with
 /// another user or base, adds to the tag.
 pub fn upstream_release(container: &Container) -> Option<Release> {
-    has_stock_name(container).then(|| container.image_name_and_tag().1.parse().ok())?
+    has_stock_name(container).then(|| container.image.tag().parse().ok())?
 }
 
 /// The tag, if this is NodeLocal DNSCache's image or a vendor's build of it, run as the image runs it.
 pub fn node_cache_tag(container: &Container) -> Option<&str> {
-    let (name, tag) = container.image_name_and_tag();
+    let (name, tag) = (container.image.name(), container.image.tag());
     let is_own_program = super::flags::program(container).is_none_or(|program| program == "node-cache");
     (name.contains("dns-node-cache") && is_own_program).then_some(tag)
 }

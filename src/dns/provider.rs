@@ -54,10 +54,12 @@ impl<'a> Provider<'a> {
     }
 
     fn add_endpoint(&mut self, around: Surroundings<'a>, object: &'a Object, pod: &'a Pod) {
-        let is_same = |it: &&mut Revision<'_>| std::ptr::eq(it.spec, &*pod.spec) || it.serves_like(&pod.spec);
+        // The pods of one revision share their spec, so only the first is compared in full.
+        let is_same =
+            |it: &&mut Revision<'_>| std::ptr::eq(it.last_seen, &*pod.spec) || it.serves_like(&pod.spec);
         let next = Some(&mut self.next).filter(|_| self.is_selected);
         match self.earlier.iter_mut().rev().take(MAX_EXAMINED).chain(next).find(is_same) {
-            Some(revision) => revision.ready += 1,
+            Some(revision) => (revision.ready, revision.last_seen) = (revision.ready + 1, &pod.spec),
             None => self.earlier.push_mut(Revision::new(around, &pod.spec, &object.labels, false)).ready = 1,
         }
     }

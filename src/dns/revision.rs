@@ -18,6 +18,8 @@ pub struct Revision<'a> {
     pub ready: u32,
     /// It is the template, which the next pod will run.
     pub is_next: bool,
+    /// The spec of the endpoint that was last found to run it.
+    pub(super) last_seen: &'a PodSpec,
     around: Surroundings<'a>,
     coredns: OnceCell<Option<CoreDns>>,
     /// `None` where admission changes nothing.
@@ -31,7 +33,16 @@ impl<'a> Revision<'a> {
         labels: &'a Labels,
         is_next: bool,
     ) -> Self {
-        Self { spec, labels, ready: 0, is_next, around, coredns: OnceCell::new(), admitted: OnceCell::new() }
+        Self {
+            spec,
+            labels,
+            ready: 0,
+            is_next,
+            last_seen: spec,
+            around,
+            coredns: OnceCell::new(),
+            admitted: OnceCell::new(),
+        }
     }
 
     /// The spec of a pod that is made from it now, with what the API server's admission fills in.
@@ -78,8 +89,7 @@ impl<'a> Revision<'a> {
         if let Some(coredns) = self.coredns() {
             return coredns.report.as_ref().map_or(&[][..], |report| &report.domains).into();
         }
-        let kube_dns =
-            self.spec.containers.iter().filter(|it| it.image_name_and_tag().0.contains("k8s-dns-kube-dns"));
+        let kube_dns = self.spec.containers.iter().filter(|it| it.image.name().contains("k8s-dns-kube-dns"));
         kube_dns
             .filter_map(|it| flags::last(it, "domain", given::USUAL_DOMAIN))
             .map(|it| given::zone_name(&it))

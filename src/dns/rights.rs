@@ -16,7 +16,7 @@ pub struct Needs {
 pub fn needed(revision: &Revision<'_>) -> Needs {
     let needs = |certain, likely| Needs { certain, likely };
     let Some(coredns) = revision.coredns() else {
-        let mut images = revision.spec.containers.iter().map(|it| it.image_name_and_tag().0);
+        let mut images = revision.spec.containers.iter().map(|it| it.image.name());
         let is_kube_dns = images.any(|image| image.contains("k8s-dns-kube-dns"));
         return if is_kube_dns { needs(Rights::SERVICES, Rights::ENDPOINTS) } else { Needs::default() };
     };

@@ -79,6 +79,8 @@ impl<'de, T: Deserialize<'de>> Visitor<'de> for Items<T> {
             if !weight::charge(size_of::<T>()) {
                 return IgnoredAny.visit_seq(source).map(|_| List::default());
             }
+            // Most lists have one item, and would have to shrink again from a Vec's first four.
+            items.reserve_exact(usize::from(items.is_empty()));
             items.push(item);
         }
         Ok(List(items.into()))

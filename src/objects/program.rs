@@ -24,6 +24,6 @@ impl Program {
                 container.command.iter().chain(&container.args).filter(|word| word.starts_with('-'));
             words.any(|word| word.trim_start_matches('-').split('=').next() == Some(flag))
         };
-        container.image_name_and_tag().0.contains(image) || flags.into_iter().all(has)
+        container.image.name().contains(image) || flags.into_iter().all(has)
     }
 }

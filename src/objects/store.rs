@@ -361,9 +361,9 @@ fn ways_to_adopt(object: &Object) -> Vec<Vec<u64>> {
 fn revision(object: &Object) -> Option<u64> {
     let (spec, controller) = (&object.pod()?.spec, object.controller.as_ref()?);
     let labels = ["pod-template-hash", "controller-revision-hash"].map(|label| object.labels.get(label));
-    let config_maps = spec.volumes.iter().filter_map(|volume| Some(&volume.config_map.as_ref()?.name));
+    let config_maps = spec.volumes.iter().filter_map(|volume| Some(&*volume.config_map.as_ref()?.name));
     let contents: Vec<_> =
-        spec.containers.iter().map(|container| &container.image).chain(config_maps).collect();
+        spec.containers.iter().map(|container| &*container.image).chain(config_maps).collect();
     Some(HASHER.hash_one((&object.key.namespace, &controller.kind, &controller.name, labels, contents)))
 }
 

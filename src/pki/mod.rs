@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result};
 use jiff::Timestamp;
+use rustls::NamedGroup;
 use rustls::crypto::CryptoProvider;
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
@@ -46,5 +47,8 @@ impl Pair {
 /// The Kubernetes client and rcgen use ring too, so the binary holds one implementation.
 #[expect(deprecated, reason = "ring has no post-quantum key exchange; docs/certificates.md says so")]
 pub fn cryptography() -> Arc<CryptoProvider> {
-    Arc::new(rustls::crypto::ring::default_provider())
+    let mut provider = rustls::crypto::ring::default_provider();
+    // Its first choice is P-384, which costs both ends milliseconds for each connection to the API server.
+    provider.kx_groups.sort_by_key(|group| group.name() != NamedGroup::X25519);
+    Arc::new(provider)
 }

@@ -201,7 +201,7 @@ fn reach(revision: &Revision<'_>, target: &Port, protocol: Protocol) -> Reach {
     let words =
         || pods.containers.iter().flat_map(|container| container.command.iter().chain(&container.args));
     let digits = number.to_string();
-    let runs = |program: &str| pods.containers.iter().any(|it| it.image_name_and_tag().0.contains(program));
+    let runs = |program: &str| pods.containers.iter().any(|it| it.image.name().contains(program));
     if revision.coredns().is_some() || words().any(|word| word.split(['=', ' ']).any(|part| part == digits)) {
         Reach::Open
     } else if runs("k8s-dns-") && number != 53 {

@@ -136,7 +136,7 @@ fn provider_facts(path: &DnsPath<'_>, provider: &Provider<'_>) -> ProviderFacts 
     zones.sort_by_key(|(name, _)| name == routes::ROOT);
     ProviderFacts {
         key: key.clone(),
-        images: next.spec.containers.iter().map(|container| container.image.clone()).collect(),
+        images: next.spec.containers.iter().map(|container| Text::new(&*container.image)).collect(),
         release: next.coredns().and_then(|it| it.release).map(|release| release.to_string()),
         ready: provider.ready(),
         configuration: next.configuration().map(|(config_map, _)| config_map),

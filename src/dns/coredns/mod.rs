@@ -110,8 +110,7 @@ fn server_container<'a>(around: Surroundings<'_>, pod: &'a PodSpec) -> Option<(u
         let has_conf = flags::values(container, &["conf"]).next().is_some();
         let (is_stock, has_port) =
             (image::has_stock_name(container), declares(container, port, Protocol::Udp));
-        let is_like =
-            container.image_name_and_tag().0.contains("coredns") && (has_port || pod.containers.len() == 1);
+        let is_like = container.image.name().contains("coredns") && (has_port || pod.containers.len() == 1);
         let score = [is_stock, has_conf, has_port].into_iter().filter(|sign| *sign).count();
         (is_stock || has_conf || is_like).then_some(((score, is_stock), (index, container)))
     });

@@ -2,6 +2,7 @@
 
 use serde::Deserialize;
 
+use super::image::Image;
 use super::resources::Resources;
 use super::security::SecurityContext;
 use super::volume::{ConfigMapSource, SecretSource, VolumeMount};
@@ -12,7 +13,7 @@ use crate::objects::{List, Text};
 #[serde(default, rename_all = "camelCase")]
 pub struct Container {
     pub name: Text,
-    pub image: Text,
+    pub image: Image,
     pub image_pull_policy: Text,
     pub command: List<Text>,
     pub args: List<Text>,
@@ -52,13 +53,6 @@ impl Container {
             ("startup", &self.startup_probe),
         ];
         probes.into_iter().filter_map(|(kind, probe)| Some((kind, probe.as_deref()?)))
-    }
-
-    /// The last part of the image's path, and its tag, which may be empty.
-    pub fn image_name_and_tag(&self) -> (&str, &str) {
-        let reference = self.image.split('@').next().unwrap_or_default();
-        let last = reference.rsplit('/').next().unwrap_or_default();
-        last.split_once(':').unwrap_or((last, ""))
     }
 }
 

@@ -1,6 +1,7 @@
 //! The parts of a pod's spec that decide whether it can serve DNS.
 
 mod container;
+mod image;
 mod resources;
 mod security;
 mod volume;
@@ -13,7 +14,7 @@ use serde::Deserialize;
 pub use self::container::{Container, ContainerPort, Probe};
 pub use self::resources::Resources;
 pub use self::security::{ProcMount, ProfileType, SAFE_SYSCTLS, SecurityContext};
-pub use self::volume::{ConfigMapSource, Projected, SecretSource, Volume, VolumeMount};
+pub use self::volume::{ConfigMapSource, Projected, SecretSource, Volume, VolumeMount, trim_path};
 use super::affinity::{Affinity, NodeAffinity, NodeTerm, PodTerm, Preference, Spread, Toleration};
 use super::node::Taint;
 use super::port::{Port, Protocol};

@@ -74,10 +74,16 @@ pub struct ConfigMapSource {
     pub optional: bool,
 }
 
+/// With no `./` before it, and no slash at either end.
+pub fn trim_path(path: &str) -> &str {
+    let rests = std::iter::successors(Some(path), |rest| rest.strip_prefix("./"));
+    rests.last().unwrap_or(path).trim_matches('/')
+}
+
 fn by_path<'de, D: serde::Deserializer<'de>>(source: D) -> Result<List<KeyToPath>, D::Error> {
     let mut items = List::<KeyToPath>::deserialize(source)?;
     for item in items.iter_mut() {
-        item.path = item.path.trim_start_matches("./").trim_matches('/').into();
+        item.path = trim_path(&item.path).into();
     }
     items.sort_by(|a, b| a.path.cmp(&b.path));
     Ok(items)

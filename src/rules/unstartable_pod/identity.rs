@@ -11,7 +11,7 @@ const DEFAULT_MODE: u32 = 0o644;
 
 pub fn check(part: Part<'_>, faults: &mut Faults<'_>) {
     let (own, pod) = (&part.container.security_context, &faults.server.spec.security_context);
-    let (name, field) = (part.container.name.as_str(), part.path.field("securityContext"));
+    let (name, field) = (part.container.name.as_str(), || part.path.field("securityContext"));
     let (stated, of_image) = (own.run_as_user.or(pod.run_as_user), part.upstream.map(image::user));
     if own.run_as_non_root.or(pod.run_as_non_root) == Some(true) {
         let fault = match (stated, of_image) {
@@ -25,12 +25,12 @@ pub fn check(part: Part<'_>, faults: &mut Faults<'_>) {
         if let Some((certainty, why)) = fault {
             let problem = format!("sets `runAsNonRoot` for container \"{name}\", and {why}");
             let fix = format!("Set `runAsUser: {}` beside it, or remove `runAsNonRoot`.", image::NON_ROOT_ID);
-            faults.add(certainty, ("runs-as-root", name), &field, &problem, &fix);
+            faults.add(certainty, ("runs-as-root", name), &field(), &problem, &fix);
         }
     }
     let Some(user) = stated.or(of_image.map(User::id)).filter(|_| part.is_server) else { return };
     if of_image == Some(User::Root) && (user != 0 || !own.keeps("NET_BIND_SERVICE")) {
-        check_port(&field, faults);
+        check_port(&field(), faults);
     }
     // A user that the image does not list is in group 0.
     let group =

@@ -85,8 +85,7 @@ pub fn missing_program<'a>(part: Part<'_>, command: &'a [Text]) -> Option<&'a st
 /// A custom build can have any name, so only the step away from a DNS server's name is a sign.
 pub fn check_change(context: &Context<'_>, faults: &mut Faults<'_>) {
     let server = faults.server;
-    let is_server =
-        |container: &Container| SERVER_WORDS.iter().any(|it| container.image_name_and_tag().0.contains(it));
+    let is_server = |container: &Container| SERVER_WORDS.iter().any(|it| container.image.name().contains(it));
     let was_one =
         context.former(server.provider).is_some_and(|it| it.next.spec.containers.iter().any(is_server));
     if was_one && !server.spec.containers.iter().any(is_server) && context.policy.coredns.version.is_none() {
