@@ -56,7 +56,8 @@ pub fn run(settings: Settings) -> Result<ExitCode> {
             died = tasks::first_death() => Err(died.into()),
         }
     });
-    workers.shutdown_background();
+    // They end with the process. To stop them first would cut the watches' connections, which the log would report.
+    std::mem::forget(workers);
     outcome
 }
 
