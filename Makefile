@@ -1,6 +1,8 @@
 # Programs come from PATH or $TOOLS_PATH, or else are installed into .tools/: see scripts/with-tools.
 # KUBERNETES_VERSION=1.30.3 picks the control plane's release. ARGS goes to cargo: make test ARGS=placement
 WITH := scripts/with-tools
+# More than a small machine has cores, since many tests wait on a server's clock.
+TEST_THREADS ?= 6
 FUZZ_SECONDS ?= 600
 FUZZ_TARGETS ?= corefile review
 SCRIPTS := .ci/run $(wildcard scripts/*) tests/node/build-images tests/node/isolate
@@ -11,7 +13,7 @@ help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-13s %s\n", $$1, $$2 }' Makefile
 
 test: ## Run the unit, binary and end-to-end tests (no root, no container engine)
-	$(WITH) kubernetes,helm,coredns,promtool cargo test --locked --no-fail-fast $(ARGS)
+	RUST_TEST_THREADS=$(TEST_THREADS) $(WITH) kubernetes,helm,coredns,promtool cargo test --locked --no-fail-fast $(ARGS)
 
 demo: ## Start a control plane with the guard; see kubectl refused and a pod mutated
 	@$(WITH) kubernetes,helm cargo test --locked --quiet --test demo

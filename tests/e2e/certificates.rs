@@ -166,10 +166,7 @@ fn a_right_that_only_renewal_needs_is_asked_for_at_the_start() {
             rule["verbs"].as_array_mut().unwrap().retain(|verb| verb != "update");
         }
     };
-    cluster
-        .api
-        .edit("/apis/rbac.authorization.k8s.io/v1/namespaces/dnsguard/roles/dnsguard", without_update)
-        .succeeded();
+    cluster.api.edit(Guard::ROLE, without_update).succeeded();
     let replica = guard.start_replica("");
     assert_eq!(replica.wait_for_exit().code(), Some(2));
     let log = replica.log();

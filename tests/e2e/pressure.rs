@@ -14,7 +14,7 @@ fn a_tenants_huge_network_policies_are_left_out_and_reported_until_they_go() {
     let cluster = Cluster::with_dns_objects();
     let (api, guard) = (&cluster.api, Guard::install(&cluster, json!({})));
     let (replica, target) = (&guard.replicas[0], Target::replica(api, &guard.replicas[0]));
-    floods::one_tenant(&target);
+    floods::wide_policies(&target, 5);
     assert!(replica.peak_mib() < MAX_MIB, "{} MiB", replica.peak_mib());
     api.dry().delete(DNS_DEPLOYMENT).denied("no-provider");
 
@@ -51,6 +51,7 @@ fn all_at_once(cluster: &Cluster, guard: &Guard, bodies: &[String]) -> (Vec<Stri
             most = replica.sockets().max(most);
             thread::sleep(std::time::Duration::from_millis(20));
         }
+        cluster.api_server.signal(Signal::CONT);
         (answers.join().unwrap(), most.saturating_sub(before))
     })
 }

@@ -8,12 +8,28 @@ use crate::support::{Api, Cluster, Guard, Outcome, eventually};
 
 const DEPLOYMENTS: &str = "/apis/apps/v1/namespaces/kube-system/deployments";
 const BINDINGS: &str = "/apis/rbac.authorization.k8s.io/v1/clusterrolebindings";
-const ROUNDS: usize = 100;
+/// With no ordering, writes that are sent at once both pass in most rounds.
+const ROUNDS: usize = 20;
+/// With no live read, a watch is too late in only a few rounds of a hundred.
+const WATCH_ROUNDS: usize = 100;
 
 /// With no controllers, so that the only writes are the test's.
 fn guarded(cluster: &Cluster) -> Guard<'_> {
     cluster.api.create(&dns_service("kube-dns", "kube-dns")).succeeded();
-    Guard::chart(cluster, json!({})).with_replicas(2, "")
+    two_replicas(cluster)
+}
+
+/// With no right to keep history, which has no part in a verdict and would cost more than these many writes do.
+fn two_replicas(cluster: &Cluster) -> Guard<'_> {
+    let guard = Guard::chart(cluster, json!({}));
+    let without_history = |role: &mut Value| {
+        role["rules"]
+            .as_array_mut()
+            .unwrap()
+            .retain(|rule| rule["resources"] != json!(["controllerrevisions"]))
+    };
+    cluster.api.edit(Guard::ROLE, without_history).succeeded();
+    guard.with_replicas(2, "")
 }
 
 fn provider(name: &str) -> Value {
@@ -90,7 +106,7 @@ fn of_the_last_two_providers_scaled_to_zero_among_5000_deployments_one_is_left()
         api.patch(&format!("{path}/status"), &ready).succeeded();
         format!("{path}/scale")
     });
-    for _ in 0..20 {
+    for _ in 0..ROUNDS {
         let stops = scales.iter().map(|scale| api.send("PATCH", scale, Some(&stop)));
         let outcomes = api.runtime.block_on(join_all(stops));
         let refused = [0, 1].map(|it| outcomes[it].is_denied("no-provider"));
@@ -125,9 +141,9 @@ fn a_write_that_is_admitted_and_never_stored_denies_no_other() {
 #[test]
 fn of_two_bindings_deleted_at_once_one_is_left() {
     let cluster = Cluster::with_dns_objects();
-    let (api, _guard) = (&cluster.api, Guard::chart(&cluster, json!({})).with_replicas(2, ""));
+    let (api, _guard) = (&cluster.api, two_replicas(&cluster));
     let mut left = api.get(&format!("{BINDINGS}/system:coredns")).json();
-    for round in 0..20 {
+    for round in 0..ROUNDS {
         let metadata =
             json!({"metadata": {"name": format!("dns-{round}"), "resourceVersion": null, "uid": null}});
         let added = api.create(&with(left.clone(), metadata)).json();
@@ -158,8 +174,8 @@ fn a_write_is_judged_with_the_one_that_has_just_passed() {
             "create clusterrolebinding all --clusterrole cluster-admin --serviceaccount kube-system:coredns",
         )
         .succeeded();
-    let _guard = Guard::chart(&cluster, json!({})).with_replicas(2, "");
-    for _ in 0..ROUNDS {
+    let _guard = two_replicas(&cluster);
+    for _ in 0..WATCH_ROUNDS {
         set_image("1.6.9").succeeded();
         set_image("1.12.1").succeeded();
         api.patch(DNS_CONFIG, &corefile("upstream")).denied("broken-config");

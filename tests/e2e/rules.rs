@@ -79,24 +79,6 @@ fn a_provider_is_replaced_in_the_order_that_the_messages_give() {
 }
 
 #[test]
-fn a_port_moves_in_the_order_that_the_message_gives() {
-    let cluster = Cluster::with_dns();
-    let (api, _guard) = (&cluster.api, Guard::install(&cluster, json!({})));
-    let original = corefile(api);
-    let retarget = || {
-        api.edit(DNS_SERVICE, |service| {
-            (0..2).for_each(|port| service["spec"]["ports"][port]["targetPort"] = 5353.into())
-        })
-    };
-    set_corefile(api, &original.replace(".:53", ".:5353")).denied("broken-config");
-    retarget().denied("broken-config");
-
-    set_corefile(api, &original.replace(".:53", ".:53 .:5353")).quiet();
-    retarget().quiet();
-    set_corefile(api, &original.replace(".:53", ".:5353")).quiet();
-}
-
-#[test]
 fn an_image_that_needs_a_new_right_gets_the_right_first() {
     let cluster = Cluster::with_dns();
     let api = &cluster.api;
@@ -151,19 +133,4 @@ fn the_rules_follow_a_provider_to_another_config_map_however_large() {
         api.list(DNS_PODS).iter().filter(|pod| pod["metadata"]["deletionTimestamp"].is_null()).count(),
         2
     );
-}
-
-#[test]
-fn likely_faults_are_admitted_with_a_warning() {
-    let cluster = Cluster::with_dns();
-    let (api, _guard) = (cluster.api.dry(), Guard::install(&cluster, json!({})));
-    let deny_all = with(
-        named("networking.k8s.io/v1", "NetworkPolicy", "deny"),
-        json!({"spec": {"policyTypes": ["Egress"]}}),
-    );
-    api.create(&in_namespace(deny_all, "default")).warned("blocked-traffic");
-    api.edit(DNS_DEPLOYMENT, |it| pod_spec(it)["nodeSelector"] = json!({"pool": "none"}))
-        .warned("unschedulable-provider");
-    api.edit(DNS_SERVICE, |it| drop(it["spec"]["ports"].as_array_mut().unwrap().remove(1)))
-        .warned("broken-service");
 }

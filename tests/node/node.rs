@@ -84,7 +84,7 @@ impl Drop for Node {
 fn start_controllers(plane: &ControlPlane) -> Vec<Process> {
     let shared = "--kubeconfig=admin.kubeconfig --secure-port=0 --leader-elect=false";
     let manager = format!(
-        "{shared} --controllers={CONTROLLERS} --use-service-account-credentials --root-ca-file=pki/apiserver.crt"
+        "{shared} --controllers={CONTROLLERS} --use-service-account-credentials --root-ca-file=apiserver.crt"
     );
     vec![plane.spawn("kube-controller-manager", &manager), plane.spawn("kube-scheduler", shared)]
 }

@@ -57,7 +57,7 @@ impl ApiServer {
             return;
         }
         self.endpoints.lock().clear();
-        self.first_state.restore();
+        self.first_state.restore(self.plane.etcd);
         for file in files(&self.plane).difference(&self.first_files) {
             if file.is_dir() { std::fs::remove_dir_all(file) } else { std::fs::remove_file(file) }.unwrap();
         }

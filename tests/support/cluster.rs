@@ -4,12 +4,14 @@ use std::fmt::Display;
 use std::fs::File;
 use std::ops::Deref;
 use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
 use std::time::Duration;
 
 use serde_json::json;
 use tokio::task::JoinSet;
 
 use super::api_server::ApiServer;
+use super::etcd::Snapshot;
 use super::{DNSGUARD, Outcome, Process, control_plane, kubelet, objects};
 
 /// Also an [`ApiServer`], whose fields `api`, `api_server` and `plane` are its own.
@@ -18,7 +20,7 @@ pub struct Cluster {
     controllers: Vec<Process>,
     /// `None` only while it is dropped.
     server: Option<ApiServer>,
-    turn: File,
+    turn: Option<File>,
 }
 
 impl Deref for Cluster {
@@ -43,7 +45,7 @@ impl Cluster {
         let cluster = Self::start();
         cluster.add_nodes("control-plane", 1);
         cluster.add_nodes("worker", 2);
-        cluster.kubeadm_addon().succeeded();
+        cluster.add_dns_objects();
         cluster.api.wait_for_rollout(objects::DNS_DEPLOYMENT);
         cluster
     }
@@ -61,8 +63,29 @@ impl Cluster {
 
     /// Only etcd and kube-apiserver, which is quicker: workloads get no pods, and nothing is collected.
     pub fn api_only() -> Self {
-        let turn = wait_for_turn();
+        Self::in_turn(Some(wait_for_turn()))
+    }
+
+    fn in_turn(turn: Option<File>) -> Self {
         Self { stand_ins: JoinSet::new(), controllers: Vec::new(), server: Some(ApiServer::take()), turn }
+    }
+
+    /// Stores the objects that `install` creates in an empty cluster. It runs only once for each `made`, since Helm and
+    /// kubeadm cost more than most tests do.
+    pub(super) fn add_objects_of(&self, made: &OnceLock<Snapshot>, install: impl FnOnce(&Self)) {
+        let objects = made.get_or_init(|| {
+            let empty = Self::in_turn(None);
+            let before = Snapshot::take(empty.plane.etcd);
+            install(&empty);
+            Snapshot::take(empty.plane.etcd).since(&before)
+        });
+        objects.add_to(self.plane.etcd);
+    }
+
+    /// Those of [`Self::kubeadm_addon`], past admission.
+    pub(super) fn add_dns_objects(&self) {
+        static MADE: OnceLock<Snapshot> = OnceLock::new();
+        self.add_objects_of(&MADE, |empty| drop(empty.kubeadm_addon().succeeded()));
     }
 
     /// From now on etcd and the API server run only on a core that nothing else wants.
@@ -132,10 +155,10 @@ impl Cluster {
     }
 }
 
-/// A control plane takes a core to start, so only so many run at once, whichever process starts them.
+/// Only so many control planes run at once, whichever process starts them.
 fn wait_for_turn() -> File {
-    let at_once = std::thread::available_parallelism().map_or(2, |cores| (cores.get() / 2).max(2));
-    for slot in (0..at_once).cycle() {
+    const AT_ONCE: usize = 6;
+    for slot in (0..AT_ONCE).cycle() {
         let lock = File::create(Path::new(env!("CARGO_TARGET_TMPDIR")).join(format!("cluster-{slot}.lock")))
             .unwrap();
         if lock.try_lock().is_ok() {

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use std::process::Command;
 
 use parking_lot::Mutex;
+use rcgen::{CertificateParams, KeyPair, PKCS_ECDSA_P256_SHA256};
 use serde_json::json;
 use tempfile::TempDir;
 
@@ -64,7 +65,7 @@ impl ControlPlane {
     }
 
     pub fn write_kubeconfig(&self, name: &str, token: &str, namespace: &str) -> PathBuf {
-        let authority = self.path("pki/apiserver.crt");
+        let authority = self.path("apiserver.crt");
         let cluster =
             json!({"server": format!("https://{}", self.api_server), "certificate-authority": authority});
         let context = json!({"cluster": "test", "user": name, "namespace": namespace});
@@ -83,9 +84,10 @@ impl ControlPlane {
     pub fn command(&self, program: &str, args: &str) -> Command {
         let mut command = command(program, self.folder.path());
         command.args(words(args)).env("KUBECONFIG", self.path("admin.kubeconfig"));
-        // Go programs then spend less on collecting garbage. Benchmarks and real nodes get them as they are deployed.
+        // Go programs then spend less on collecting garbage and on waking threads. Benchmarks and real nodes get
+        // them as they are deployed.
         if cfg!(debug_assertions) && self.host.is_loopback() {
-            command.env("GOGC", "400");
+            command.envs([("GOGC", "400"), ("GOMAXPROCS", "1")]);
         }
         command
     }
@@ -108,7 +110,12 @@ impl ControlPlane {
         let token: String = std::iter::repeat_with(fastrand::alphanumeric).take(24).collect();
         self.write("tokens.csv", format!("{token},admin,admin,system:masters\n"));
         let kubeconfig = self.write_kubeconfig("admin", &token, "kube-system");
-        let key = rcgen::KeyPair::generate().unwrap();
+        // P-256 keys, since the API server's own RSA and rcgen's P-384 take milliseconds for each signature.
+        let [key, serving_key] = [(); 2].map(|()| KeyPair::generate_for(&PKCS_ECDSA_P256_SHA256).unwrap());
+        let names = [&self.host.to_string(), "10.96.0.1", "kubernetes.default.svc"].map(str::to_owned);
+        let certificate = CertificateParams::new(names).unwrap().self_signed(&serving_key).unwrap();
+        self.write("apiserver.crt", certificate.pem());
+        self.write("apiserver.key", serving_key.serialize_pem());
         self.write("accounts.key", key.serialize_pem());
         self.write("accounts.pub", key.public_key_pem());
         let (host, port) = (self.host, self.api_server.port());
@@ -116,13 +123,12 @@ impl ControlPlane {
             "kube-apiserver",
             &format!(
                 "--etcd-servers=http://{store} --bind-address={host} --advertise-address={host} --secure-port={port} \
-                 --cert-dir=pki --token-auth-file=tokens.csv --authorization-mode=RBAC \
+                 --tls-cert-file=apiserver.crt --tls-private-key-file=apiserver.key \
+                 --token-auth-file=tokens.csv --authorization-mode=RBAC \
                  --service-account-issuer=https://kubernetes.default.svc --service-account-key-file=accounts.pub \
                  --service-account-signing-key-file=accounts.key --service-cluster-ip-range={SERVICE_RANGE} {more_flags}"
             ),
         );
-        api_server
-            .wait_until("it has made its certificate", || std::fs::metadata(self.path("pki/apiserver.key")));
         let api = Api::connect(&kubeconfig);
         wait_until_ready(&api, &api_server);
         (api, api_server, etcd)
@@ -155,7 +161,7 @@ impl ControlPlane {
         let controllers = "clusterrole-aggregation,daemonset,deployment,endpointslice,garbagecollector,namespace,\
                            replicaset,root-ca-cert-publisher,serviceaccount,statefulset";
         let manager = format!(
-            "{shared} --controllers={controllers} --use-service-account-credentials --root-ca-file=pki/apiserver.crt"
+            "{shared} --controllers={controllers} --use-service-account-credentials --root-ca-file=apiserver.crt"
         );
         vec![self.spawn("kube-controller-manager", &manager), self.spawn("kube-scheduler", shared)]
     }

@@ -13,34 +13,47 @@ use super::eventually;
 const MAX_OPERATIONS: usize = 100;
 
 pub struct Snapshot {
-    etcd: SocketAddr,
     values: BTreeMap<String, String>,
 }
 
 impl Snapshot {
     pub fn take(etcd: SocketAddr) -> Self {
-        Self { etcd, values: read(etcd, false) }
+        Self { values: read(etcd, false) }
+    }
+
+    /// Only the objects that `earlier` lacks.
+    pub fn since(mut self, earlier: &Self) -> Self {
+        self.values.retain(|key, _| !earlier.values.contains_key(key));
+        self
+    }
+
+    pub fn add_to(&self, etcd: SocketAddr) {
+        call(etcd, "txn", &json!({"success": self.values.iter().map(put).collect::<Vec<_>>()}));
     }
 
     /// Looks again until nothing differs, since a write may have been under way.
-    pub fn restore(&self) {
+    pub fn restore(&self, etcd: SocketAddr) {
         eventually("etcd is as it was", || {
             // What was added goes unread, since the gateway sends no more than 4 MiB.
-            let keys = read(self.etcd, true);
+            let keys = read(etcd, true);
             let added: Vec<_> = keys.keys().filter(|key| !self.values.contains_key(*key)).collect();
-            let now = if added.is_empty() { &read(self.etcd, false) } else { &self.values };
+            let now = if added.is_empty() { &read(etcd, false) } else { &self.values };
             let changed = self.values.iter().filter(|(key, value)| now.get(*key) != Some(value));
             let operations: Vec<_> = added
                 .iter()
                 .map(|key| json!({"request_delete_range": {"key": key}}))
-                .chain(changed.map(|(key, value)| json!({"request_put": {"key": key, "value": value}})))
+                .chain(changed.map(put))
                 .collect();
             for some in operations.chunks(MAX_OPERATIONS) {
-                call(self.etcd, "txn", &json!({"success": some}));
+                call(etcd, "txn", &json!({"success": some}));
             }
             operations.is_empty()
         });
     }
+}
+
+fn put((key, value): (&String, &String)) -> Value {
+    json!({"request_put": {"key": key, "value": value}})
 }
 
 fn read(etcd: SocketAddr, keys_only: bool) -> BTreeMap<String, String> {

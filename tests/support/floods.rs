@@ -144,15 +144,25 @@ fn stalled_clients(target: &Target) {
     admin_get(target.admin, "/readyz").succeeded();
 }
 
-fn policy(namespace: &str, number: usize, peers: usize) -> Value {
+fn policy(namespace: &str, peers: usize) -> Value {
     let spec = json!({"podSelector": {}, "ingress": [{"from": vec![json!({"podSelector": {}}); peers]}]});
-    let policy = named("networking.k8s.io/v1", "NetworkPolicy", &format!("wide-{number}"));
+    let policy = named("networking.k8s.io/v1", "NetworkPolicy", "wide");
     in_namespace(with(policy, json!({"spec": spec})), namespace)
 }
 
-pub fn one_tenant(target: &Target) {
-    target.store((0..10).map(|number| policy("default", number, 150_000)));
-    eventually("they are left out", || target.left_out("NetworkPolicy") >= 10.0);
+fn one_tenant(target: &Target) {
+    wide_policies(target, 10);
+}
+
+/// Each would take 20 MiB, if it were kept.
+pub fn wide_policies(target: &Target, count: u8) {
+    // Built once, which takes a second in a debug build.
+    let mut wide = policy("default", 150_000);
+    for number in 0..count {
+        wide["metadata"]["name"] = format!("wide-{number}").into();
+        target.api.create(&wide).succeeded();
+    }
+    eventually("they are left out", || target.left_out("NetworkPolicy") >= count.into());
 }
 
 /// Each is small enough to be kept, and together they are not.
@@ -160,7 +170,7 @@ fn every_tenant(target: &Target) {
     let (before, names) =
         (target.left_out("NetworkPolicy"), (0..24).map(|number| format!("tenant-{number}")));
     target.store(names.clone().map(|name| namespace(&name)));
-    target.store(names.map(|name| policy(&name, 0, 12_000)));
+    target.store(names.map(|name| policy(&name, 12_000)));
     eventually("some are left out", || target.left_out("NetworkPolicy") > before);
 }
 

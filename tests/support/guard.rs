@@ -2,9 +2,11 @@
 
 use std::path::PathBuf;
 use std::process::Command;
+use std::sync::OnceLock;
 
 use serde_json::{Value, json};
 
+use super::etcd::Snapshot;
 use super::service_proxy::Endpoint;
 use super::{Cluster, DNSGUARD, Outcome, Process, Replica, eventually, objects};
 
@@ -26,6 +28,7 @@ pub struct Guard<'a> {
 
 impl<'a> Guard<'a> {
     pub const DEPLOYMENT: &'static str = "/apis/apps/v1/namespaces/dnsguard/deployments/dnsguard";
+    pub const ROLE: &'static str = "/apis/rbac.authorization.k8s.io/v1/namespaces/dnsguard/roles/dnsguard";
     pub const SECRET: &'static str = "/api/v1/namespaces/dnsguard/secrets/dnsguard";
     pub const VALIDATING: &'static str =
         "/apis/admissionregistration.k8s.io/v1/validatingwebhookconfigurations/dnsguard";
@@ -39,10 +42,22 @@ impl<'a> Guard<'a> {
 
     /// The chart with these values, as release `dnsguard` in the namespace `dnsguard`, and no replica yet.
     pub fn chart(cluster: &'a Cluster, values: Value) -> Self {
-        cluster.write("values.json", values);
-        let guard = Self::installed_otherwise(cluster);
-        guard.helm(&format!("install dnsguard '{CHART}' --create-namespace {VALUES}")).succeeded();
-        guard
+        static DEFAULT_RELEASE: OnceLock<Snapshot> = OnceLock::new();
+        let install = |cluster: &Cluster| {
+            cluster.write("values.json", &values);
+            let guard = Guard::installed_otherwise(cluster);
+            guard.helm(&format!("install dnsguard '{CHART}' --create-namespace {VALUES}")).succeeded();
+        };
+        if values == json!({}) || values == json!({"policy": {}}) {
+            cluster.add_objects_of(&DEFAULT_RELEASE, install);
+            let account = cluster.api.acting_as("system:serviceaccount:dnsguard:dnsguard", &[]);
+            eventually("its rights hold", || {
+                [Self::SECRET, Self::VALIDATING].iter().all(|it| account.get(it).ok)
+            });
+        } else {
+            install(cluster);
+        }
+        Self::installed_otherwise(cluster)
     }
 
     /// For a test that installs the chart's objects by its own means, before it starts a replica.

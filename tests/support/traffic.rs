@@ -57,7 +57,7 @@ impl Cluster {
     pub fn with_dns_objects() -> Self {
         let cluster = Self::api_only();
         cluster.add_nodes("worker", 3);
-        cluster.kubeadm_addon().succeeded();
+        cluster.add_dns_objects();
         cluster
     }
 }
