@@ -79,6 +79,7 @@ async fn audit(client: &Client, given: Option<&Policy>, args: &Args) -> Report {
     report.diagnostics.extend(overrides::in_cluster(&store, &policy, now));
 
     let path = DnsPath::new(&store, &policy);
+    report.notes.extend(path.crowding());
     // Every check that sends a dry run depends on this.
     let sends_dry_runs = !args.no_dry_runs;
     if sends_dry_runs {

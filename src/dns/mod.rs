@@ -30,7 +30,6 @@ mod service;
 
 pub use address::is_link_local;
 pub use autoscaler::Autoscaler;
-pub use crowd::MAX_EXAMINED;
 pub use given::{KUBELET_CONFIG, USUAL_DOMAIN};
 pub use node_cache::NodeCache;
 pub use path::{DnsPath, Server};

@@ -1,13 +1,13 @@
 //! The whole path.
 
-use std::cell::{Cell, OnceCell};
+use std::cell::OnceCell;
 use std::fmt;
 use std::ops::Deref;
 
 use foldhash::HashMap;
 
 use super::autoscaler::{self, Autoscaler};
-use super::crowd::{self, Examined};
+use super::crowd::{self, Examined, MAX_EXAMINED};
 use super::given::{Given, USUAL_DOMAIN};
 use super::node_cache::NodeCache;
 use super::provider::Provider;
@@ -24,7 +24,8 @@ pub struct DnsPath<'a> {
     pub caches: Vec<NodeCache<'a>>,
     writes: &'a [Write],
     given: OnceCell<Given>,
-    is_thinned: Cell<bool>,
+    /// Some Services or caches are left out.
+    is_thinned: bool,
 }
 
 /// One revision of one provider behind one Service, or of a node cache.
@@ -44,9 +45,10 @@ impl<'a> DnsPath<'a> {
     pub fn around(store: &'a Store, policy: &'a Policy, writes: &'a [Write]) -> Self {
         let mut path = Self::without_providers(store, policy, writes);
         path.services.iter_mut().for_each(|service| service.find_providers(store, policy, writes));
-        let candidates = store.running(Program::NodeCache).filter(|it| it.key.kind == Kind::DaemonSet);
-        let candidates = path.thinned(candidates.filter(|it| policy.guards(&it.key.namespace)));
-        path.caches = candidates.filter_map(|it| NodeCache::of(store, policy, writes, it)).collect();
+        let mut sets = path.running(Program::NodeCache);
+        sets.retain(|it| it.key.kind == Kind::DaemonSet);
+        path.is_thinned |= path.thin(&mut sets);
+        path.caches = sets.into_iter().filter_map(|it| NodeCache::of(store, policy, writes, it)).collect();
         path
     }
 
@@ -54,21 +56,23 @@ impl<'a> DnsPath<'a> {
     pub fn without_providers(store: &'a Store, policy: &'a Policy, writes: &'a [Write]) -> Self {
         let (services, caches, given, is_thinned) = Default::default();
         let mut path = Self { store, policy, services, caches, writes, given, is_thinned };
-        path.services = service::of(policy, path.thinned(service::find(store, policy, writes)).collect());
+        let mut objects = service::find(store, policy, writes);
+        path.is_thinned = path.thin(&mut objects);
+        path.services = service::of(policy, objects);
         path
     }
 
-    fn thinned(&self, objects: impl IntoIterator<Item = &'a Object>) -> std::vec::IntoIter<&'a Object> {
-        let mut objects = Vec::from_iter(objects);
-        if crowd::thin(&mut objects, self.writes, |object| &object.key) {
-            self.is_thinned.set(true);
-        }
-        objects.into_iter()
+    fn thin(&self, objects: &mut Vec<&Object>) -> bool {
+        crowd::thin(objects, self.writes, |object| &object.key)
+    }
+
+    fn running(&self, program: Program) -> Vec<&'a Object> {
+        self.store.running(program).filter(|it| self.policy.guards(&it.key.namespace)).collect()
     }
 
     /// Or the old faults of a provider that moves up in a crowd would look new.
     pub fn examine_no_more_than(&mut self, before: &DnsPath<'_>) {
-        if !before.is_crowded() {
+        if !before.has_unexamined_providers() {
             return;
         }
         // Static pods share an identity.
@@ -84,9 +88,18 @@ impl<'a> DnsPath<'a> {
         }
     }
 
-    /// Whether some of it is not examined.
-    pub fn is_crowded(&self) -> bool {
-        self.is_thinned.get() || self.providers().any(|it| it.examined < Examined::EveryRevision)
+    fn has_unexamined_providers(&self) -> bool {
+        self.providers().any(|it| it.examined < Examined::EveryRevision)
+    }
+
+    /// What to say if some of it is not examined.
+    pub fn crowding(&self) -> Option<String> {
+        let mut others = [self.running(Program::Autoscaler), self.upstream_objects()];
+        let is_crowded =
+            self.is_thinned || self.has_unexamined_providers() || others.iter_mut().any(|it| self.thin(it));
+        is_crowded.then(|| {
+            format!("the DNS path has more than {MAX_EXAMINED} Services, providers, revisions, caches or autoscalers, and the rest are not checked")
+        })
     }
 
     /// The address and the domain that pods are given, as far as kubeadm's `kubelet-config` says.
@@ -117,21 +130,27 @@ impl<'a> DnsPath<'a> {
 
     /// The Services besides the DNS Services that a cache forwards to.
     pub fn cache_upstreams(&self) -> Vec<DnsService<'a>> {
+        let mut objects = self.upstream_objects();
+        self.thin(&mut objects);
+        let second_way = |object| DnsService::second_way(self.store, self.policy, self.writes, object);
+        objects.into_iter().filter_map(second_way).collect()
+    }
+
+    fn upstream_objects(&self) -> Vec<&'a Object> {
         let mut namespaces: Vec<_> = self.caches.iter().map(|cache| &cache.key().namespace).collect();
         namespaces.dedup();
         let all = namespaces.into_iter().flat_map(|name| self.store.in_namespace(Kind::Service, name));
-        let upstreams = all
-            .filter(|object| !self.services.iter().any(|service| *service.key == object.key))
-            .filter(|object| self.caches.iter().any(|cache| cache.forwards_to(object)));
-        let second_way = |object| DnsService::second_way(self.store, self.policy, self.writes, object);
-        self.thinned(upstreams).filter_map(second_way).collect()
+        all.filter(|object| !self.services.iter().any(|service| *service.key == object.key))
+            .filter(|object| self.caches.iter().any(|cache| cache.forwards_to(object)))
+            .collect()
     }
 
     /// The cluster-proportional-autoscalers that are meant for a provider.
     pub fn autoscalers(&self) -> Vec<Autoscaler<'a>> {
-        let all = self.store.running(Program::Autoscaler);
-        let guarded = self.thinned(all.filter(|object| self.policy.guards(&object.key.namespace)));
-        guarded.filter_map(Autoscaler::of).filter(|it| it.is_for_dns(self.store, &self.services)).collect()
+        let mut objects = self.running(Program::Autoscaler);
+        self.thin(&mut objects);
+        let all = objects.into_iter().filter_map(Autoscaler::of);
+        all.filter(|it| it.is_for_dns(self.store, &self.services)).collect()
     }
 
     /// The HorizontalPodAutoscalers of providers, each with its target.

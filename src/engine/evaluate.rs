@@ -9,7 +9,7 @@ use super::change::{Change, states};
 use super::difference::{self, Circumstances, Difference, condensed};
 use super::ruling::{Lift, Ruling, is_override_over, rule_on};
 use super::verdict::Verdict;
-use crate::dns::{DnsPath, MAX_EXAMINED};
+use crate::dns::DnsPath;
 use crate::objects::{FieldPath, Key, Kind, Object, Store, Write};
 use crate::placement;
 use crate::policy::{Mode, Policy, User};
@@ -60,7 +60,7 @@ pub fn evaluate(store: &Store, policy: &Policy, request: &Request<'_>) -> Verdic
     let mut store = Cow::Borrowed(store);
     unjudged.iter().for_each(|write| store.to_mut().leave_out(&write.key));
     let store = &*store;
-    let Judged { mut findings, changes_path, is_crowded, provider } =
+    let Judged { mut findings, changes_path, crowding, provider } =
         judge(store, policy, &writes, request.is_part_of_a_set);
     if !request.may_read_state {
         withhold_private_text(store, policy, &writes, &mut findings);
@@ -73,10 +73,7 @@ pub fn evaluate(store: &Store, policy: &Policy, request: &Request<'_>) -> Verdic
     });
     let unknown =
         unjudged.iter().map(|write| &write.key).chain(left_out(store, policy, &writes, changes_path));
-    let crowded = (changes_path && is_crowded).then(|| {
-        format!("the DNS path has more than {MAX_EXAMINED} Services, providers, revisions, caches or autoscalers, and the rest are not checked")
-    });
-    let notices = unknown.map(Key::left_out).chain(crowded).collect();
+    let notices = unknown.map(Key::left_out).chain(crowding).collect();
     let mut verdict = Verdict { provider, changes_path, notices, ..Verdict::default() };
     // The API server refuses a name that exists by itself, and kubeadm relies on getting that answer.
     if writes.iter().any(|write| write.old.is_none() && store.get(&write.key).is_some()) {
@@ -127,7 +124,7 @@ fn check(context: &Context<'_>, is_wanted: impl Fn(&str) -> bool) -> Vec<Finding
 struct Judged {
     findings: Vec<Finding>,
     changes_path: bool,
-    is_crowded: bool,
+    crowding: Option<String>,
     provider: Option<Object>,
 }
 
@@ -168,10 +165,10 @@ fn judge(store: &Store, policy: &Policy, writes: &[Write], is_part_of_a_set: boo
     }
     let context = Context { path: &after, source: Source::Cluster, writes, before: Some(&before) };
     let are = check(&context, |_| true);
-    let is_crowded = after.is_crowded();
+    let crowding = changes_path.then(|| after.crowding()).flatten();
     // Nearly always nothing is found, and then what was there before does not matter.
     if are.is_empty() {
-        return Judged { changes_path, is_crowded, ..Judged::default() };
+        return Judged { changes_path, crowding, ..Judged::default() };
     }
     let earlier = Context { path: &before, before: None, ..context };
     let has_found = |rule: &str| are.iter().any(|it| it.rule == rule);
@@ -205,7 +202,7 @@ fn judge(store: &Store, policy: &Policy, writes: &[Write], is_part_of_a_set: boo
     let provider = removed
         .and_then(|part| before.providers().find(|it| it.owns(&old_store, part)))
         .map(|it| it.object.clone());
-    Judged { findings: condensed(new.into_iter().map(settle).collect()), changes_path, is_crowded, provider }
+    Judged { findings: condensed(new.into_iter().map(settle).collect()), changes_path, crowding, provider }
 }
 
 /// A fault that would leave time to notice it leaves none where the old pods are stopped first.

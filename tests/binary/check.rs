@@ -62,6 +62,23 @@ fn an_input_with_nothing_about_dns_says_so() {
 }
 
 #[test]
+fn a_path_that_is_too_crowded_to_examine_whole_says_so() {
+    let rival = |number| {
+        let metadata = json!({"name": format!("rival-{number}"), "namespace": "kube-system"});
+        let spec = json!({"template": {"metadata": {"labels": {"k8s-app": "kube-dns"}}}});
+        format!(
+            "---\n{}\n",
+            json!({"apiVersion": "apps/v1", "kind": "Deployment", "metadata": metadata, "spec": spec})
+        )
+    };
+    let crowd: String = (0..20).map(rival).collect();
+    let folder = Folder::new().with("old/dns.yaml", HEALTHY).with("old/crowd.yaml", &crowd);
+    folder.run("check old").assert_prints(1, "the rest are not checked");
+    let folder = folder.with("new/dns.yaml", with_typo()).with("new/crowd.yaml", &crowd);
+    folder.run("check --base old new").assert_prints(1, "the rest are not checked");
+}
+
+#[test]
 fn a_bare_corefile_is_judged_by_the_release_that_is_named() {
     let text = ".:53 {\n    proxy . 192.0.2.1\n}\n";
     let folder = Folder::new().with("Corefile", text).with("stdin", text);

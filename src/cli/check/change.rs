@@ -40,6 +40,8 @@ impl Proposal<'_> {
     pub fn judge(&self, user: &User, report: &mut Report) {
         let (changes, now) = (self.changes(), Timestamp::now());
         let whole = engine::evaluate(self.store, self.policy, &Request::new(&changes, user, now));
+        report.notes.retain(|note| !whole.notices.contains(note));
+        report.notes.extend(whole.notices);
         let rehearsal = Rehearsal::of(self.store, self.policy, &whole.writes, user, now);
         let mut rulings = if self.base.is_some() { rehearsal.review(whole.rulings) } else { whole.rulings };
         rulings.extend(self.intercepted().flat_map(|manifest| self.readdressing(manifest, user, now)));

@@ -88,6 +88,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
     report.notes.extend(input.skipped.iter().map(|why| format!("skipped as unrelated: {why}")));
     let too_large = input.manifests.values().map(|it| &it.object).filter(|it| it.is_too_large());
     report.unchecked.extend(too_large.map(|it| it.key.left_out()));
+    report.notes.retain(|note| !report.unchecked.contains(note));
     args.judging.output.print(report)
 }
 
@@ -122,6 +123,7 @@ fn by_itself(input: &Input, policy: &Policy) -> Report {
     let mut report = Report { diagnostics, ..Report::under(policy) };
 
     let path = DnsPath::new(&store, policy);
+    report.notes.extend(path.crowding());
     let unmounted = alone::unmounted(input, &path);
     for manifest in &unmounted {
         alone::config_map(manifest, None, policy, &mut report);

@@ -78,7 +78,8 @@ fn a_write_to_a_path_with_a_seventeenth_cache_autoscaler_or_revision_says_so() {
     for (index, member) in members.into_iter().enumerate() {
         let notices = |count: u32| {
             let add = |cluster: Cluster, number| cluster.after(|it| member(it, &format!("other-{number}")));
-            let cluster = (0..count).fold(running(), add);
+            // Whether or not a rule asks for them.
+            let cluster = (0..count).fold(running(), add).under("rules: {broken-autoscaler: Disabled}");
             let verdict = cluster.verdict(deletion(&cluster, "ConfigMap", "coredns"), |_| ());
             assert!(verdict.denials().any(|it| it.rule == "missing-dependency"), "member {index}");
             verdict.notices.len()
