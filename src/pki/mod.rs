@@ -52,3 +52,15 @@ pub fn cryptography() -> Arc<CryptoProvider> {
     provider.kx_groups.sort_by_key(|group| group.name() != NamedGroup::X25519);
     Arc::new(provider)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn x25519_is_offered_first_and_the_nist_curves_after_it() {
+        let offered: Vec<_> = cryptography().kx_groups.iter().map(|group| group.name()).collect();
+        assert_eq!(offered[0], NamedGroup::X25519);
+        assert!(offered.contains(&NamedGroup::secp256r1) && offered.contains(&NamedGroup::secp384r1));
+    }
+}
