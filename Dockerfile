@@ -6,7 +6,13 @@ ARG BASE=gcr.io/distroless/cc-debian12:nonroot
 FROM ${BUILDER} AS build
 WORKDIR /src
 COPY . .
-RUN cargo install --locked --path . --root /out
+# With `true`, a review takes a third less CPU, and the build twice as long. See scripts/build-optimized for what it needs.
+ARG OPTIMIZE=false
+RUN if [ "$OPTIMIZE" = true ]; then \
+      (command -v llvm-profdata || rustup component add llvm-tools) && scripts/build-optimized /out/bin/dnsguard; \
+    else \
+      cargo install --locked --path . --root /out; \
+    fi
 
 FROM ${BASE}
 LABEL org.opencontainers.image.title="dnsguard" org.opencontainers.image.licenses="Apache-2.0"

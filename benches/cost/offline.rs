@@ -19,7 +19,7 @@ impl Offline {
         let folder = TempDir::new().unwrap();
         fs::write(folder.path().join("state.yaml"), manifests).unwrap();
         fs::write(folder.path().join("policy.yaml"), "placement: {controlPlane: Allow}").unwrap();
-        let mut serve = command(DNSGUARD, folder.path());
+        let mut serve = command(&DNSGUARD, folder.path());
         let args =
             "serve --state state.yaml --policy policy.yaml --listen 127.0.0.1:0 --admin-listen 127.0.0.1:0";
         serve.args(args.split(' '));

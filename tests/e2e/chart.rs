@@ -29,7 +29,7 @@ fn check_with(policy: &str) -> Outcome {
     let home = tempfile::tempdir().unwrap();
     std::fs::write(home.path().join("policy.yaml"), policy).unwrap();
     let cluster = format!("{ROOT}/examples/cluster");
-    Outcome::of(command(DNSGUARD, home.path()).args(["check", "--policy=policy.yaml", &cluster]))
+    Outcome::of(command(&DNSGUARD, home.path()).args(["check", "--policy=policy.yaml", &cluster]))
 }
 
 #[test]
@@ -90,7 +90,7 @@ fn the_schema_knows_every_field_and_value_that_the_server_does() {
         children.chain(schema.as_array().into_iter().flatten()).for_each(|child| words(child, found));
     }
     let (mut server, mut chart) = (BTreeSet::new(), BTreeSet::new());
-    words(&Outcome::of(command(DNSGUARD, Path::new(ROOT)).arg("schema")).json(), &mut server);
+    words(&Outcome::of(command(&DNSGUARD, Path::new(ROOT)).arg("schema")).json(), &mut server);
     let definitions = &read_yaml("deploy/helm/dnsguard/values.schema.json")["definitions"];
     words(&json!([definitions["policy"], definitions["rule"]]), &mut chart);
     assert_eq!(chart, server);

@@ -9,7 +9,7 @@ fn the_archive_is_a_kubectl_plugin_and_the_krew_manifest_describes_it() {
     let home = tempfile::tempdir().unwrap();
     let run = |program: &str, args: &[&str]| Outcome::of(command(program, home.path()).args(args)).text();
     // Compressing an unoptimised binary twice takes long, so this one stands in for it.
-    std::fs::write(home.path().join("program"), format!("#!/bin/sh\nexec '{DNSGUARD}' \"$@\"\n")).unwrap();
+    std::fs::write(home.path().join("program"), format!("#!/bin/sh\nexec '{}' \"$@\"\n", *DNSGUARD)).unwrap();
     for arch in ["amd64", "arm64"] {
         run(&format!("{ROOT}/scripts/make-archive"), &["program", "1.2.3", arch, "dist"]);
     }

@@ -271,7 +271,7 @@ fn one_dead_cluster_spoils_no_other_and_an_unused_proxy_none() {
         .succeeded();
     cluster.kubectl("config --kubeconfig fleet set-context zombie --cluster dead").succeeded();
     let environment = format!("KUBECONFIG=missing:fleet HTTPS_PROXY={closed} NO_PROXY=,example.test,");
-    let audit = |flags| cluster.run("env", &format!("{environment} '{DNSGUARD}' audit {flags}"));
+    let audit = |flags| cluster.run("env", &format!("{environment} '{}' audit {flags}", *DNSGUARD));
     audit("").succeeded();
 
     let text = audit("--all-contexts");

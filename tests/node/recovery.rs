@@ -24,7 +24,7 @@ pub fn undo_brings_dns_back(node: &Node) {
         eventually("DNS has stopped", || (0..3).all(|_| !dns_answers(node)));
         eventually("the metric has fallen", || dns_up(node) == [0.0, 0.0]);
 
-        let change = node.run(DNSGUARD, "history --output json").json()["changes"][0].take();
+        let change = node.run(&DNSGUARD, "history --output json").json()["changes"][0].take();
         assert_eq!(change["findings"][0]["rule"], rule);
         let command = change["undo"].as_str().unwrap();
         let events = wait_for("an Event names the change", || {
@@ -34,7 +34,7 @@ pub fn undo_brings_dns_back(node: &Node) {
         });
         assert_eq!(events.len(), 1, "{events:?}");
 
-        node.run(DNSGUARD, "undo --yes").succeeded();
+        node.run(&DNSGUARD, "undo --yes").succeeded();
         eventually("DNS answers again", || dns_answers(node));
         println!("DNS stopped after a write that {rule} let through, and answered again after `{command}`.");
     }

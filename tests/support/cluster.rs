@@ -146,7 +146,7 @@ impl Cluster {
     }
 
     pub fn dnsguard(&self, args: &str) -> Outcome {
-        self.run(DNSGUARD, args)
+        self.run(&DNSGUARD, args)
     }
 
     /// The step of `kubeadm init` that installs CoreDNS, at 10.96.0.10, or installs it again.

@@ -97,7 +97,7 @@ impl<'a> Guard<'a> {
             args.push(flag);
         }
         let account = pod["serviceAccountName"].as_str().unwrap();
-        let mut command = plane.command(DNSGUARD, "");
+        let mut command = plane.command(&DNSGUARD, "");
         command.args(args).env("KUBECONFIG", self.cluster.kubeconfig_of("dnsguard", account));
         let process = (self.start)(command, plane.path(&format!("dnsguard-{}.log", webhook.port())));
         self.cluster.endpoints.lock().push(Endpoint { webhook, admin });

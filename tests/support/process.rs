@@ -5,6 +5,7 @@ use std::io::{self, Read};
 use std::os::fd::OwnedFd;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, ExitStatus, Stdio};
+use std::sync::LazyLock;
 
 use parking_lot::Mutex;
 use rustix::process::{Pid, Signal, kill_process};
@@ -12,7 +13,9 @@ use rustix::process::{Pid, Signal, kill_process};
 use super::wait_for;
 
 pub const ROOT: &str = env!("CARGO_MANIFEST_DIR");
-pub const DNSGUARD: &str = env!("CARGO_BIN_EXE_dnsguard");
+/// cargo's own build, unless another is named.
+pub static DNSGUARD: LazyLock<String> =
+    LazyLock::new(|| std::env::var("DNSGUARD_BINARY").unwrap_or(env!("CARGO_BIN_EXE_dnsguard").to_owned()));
 
 /// A command that sees nothing of the developer's own clusters, proxies or settings.
 pub fn command(program: &str, home: &Path) -> Command {

@@ -34,7 +34,7 @@ pub fn measure(rounds: usize, report: &mut Report) {
         });
         let [start, small, large] = medians(3 * rounds, &folders, |folder| {
             let start = Instant::now();
-            let outcome = Outcome::of(command(DNSGUARD, folder.path()).arg("check").args(args.split(' ')));
+            let outcome = Outcome::of(command(&DNSGUARD, folder.path()).arg("check").args(args.split(' ')));
             assert!(matches!(outcome.code, 0 | 1), "{outcome}");
             start.elapsed().as_secs_f64() * 1e3
         });

@@ -51,7 +51,7 @@ impl Home {
     }
 
     fn command(&self, flags: &str) -> Command {
-        let mut serve = command(DNSGUARD, self.0.path());
+        let mut serve = command(&DNSGUARD, self.0.path());
         serve.args(format!("serve --state state.json {ANY_PORTS} {flags}").split_whitespace());
         serve
     }

@@ -13,7 +13,7 @@ use crate::support::{DNSGUARD, Outcome, command};
 
 #[track_caller]
 fn assert_fails_in_one_line(home: &Home, flags: &str, words: &[&str]) -> String {
-    let outcome = Outcome::of(command(DNSGUARD, home.0.path()).arg("serve").args(flags.split(' ')));
+    let outcome = Outcome::of(command(&DNSGUARD, home.0.path()).arg("serve").args(flags.split(' ')));
     let says_it = words.iter().all(|word| outcome.errors.contains(word));
     assert!(outcome.code == 2 && outcome.errors.lines().count() == 1 && says_it, "{outcome}");
     outcome.output + &outcome.errors
