@@ -7,6 +7,8 @@ mod tests;
 use std::cell::LazyCell;
 use std::collections::BTreeSet;
 
+use foldhash::HashMap;
+
 use self::isolation::{Destination, Isolation};
 use self::peers::{Addresses, shut_out, takes_in};
 use super::example::{Example, Step};
@@ -116,12 +118,18 @@ fn ingress_of<'a>(
     addresses: &Addresses<'_>,
 ) -> Vec<Ingress<'a>> {
     let home = service.key.namespace.as_str();
+    // Providers and protocols mostly share their rules, and to apply those takes a pass over the namespaces.
+    let mut by_rules = HashMap::<Vec<_>, _>::default();
     let ingress = |provider: &'a Provider<'a>| {
         let isolation =
             Isolation::around(context, home, Direction::Ingress, |it| it.matches(provider.next.labels))?;
-        let kept_out = |protocol| match Destination::of(service, Some(provider), protocol) {
+        let mut kept_out = |protocol| match Destination::of(service, Some(provider), protocol) {
             Some(port) if !isolation.lets_through(&port, |peer| addresses.has_pod_in(peer)) => {
-                shut_out(context, home, isolation.peers(&port))
+                let rules = || isolation.rules_for(&port);
+                by_rules
+                    .entry(rules().map(std::ptr::from_ref).collect())
+                    .or_insert_with(|| shut_out(context, home, rules().flat_map(|rule| &rule.peers)))
+                    .clone()
             }
             _ => Some(BTreeSet::new()),
         };

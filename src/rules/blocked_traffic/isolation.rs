@@ -35,14 +35,12 @@ impl<'a> Isolation<'a> {
     }
 
     pub fn lets_through(&self, port: &Destination<'_>, is_peer: impl Fn(&Peer) -> bool) -> bool {
-        self.openings
-            .iter()
-            .any(|rule| port.is_open(rule) && (rule.peers.is_empty() || rule.peers.iter().any(&is_peer)))
+        self.rules_for(port).any(|rule| rule.peers.is_empty() || rule.peers.iter().any(&is_peer))
     }
 
-    /// Whom the rules that open this port let through.
-    pub fn peers(&self, port: &Destination<'_>) -> impl Iterator<Item = &'a Peer> {
-        self.openings.iter().filter(|rule| port.is_open(rule)).flat_map(|rule| &rule.peers)
+    /// The rules that open this port.
+    pub fn rules_for(&self, port: &Destination<'_>) -> impl Iterator<Item = &'a TrafficRule> {
+        self.openings.iter().copied().filter(|rule| port.is_open(rule))
     }
 
     pub fn too_intricate(&self, subject: &Key) -> Finding {

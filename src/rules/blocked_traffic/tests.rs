@@ -59,6 +59,15 @@ fn every_namespace_must_be_let_in() {
 }
 
 #[test]
+fn each_protocol_has_its_own_peers() {
+    for (wide, narrow) in [("UDP", "TCP"), ("TCP", "UDP")] {
+        let rule = |protocol, peer| json!({"ports": [{"port": 53, "protocol": protocol}], "from": [peer]});
+        let rules = [rule(wide, json!({"namespaceSelector": {}})), rule(narrow, json!({"podSelector": {}}))];
+        ingress(json!(rules)).warned(ID).saying(&format!("over {narrow} from"));
+    }
+}
+
+#[test]
 fn policies_are_taken_together() {
     let cluster = Cluster::healthy().with(policy(
         "team",
