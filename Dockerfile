@@ -6,7 +6,7 @@ ARG BASE=gcr.io/distroless/cc-debian12:nonroot
 FROM ${BUILDER} AS build
 WORKDIR /src
 COPY . .
-# With `true`, a review takes a third less CPU, and the build twice as long. See scripts/build-optimized for what it needs.
+# With `true`, a review takes less CPU, and the program is compiled twice. See scripts/build-optimized for what it needs.
 ARG OPTIMIZE=false
 RUN if [ "$OPTIMIZE" = true ]; then \
       (command -v llvm-profdata || rustup component add llvm-tools) && scripts/build-optimized /out/bin/dnsguard; \
