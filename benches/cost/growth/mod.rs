@@ -23,7 +23,7 @@ const SETTLED: Duration = Duration::from_millis(300);
 pub fn measure(only: &str, rounds: usize, report: &mut Report) {
     let axes: Map<String, Value> = serde_saphyr::from_str(include_str!("axes.yaml")).unwrap();
     for (name, axis) in axes.iter().filter(|(name, _)| name.contains(only)) {
-        let [(small, _), (large, peak)] = SIZES.map(|size| costs(&State::of(axis, size), rounds));
+        let [(small, _), (large, peak)] = costs(axis, rounds);
         let pairs =
             small.iter().zip(&large).map(|((what, small), (_, large))| (large / small, what, small, large));
         let (growth, what, from, to) = pairs.max_by(|a, b| a.0.total_cmp(&b.0)).unwrap();
@@ -37,32 +37,55 @@ pub fn measure(only: &str, rounds: usize, report: &mut Report) {
     }
 }
 
-/// The milliseconds of CPU for the start and then for each review, and the peak of memory.
-fn costs(state: &State, rounds: usize) -> (Vec<(&'static str, f64)>, f64) {
-    let server = Offline::start(state.manifests());
-    let cpu = || micros(server.replica.cpu_of_present_threads()) / 1e3;
-    let start = wait_for("it has counted the standing faults", || {
-        let before = cpu();
-        std::thread::sleep(SETTLED);
-        (cpu() - before < 1.0).then_some(before).ok_or("it is still busy")
+/// For each size, the milliseconds of CPU for the start and then for each review, and the peak of memory.
+///
+/// The sizes take turns, since a shared host's speed drifts by more than the margin. A turn starts with a review that is
+/// not counted, or the large state would empty the small one's caches and flatter the ratio.
+fn costs(axis: &Value, rounds: usize) -> [(Vec<(&'static str, f64)>, f64); 2] {
+    let sides = SIZES.map(|size| {
+        let state = State::of(axis, size);
+        let server = Offline::start(state.manifests());
+        (start_cost(&server), server, reviews(&state))
     });
-    let mut connection = server.client.connect().unwrap();
-    let mut costs = vec![("the start", start)];
-    for (what, path, body) in reviews(state) {
-        let times = (0..rounds).map(|_| {
-            let before = cpu();
-            let verdict = connection.post(path, &body).unwrap().verdict().to_string();
-            assert!(
-                !verdict.contains("limits on size") && !verdict.contains("could not decode"),
-                "{verdict}"
-            );
-            // A thread's time is added up when it next sleeps.
-            std::thread::sleep(Duration::from_millis(2));
-            cpu() - before
-        });
-        costs.push((what, quantile(0.5, times)));
+    let mut connections = sides.each_ref().map(|(_, server, _)| server.client.connect().unwrap());
+    let mut times = sides.each_ref().map(|(.., reviews)| vec![Vec::new(); reviews.len()]);
+    for review in 0..times[0].len() {
+        for side in (0..rounds).flat_map(|_| [0, 1]) {
+            let (_, server, reviews) = &sides[side];
+            let (_, path, body) = &reviews[review];
+            let mut time = || {
+                let before = cpu(server);
+                let verdict = connections[side].post(path, body).unwrap().verdict().to_string();
+                assert!(
+                    !verdict.contains("limits on size") && !verdict.contains("could not decode"),
+                    "{verdict}"
+                );
+                // A thread's time is added up when it next sleeps.
+                std::thread::sleep(Duration::from_millis(2));
+                cpu(server) - before
+            };
+            time();
+            times[side][review].push(time());
+        }
     }
-    (costs, server.replica.peak_mib())
+    [0, 1].map(|side| {
+        let (start, server, reviews) = &sides[side];
+        let medians =
+            reviews.iter().zip(&times[side]).map(|(it, times)| (it.0, quantile(0.5, times.iter().copied())));
+        ([("the start", *start)].into_iter().chain(medians).collect(), server.replica.peak_mib())
+    })
+}
+
+fn cpu(server: &Offline) -> f64 {
+    micros(server.replica.cpu_of_present_threads()) / 1e3
+}
+
+fn start_cost(server: &Offline) -> f64 {
+    wait_for("it has counted the standing faults", || {
+        let before = cpu(server);
+        std::thread::sleep(SETTLED);
+        (cpu(server) - before < 1.0).then_some(before).ok_or("it is still busy")
+    })
 }
 
 /// Most bring a fault in, so that the state is judged twice: with the write and without it.
