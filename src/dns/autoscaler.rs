@@ -1,9 +1,6 @@
 //! What sets a provider's replicas: cluster-proportional-autoscaler, or a HorizontalPodAutoscaler.
 
 use std::borrow::Cow;
-use std::cell::LazyCell;
-
-use foldhash::HashSet;
 
 use super::flags;
 use super::service::DnsService;
@@ -80,14 +77,16 @@ fn provider_keys<'s>(services: &'s [DnsService<'_>]) -> impl Iterator<Item = &'s
 
 /// Each HorizontalPodAutoscaler of a provider, and that provider's key.
 pub(super) fn horizontal<'a>(store: &'a Store, services: &[DnsService<'_>]) -> Vec<(&'a Object, Key)> {
-    let mut namespaces: Vec<_> = services.iter().map(|service| &service.key.namespace).collect();
-    namespaces.dedup();
-    let all = namespaces.into_iter().flat_map(|name| store.in_namespace(Kind::HorizontalPodAutoscaler, name));
-    let providers = LazyCell::new(|| provider_keys(services).collect::<HashSet<_>>());
-    let with_target = |object: &'a Object| {
+    let with_target = |object: &'a Object, provider: &Key| {
         let named = &object.facts::<HorizontalPodAutoscaler>()?.scale_target_ref;
         let target = Key::new(Kind::find("apps", &named.kind)?, &object.key.namespace, &named.name);
-        (!object.terminating && providers.contains(&target)).then_some((object, target))
+        (!object.terminating && target == *provider).then_some((object, target))
     };
-    all.filter_map(with_target).collect()
+    let mut found: Vec<_> = provider_keys(services)
+        .flat_map(|key| store.autoscalers_of(key).filter_map(move |object| with_target(object, key)))
+        .collect();
+    // A provider may be behind several Services.
+    found.sort_by_key(|(object, _)| &object.key);
+    found.dedup_by_key(|(object, _)| &object.key);
+    found
 }

@@ -50,7 +50,7 @@ pub fn priority_class<'a>(store: &'a Store, spec: &'a PodSpec) -> Option<(&'a st
         return Some((name, PriorityClass::built_in(name).or_else(stored)?));
     }
     let classes =
-        store.all(Kind::PriorityClass).filter_map(|it| Some((&*it.key.name, *it.facts::<PriorityClass>()?)));
+        store.default_classes().filter_map(|it| Some((&*it.key.name, *it.facts::<PriorityClass>()?)));
     let default = classes.filter(|(_, class)| class.is_global_default).min_by_key(|(_, class)| class.value);
     store.knows(Kind::PriorityClass).then(|| default.unwrap_or_default())
 }

@@ -89,11 +89,21 @@ impl<'a> NodeCache<'a> {
 
     /// Whether it sends queries to this Service, by its name or by its address.
     pub fn forwards_to(&self, service: &Object) -> bool {
-        let targets = self.targets.get_or_init(|| {
+        self.facts().is_some_and(|facts| facts.upstream.as_ref() == Some(&service.key))
+            || service.service().is_some_and(|spec| spec.addresses().any(|own| self.targets().contains(&own)))
+    }
+
+    /// The Services that it sends queries to, some perhaps twice.
+    pub(super) fn upstreams(&self, store: &'a Store) -> impl Iterator<Item = &'a Object> {
+        let named = self.facts().and_then(|facts| store.get(facts.upstream.as_ref()?));
+        let addressed = self.targets().iter().flat_map(|address| store.services_at(*address));
+        named.into_iter().chain(addressed).filter(|object| self.forwards_to(object))
+    }
+
+    fn targets(&self) -> &HashSet<IpAddr> {
+        self.targets.get_or_init(|| {
             let routes = self.provider().next.routes();
             routes.iter().flat_map(Routes::servers).filter_map(|it| routes::address(it)).collect()
-        });
-        self.facts().is_some_and(|facts| facts.upstream.as_ref() == Some(&service.key))
-            || service.service().is_some_and(|spec| spec.addresses().any(|own| targets.contains(&own)))
+        })
     }
 }

@@ -137,12 +137,14 @@ impl<'a> DnsPath<'a> {
     }
 
     fn upstream_objects(&self) -> Vec<&'a Object> {
-        let mut namespaces: Vec<_> = self.caches.iter().map(|cache| &cache.key().namespace).collect();
-        namespaces.dedup();
-        let all = namespaces.into_iter().flat_map(|name| self.store.in_namespace(Kind::Service, name));
-        all.filter(|object| !self.services.iter().any(|service| *service.key == object.key))
-            .filter(|object| self.caches.iter().any(|cache| cache.forwards_to(object)))
-            .collect()
+        let mut objects: Vec<_> = self.caches.iter().flat_map(|cache| cache.upstreams(self.store)).collect();
+        objects.retain(|object| {
+            self.caches.iter().any(|cache| cache.key().namespace == object.key.namespace)
+                && !self.services.iter().any(|service| *service.key == object.key)
+        });
+        objects.sort_by_key(|object| &object.key);
+        objects.dedup_by_key(|object| &object.key);
+        objects
     }
 
     /// The cluster-proportional-autoscalers that are meant for a provider.

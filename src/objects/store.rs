@@ -10,10 +10,12 @@ use foldhash::quality::RandomState;
 use imbl::OrdSet;
 use parking_lot::Mutex;
 
+use super::horizontal_pod_autoscaler::HorizontalPodAutoscaler;
 use super::node::{Node, Taint};
 use super::pod::Pod;
 use super::pod_spec::PodSpec;
 use super::port::Protocol;
+use super::priority_class::PriorityClass;
 use super::program::Program;
 use super::rbac::{Binding, Role};
 use super::workload::Workload;
@@ -56,6 +58,12 @@ enum Term<'a> {
     Revision(u64),
     /// A workload with no owner, by a program that its pods run.
     Runs(Program),
+    /// A Service, by one of its addresses.
+    Address(IpAddr),
+    /// A HorizontalPodAutoscaler, by its namespace and its target's name.
+    Scales(&'a str, &'a str),
+    /// A PriorityClass that is the global default.
+    DefaultClass,
 }
 
 const MAX_FIRST_ADDRESSES: usize = 64;
@@ -202,6 +210,21 @@ impl Store {
         self.find(Term::DnsPort)
     }
 
+    /// At least every Service that has this address.
+    pub fn services_at(&self, address: IpAddr) -> impl Iterator<Item = &Object> {
+        self.find(Term::Address(address))
+    }
+
+    /// At least every HorizontalPodAutoscaler whose target this is.
+    pub fn autoscalers_of<'s>(&'s self, target: &Key) -> impl Iterator<Item = &'s Object> + use<'s> {
+        self.find(Term::Scales(&target.namespace, &target.name))
+    }
+
+    /// At least every PriorityClass that is the global default, in order of name.
+    pub fn default_classes(&self) -> impl Iterator<Item = &Object> {
+        self.find(Term::DefaultClass)
+    }
+
     /// At least every workload that runs this program and has no owner, in order of key.
     pub fn running(&self, program: Program) -> impl Iterator<Item = &Object> {
         self.find(Term::Runs(program))
@@ -327,8 +350,12 @@ fn hashes(object: &Object) -> impl Iterator<Item = u64> {
     let subjects = object.facts::<Binding>().into_iter().flat_map(|binding| &binding.subjects);
     let containers = object.workload().map_or(&[][..], |workload| &workload.spec.containers);
     let programs = Program::ALL.into_iter().filter(|program| containers.iter().any(|it| program.runs_in(it)));
+    let scaled = object.facts().map(|it: &HorizontalPodAutoscaler| &it.scale_target_ref.name);
     service
         .into_iter()
+        .chain(object.service().into_iter().flat_map(|it| it.addresses()).map(Term::Address))
+        .chain(scaled.map(|name| Term::Scales(namespace, name)))
+        .chain(object.facts().filter(|it: &&PriorityClass| it.is_global_default).map(|_| Term::DefaultClass))
         .chain(programs.map(Term::Runs))
         .chain(provider.map(move |pair| Term::Provider(namespace, pair)))
         .chain(
@@ -405,3 +432,36 @@ impl PartialEq for ByKey {
 }
 
 impl Eq for ByKey {}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    use super::*;
+
+    /// Stores `found` and then `moved` under one name. Only the first may come up.
+    fn assert_follows(kind: Kind, [found, moved]: [Value; 2], count: impl Fn(&Store) -> usize) {
+        let mut store = Store::default();
+        for (mut object, expected) in [(found, 1), (moved, 0)] {
+            object["metadata"] = json!({"name": "it", "namespace": "kube-system"});
+            store.insert(Object::decode(kind, object).unwrap());
+            assert_eq!(count(&store), expected, "{kind:?}");
+        }
+    }
+
+    #[test]
+    fn the_index_follows_a_service_an_autoscaler_and_a_class_as_they_change() {
+        let services =
+            ["10.96.0.9", "10.96.0.8"].map(|it| json!({"spec": {"clusterIP": it, "clusterIPs": [it]}}));
+        assert_follows(Kind::Service, services, |store| store.services_at([10, 96, 0, 9].into()).count());
+
+        let autoscalers = ["coredns", "web"].map(|it| json!({"spec": {"scaleTargetRef": {"name": it}}}));
+        let target = Key::new(Kind::Deployment, "kube-system", "coredns");
+        assert_follows(Kind::HorizontalPodAutoscaler, autoscalers, |store| {
+            store.autoscalers_of(&target).count()
+        });
+
+        let classes = [true, false].map(|it| json!({"globalDefault": it}));
+        assert_follows(Kind::PriorityClass, classes, |store| store.default_classes().count());
+    }
+}

@@ -57,6 +57,7 @@ type Target<'a> = (&'a DnsService<'a>, Addresses<'a>, Vec<&'a Provider<'a>>);
 fn check(context: &Context<'_>, findings: &mut Vec<Finding>) {
     let target = |it| (it, Addresses::of(context, it), DnsService::examined(it).collect());
     let services: Vec<Target<'_>> = context.services.iter().map(target).collect();
+    let cache = LazyCell::new(|| node_cache::in_use(context));
     let is_known = |namespace: &&str| context.store.knows_in(Kind::NetworkPolicy, namespace);
     for namespace in namespaces_concerned(context).into_iter().filter(is_known) {
         for (service, addresses, _) in services.iter().filter(|(it, ..)| it.key.namespace == namespace) {
@@ -64,10 +65,15 @@ fn check(context: &Context<'_>, findings: &mut Vec<Finding>) {
             subject_to_policies(service)
                 .for_each(|provider| check_egress(context, service, provider, findings));
         }
+        let Some(isolation) = Isolation::around(context, namespace, Direction::Egress, Selector::is_empty)
+        else {
+            continue;
+        };
         // Where queries go to a cache, to let them through to the DNS pods would mend nothing.
-        let on_the_way_to_the_cache = node_cache::check(context, namespace);
+        let on_the_way_to_the_cache =
+            cache.as_ref().map_or_else(Vec::new, |cache| node_cache::check(&isolation, namespace, cache));
         if on_the_way_to_the_cache.is_empty() {
-            check_clients(context, &services, namespace, findings);
+            check_clients(context, &services, &isolation, namespace, findings);
         }
         findings.extend(on_the_way_to_the_cache);
     }
@@ -218,12 +224,10 @@ fn check_egress(
 fn check_clients(
     context: &Context<'_>,
     services: &[Target<'_>],
+    isolation: &Isolation<'_>,
     namespace: &str,
     findings: &mut Vec<Finding>,
 ) {
-    let Some(isolation) = Isolation::around(context, namespace, Direction::Egress, Selector::is_empty) else {
-        return;
-    };
     let reaches =
         |service: &DnsService<'_>, addresses: &Addresses<'_>, provider: Option<&Provider<'_>>, protocol| {
             let Some(port) = Destination::of(service, provider, protocol) else { return true };

@@ -1,5 +1,6 @@
 //! Whom a policy's peers take in, at a cost that grows with the peers and the cluster, and not with their product.
 
+use std::borrow::Cow;
 use std::cell::OnceCell;
 use std::collections::BTreeSet;
 use std::net::IpAddr;
@@ -9,7 +10,7 @@ use foldhash::HashSet;
 use crate::dns::DnsService;
 use crate::objects::namespace::NAME_LABEL;
 use crate::objects::network_policy::{IpBlock, Peer};
-use crate::objects::{Kind, Labels, Store};
+use crate::objects::{Kind, Labels, Selector, Store};
 use crate::rules::Context;
 
 /// Selectors that name no value, or that overlap, are compared with namespaces this many times at most.
@@ -17,14 +18,20 @@ const MAX_COMPARISONS: usize = 100_000;
 
 /// Whether `peer`, in a policy of the namespace `home`, takes in pods with these labels in `namespace`.
 pub fn takes_in(context: &Context<'_>, peer: &Peer, home: &str, namespace: &str, labels: &Labels) -> bool {
-    peer.ip_block.is_none()
-        && peer.pod_selector.as_ref().is_none_or(|selector| selector.matches(labels))
-        && peer.namespace_selector.as_ref().map_or(home == namespace, |selector| {
-            match context.store.named(Kind::Namespace, "", namespace) {
-                Some(stored) => selector.matches(&stored.labels),
-                None => selector.matches(&Labels::one(NAME_LABEL, namespace)),
-            }
-        })
+    let selects_namespace = |selector: &Selector| selector.matches(&labels_of(context.store, namespace));
+    selects_pods(peer, labels)
+        && peer.namespace_selector.as_ref().map_or(home == namespace, selects_namespace)
+}
+
+fn selects_pods(peer: &Peer, labels: &Labels) -> bool {
+    peer.ip_block.is_none() && peer.pod_selector.as_ref().is_none_or(|selector| selector.matches(labels))
+}
+
+fn labels_of<'s>(store: &'s Store, namespace: &str) -> Cow<'s, Labels> {
+    match store.named(Kind::Namespace, "", namespace) {
+        Some(stored) => Cow::Borrowed(&stored.labels),
+        None => Cow::Owned(Labels::one(NAME_LABEL, namespace)),
+    }
 }
 
 /// The namespaces whose pods none of `peers` takes in. `None` if that would take too long to tell.
@@ -37,16 +44,16 @@ pub fn shut_out<'a>(
     let names = store.all(Kind::Namespace).map(|namespace| namespace.key.name.as_str());
     let mut out: HashSet<_> = names.chain(["default", home]).collect();
     let mut comparisons = 0;
-    for peer in peers {
-        // A state that is made of manifests may lack these two.
-        for namespace in ["default", home] {
-            if out.contains(namespace) && takes_in(context, peer, home, namespace, &Labels::NONE) {
-                out.remove(namespace);
-            }
+    // A state that is made of manifests may lack these two.
+    let assumed = ["default", home].map(|name| (name, labels_of(store, name)));
+    for peer in peers.filter(|peer| selects_pods(peer, &Labels::NONE)) {
+        let Some(selector) = &peer.namespace_selector else {
+            out.remove(home);
+            continue;
+        };
+        for (name, _) in assumed.iter().filter(|(_, labels)| selector.matches(labels)) {
+            out.remove(name);
         }
-        let takes_any_pod =
-            peer.ip_block.is_none() && peer.pod_selector.as_ref().is_none_or(|it| it.matches(&Labels::NONE));
-        let Some(selector) = peer.namespace_selector.as_ref().filter(|_| takes_any_pod) else { continue };
         let candidates = store.candidates(Kind::Namespace, "", selector);
         comparisons += candidates.len();
         for namespace in candidates.into_iter().filter(|it| selector.matches(&it.labels)) {
