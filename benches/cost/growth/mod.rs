@@ -8,6 +8,7 @@ use std::time::Duration;
 use serde_json::{Map, Value, json};
 
 use self::state::State;
+use crate::load::on_server_core;
 use crate::offline::Offline;
 use crate::report::{Report, Target, Unit, micros, quantile};
 use crate::support::https::review;
@@ -39,12 +40,12 @@ pub fn measure(only: &str, rounds: usize, report: &mut Report) {
 
 /// For each size, the milliseconds of CPU for the start and then for each review, and the peak of memory.
 ///
-/// The sizes take turns, since a shared host's speed drifts by more than the margin. A turn starts with a review that is
-/// not counted, or the large state would empty the small one's caches and flatter the ratio.
+/// The sizes take turns on one core, since a shared host's cores drift in speed by more than the margin. A turn starts
+/// with a review that is not counted, or the large state would empty the small one's caches and flatter the ratio.
 fn costs(axis: &Value, rounds: usize) -> [(Vec<(&'static str, f64)>, f64); 2] {
     let sides = SIZES.map(|size| {
         let state = State::of(axis, size);
-        let server = Offline::start(state.manifests());
+        let server = on_server_core(|| Offline::start(state.manifests()));
         (start_cost(&server), server, reviews(&state))
     });
     let mut connections = sides.each_ref().map(|(_, server, _)| server.client.connect().unwrap());
