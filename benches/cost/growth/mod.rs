@@ -11,7 +11,7 @@ use self::state::State;
 use crate::load::on_server_core;
 use crate::offline::Offline;
 use crate::report::{Report, Target, Unit, micros, quantile};
-use crate::support::https::review;
+use crate::support::https::{Connection, review};
 use crate::support::objects::{named, pod, with, workload};
 use crate::support::wait_for;
 
@@ -43,38 +43,47 @@ pub fn measure(only: &str, rounds: usize, report: &mut Report) {
 /// The sizes take turns on one core, since a shared host's cores drift in speed by more than the margin. A turn starts
 /// with a review that is not counted, or the large state would empty the small one's caches and flatter the ratio.
 fn costs(axis: &Value, rounds: usize) -> [(Vec<(&'static str, f64)>, f64); 2] {
-    let sides = SIZES.map(|size| {
-        let state = State::of(axis, size);
-        let server = on_server_core(|| Offline::start(state.manifests()));
-        (start_cost(&server), server, reviews(&state))
-    });
-    let mut connections = sides.each_ref().map(|(_, server, _)| server.client.connect().unwrap());
-    let mut times = sides.each_ref().map(|(.., reviews)| vec![Vec::new(); reviews.len()]);
-    for review in 0..times[0].len() {
-        for side in (0..rounds).flat_map(|_| [0, 1]) {
-            let (_, server, reviews) = &sides[side];
-            let (_, path, body) = &reviews[review];
-            let mut time = || {
-                let before = cpu(server);
-                let verdict = connections[side].post(path, body).unwrap().verdict().to_string();
-                assert!(
-                    !verdict.contains("limits on size") && !verdict.contains("could not decode"),
-                    "{verdict}"
-                );
-                // A thread's time is added up when it next sleeps.
-                std::thread::sleep(Duration::from_millis(2));
-                cpu(server) - before
-            };
-            time();
-            times[side][review].push(time());
+    let mut sides = SIZES.map(|size| Side::start(&State::of(axis, size)));
+    let mut connections = sides.each_ref().map(|side| side.server.client.connect().unwrap());
+    for review in 0..sides[0].reviews.len() {
+        let turns: Vec<_> =
+            (0..rounds).map(|_| [0, 1].map(|at| sides[at].turn(&mut connections[at], review))).collect();
+        for (at, side) in sides.iter_mut().enumerate() {
+            side.costs.push((side.reviews[review].0, quantile(0.5, turns.iter().map(|turn| turn[at]))));
         }
     }
-    [0, 1].map(|side| {
-        let (start, server, reviews) = &sides[side];
-        let medians =
-            reviews.iter().zip(&times[side]).map(|(it, times)| (it.0, quantile(0.5, times.iter().copied())));
-        ([("the start", *start)].into_iter().chain(medians).collect(), server.replica.peak_mib())
-    })
+    sides.map(|side| (side.costs, side.server.replica.peak_mib()))
+}
+
+/// The server of one size.
+struct Side {
+    server: Offline,
+    reviews: Vec<(&'static str, &'static str, String)>,
+    costs: Vec<(&'static str, f64)>,
+}
+
+impl Side {
+    fn start(state: &State) -> Self {
+        let server = on_server_core(|| Offline::start(state.manifests()));
+        Self { costs: vec![("the start", start_cost(&server))], server, reviews: reviews(state) }
+    }
+
+    fn turn(&self, connection: &mut Connection, review: usize) -> f64 {
+        let (_, path, body) = &self.reviews[review];
+        let mut time = || {
+            let before = cpu(&self.server);
+            let verdict = connection.post(path, body).unwrap().verdict().to_string();
+            assert!(
+                !verdict.contains("limits on size") && !verdict.contains("could not decode"),
+                "{verdict}"
+            );
+            // A thread's time is added up when it next sleeps.
+            std::thread::sleep(Duration::from_millis(2));
+            cpu(&self.server) - before
+        };
+        time();
+        time()
+    }
 }
 
 fn cpu(server: &Offline) -> f64 {
