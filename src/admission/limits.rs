@@ -1,7 +1,7 @@
 //! Bounds on a review's shape. The decoder skips what it does not read without recursing, so it
 //! would never notice deep nesting by itself; and `{},` is three bytes but decodes to hundreds.
 
-use crate::objects::Text;
+use crate::objects::{MAX_OBJECT, Text};
 use crate::text::shorten;
 
 pub const MAX_DEPTH: usize = 1_000;
@@ -20,9 +20,10 @@ pub fn cut(field: Text) -> Text {
     if field.len() > MAX_FIELD { shorten(field.as_str(), MAX_FIELD).into() } else { field }
 }
 
-/// Whether its objects have to be weighed.
+/// Whether its objects have to be weighed, which takes longer than decoding them. Decoding bounds their lists, and
+/// the text of a shorter review adds little to that.
 pub fn is_long(json: &str) -> bool {
-    json.len() > MAX_ORDINARY
+    json.len() > MAX_OBJECT / 8
 }
 
 /// An ordinary review is too short, and has too few brackets, to pass a limit or to take much memory.

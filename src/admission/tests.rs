@@ -271,6 +271,21 @@ fn an_undecodable_object_is_admitted_with_a_warning_unless_a_dns_service_is_dele
 }
 
 #[test]
+fn an_object_past_the_limit_on_memory_is_admitted_with_a_warning() {
+    let wordy = |mebibytes| json!([{"args": vec!["x".repeat(1 << 20); mebibytes]}]);
+    let rival = |containers: Value| {
+        let spec = json!({"spec": {"template": {"spec": {"containers": containers}}}});
+        request(None, Some(merged(workload("Deployment", "rival", "kube-dns"), spec)))
+    };
+    for containers in [wordy(5), json!(vec![json!({}); 50_000])] {
+        let response = answer(&Cluster::healthy(), &rival(containers));
+        assert_eq!(response["allowed"], true);
+        assert!(response["warnings"][0].as_str().unwrap().contains("more than 4 MiB of memory"));
+    }
+    denial(&Cluster::healthy(), &rival(wordy(3)), "second-provider");
+}
+
+#[test]
 fn a_body_that_is_no_review_is_refused_with_its_reason() {
     let holding = |object: String| body(&format!(r#"{{"uid":"1","object":{object}}}"#));
     let nested = |depth| holding("[".repeat(depth) + &"]".repeat(depth));
