@@ -17,6 +17,7 @@ mod files;
 pub mod flags;
 mod given;
 pub mod image;
+pub mod limit_ranges;
 mod members;
 pub mod next_pod;
 mod node_cache;

@@ -1,11 +1,11 @@
 //! What the API server's own admission makes of a template.
 
-use crate::objects::limit_range::LimitRange;
+use super::limit_ranges::Ranges;
 use crate::objects::pod_spec::PodSpec;
 use crate::objects::priority_class::PriorityClass;
 use crate::objects::quantity::Amounts;
 use crate::objects::runtime_class::RuntimeClass;
-use crate::objects::{Kind, Object, Store};
+use crate::objects::{Kind, Store};
 
 /// A container has three or four resources. The bound keeps defaults times containers small.
 const MAX_DEFAULTS: usize = 16;
@@ -14,9 +14,9 @@ const MAX_DEFAULTS: usize = 16;
 /// there is neither.
 pub(super) fn admitted(store: &Store, namespace: &str, template: &PodSpec) -> Option<Box<PodSpec>> {
     let class = runtime_class(store, template);
-    let ranges = store.in_namespace(Kind::LimitRange, namespace).filter_map(Object::facts::<LimitRange>);
-    let items: Vec<_> =
-        ranges.flat_map(|range| &range.limits).filter(|it| it.r#type == "Container").collect();
+    let ranges = store.digest::<Ranges>(namespace);
+    let items = ranges.iter().flat_map(|ranges| ranges.items()).map(|(_, item)| item);
+    let items: Vec<_> = items.filter(|it| it.r#type == "Container").collect();
     let mut spec = (class.is_some() || !items.is_empty()).then(|| Box::new(template.clone()))?;
     if !items.is_empty() {
         let few = |amounts: Amounts| amounts.iter().take(MAX_DEFAULTS).collect::<Amounts>();

@@ -9,7 +9,7 @@ use super::{List, Text};
 
 /// A set of labels, packed as `key=value,key=value` in key order: thousands of nodes and pods are
 /// kept, and a map for each would be most of the process's memory. No valid label holds `,` or `=`.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Labels(Text);
 
 impl Labels {

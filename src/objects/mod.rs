@@ -6,6 +6,7 @@
 
 pub mod affinity;
 pub mod config_map;
+mod digest;
 mod entries;
 pub mod horizontal_pod_autoscaler;
 mod key;
@@ -36,6 +37,7 @@ mod weight;
 pub mod workload;
 mod write;
 
+pub use digest::Digest;
 pub use key::{FieldPath, Key};
 pub use kinds::{Facts, Kind, Operation, Scope};
 pub use labels::{Labels, Operator, Requirement, Selector};

@@ -10,6 +10,7 @@ use foldhash::quality::RandomState;
 use imbl::OrdSet;
 use parking_lot::Mutex;
 
+use super::digest::{Digest, Digests};
 use super::horizontal_pod_autoscaler::HorizontalPodAutoscaler;
 use super::node::{Node, Taint};
 use super::pod::Pod;
@@ -31,6 +32,7 @@ pub struct Store {
     /// Terms are kept only as hashes, so what a look-up finds are candidates, to be checked. `None` sorts first,
     /// and is where a look-up starts.
     index: OrdSet<(u64, Option<ByKey>)>,
+    digests: [Digests; Kind::ALL.len()],
     unknown: [bool; Kind::ALL.len()],
     /// What is there but was not kept. A key with no name stands for any number in its namespace.
     left_out: OrdSet<Key>,
@@ -90,6 +92,7 @@ impl Store {
         for hash in hashes(&object).chain(adopts.into_iter().flatten()) {
             self.index.insert((hash, Some(ByKey(Arc::clone(&object)))));
         }
+        self.digests[object.key.kind as usize] = Digests::default();
         self.objects.insert(ByKey(object));
     }
 
@@ -98,6 +101,7 @@ impl Store {
             self.left_out.remove(key);
         }
         let removed = self.objects.remove(key)?;
+        self.digests[key.kind as usize] = Digests::default();
         for hash in hashes(&removed.0).chain(ways_to_adopt(&removed.0).into_iter().flatten()) {
             self.index.remove(&(hash, Some(removed.clone())));
         }
@@ -203,6 +207,14 @@ impl Store {
 
     pub fn in_namespace<'s>(&'s self, kind: Kind, namespace: &str) -> impl Iterator<Item = &'s Object> {
         self.starting_at(Key::new(kind, namespace, "")).take_while(move |it| it.key.namespace == namespace)
+    }
+
+    /// `None` if the namespace has no object of its kind.
+    pub fn digest<T: Digest>(&self, namespace: &str) -> Option<Arc<T>> {
+        self.digests[T::KIND as usize].get(namespace, || {
+            let onward = self.objects.range(Key::new(T::KIND, namespace, "")..).map(|entry| &entry.0);
+            onward.take_while(|it| it.key.kind == T::KIND && it.key.namespace == namespace).collect()
+        })
     }
 
     /// At least every Service that has port 53/UDP.

@@ -1,50 +1,23 @@
 //! What the LimitRanger admission plugin refuses.
 
-use std::collections::BTreeMap;
-
 use super::refusal;
 use crate::dns::Server;
-use crate::objects::limit_range::LimitRange;
+use crate::dns::limit_ranges::{Bound, Ranges};
 use crate::objects::quantity::Quantity;
-use crate::objects::{Key, Kind};
 use crate::rules::common::next_pod::MAX_FINDINGS;
 use crate::rules::{Context, Finding};
 
 const FIX: &str = "Set the pod's requests and limits within the LimitRange first, or widen the LimitRange.";
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-enum Bound {
-    Min,
-    Max,
-    Ratio,
-}
-
 pub fn check(context: &Context<'_>, server: Server<'_>, findings: &mut Vec<Finding>) {
-    // Only the tightest of each can matter, however many LimitRanges there are.
-    let mut tightest = BTreeMap::<(&str, Bound, &str), (Quantity, &Key)>::new();
-    let mut ranges =
-        context.store.in_namespace(Kind::LimitRange, &server.provider.object.key.namespace).peekable();
-    let Some(first) = ranges.peek().map(|range| &range.key) else { return };
-    for object in ranges {
-        for item in object.facts::<LimitRange>().into_iter().flat_map(|range| &range.limits) {
-            let bounds = [
-                (Bound::Min, &item.min),
-                (Bound::Max, &item.max),
-                (Bound::Ratio, &item.max_limit_request_ratio),
-            ];
-            for (bound, (resource, it)) in
-                bounds.into_iter().flat_map(|(bound, all)| all.iter().map(move |it| (bound, it)))
-            {
-                let kept = tightest.entry((&item.r#type, bound, resource)).or_insert((it, &object.key));
-                if if bound == Bound::Min { it > kept.0 } else { it < kept.0 } {
-                    *kept = (it, &object.key);
-                }
-            }
-        }
-    }
+    let Some(ranges) = context.store.digest::<Ranges>(&server.provider.object.key.namespace) else { return };
+    let Some(first) = ranges.first() else { return };
+    let tightest = Bound::ALL
+        .into_iter()
+        .flat_map(|bound| ranges.tightest(bound).into_iter().map(move |it| (bound, it)));
     let spec = server.admitted();
     let (requests, limits) = (spec.requests(), spec.limits());
-    let broken = tightest.into_iter().filter_map(|((scope, bound, resource), (value, range))| {
+    let broken = tightest.filter_map(|(bound, ((scope, resource), (value, range)))| {
         let problem = match scope {
             "Pod" => violation(bound, value, requests.get(resource), limits.get(resource))
                 .map(|it| format!("the pod {it}")),

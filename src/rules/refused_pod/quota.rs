@@ -12,7 +12,7 @@ use crate::objects::affinity::PodTerm;
 use crate::objects::pod_spec::{PodSpec, Resources};
 use crate::objects::quantity::{Quantity, Totals};
 use crate::objects::resource_quota::ResourceQuota;
-use crate::objects::{Key, Kind, Object};
+use crate::objects::{Digest, Key, Kind, Object};
 use crate::rules::common::next_pod::MAX_FINDINGS;
 use crate::rules::{Context, Finding};
 
@@ -115,7 +115,8 @@ pub fn check(context: &Context<'_>, server: Server<'_>, findings: &mut Vec<Findi
     let priority_class =
         next_pod::priority_class(store, spec).map_or(&*spec.priority_class_name, |(name, _)| name);
     let class = Class { priority_class, ..Class::of(spec) };
-    let others = LazyCell::new(|| usage_of_others(context, server));
+    let pods = LazyCell::new(|| store.digest(&provider.object.key.namespace));
+    let others = LazyCell::new(|| usage_of_others(pods.as_deref(), server));
     let unset = unset_fields(spec);
     // A DaemonSet replaces a pod only once it has gone.
     let wanted = provider.wanted().saturating_add((provider.object.key.kind != Kind::DaemonSet).into());
@@ -169,12 +170,28 @@ fn unset_fields(spec: &PodSpec) -> Vec<(&'static str, &str)> {
     unset.collect()
 }
 
+/// One live pod for all that have its spec and its labels, with their number.
+struct Siblings(Vec<(Arc<Object>, u32)>);
+
+impl Digest for Siblings {
+    const KIND: Kind = Kind::Pod;
+
+    fn of(objects: &[&Arc<Object>]) -> Self {
+        let mut counts = HashMap::default();
+        for (object, pod) in objects.iter().filter_map(|it| Some((*it, it.live_pod()?))) {
+            let alike = (Arc::as_ptr(&pod.spec), &object.labels);
+            counts.entry(alike).or_insert_with(|| (Arc::clone(object), 0)).1 += 1;
+        }
+        Self(counts.into_values().collect())
+    }
+}
+
 /// What the namespace's other pods use. The pods of one revision share a spec, which is added up once.
-fn usage_of_others<'a>(context: &Context<'a>, server: Server<'a>) -> BTreeMap<Class<'a>, Usage<'a>> {
+fn usage_of_others<'a>(pods: Option<&'a Siblings>, server: Server<'_>) -> BTreeMap<Class<'a>, Usage<'a>> {
     let mut counts = HashMap::<_, (&PodSpec, u32)>::default();
-    let pods = context.store.in_namespace(Kind::Pod, &server.provider.object.key.namespace);
-    for pod in pods.filter(|pod| !server.provider.replaces(pod)).filter_map(Object::live_pod) {
-        counts.entry(Arc::as_ptr(&pod.spec)).or_insert((&pod.spec, 0)).1 += 1;
+    let others = pods.into_iter().flat_map(|it| &it.0).filter(|(pod, _)| !server.provider.replaces(pod));
+    for (pod, count) in others.filter_map(|(it, count)| Some((it.pod()?, count))) {
+        counts.entry(Arc::as_ptr(&pod.spec)).or_insert((&pod.spec, 0)).1 += count;
     }
     let mut usage = BTreeMap::<_, Usage<'_>>::new();
     for (spec, pods) in counts.into_values() {

@@ -1,7 +1,7 @@
 use serde_json::{Value, json};
 
 use super::ID;
-use crate::fixtures::{Cluster, Found, merged, named, workload};
+use crate::fixtures::{Cluster, Found, merged, named, owned_by, workload};
 use crate::rules::Source;
 
 /// Two pods that request 100m of CPU and 70Mi of memory, and are limited to 170Mi.
@@ -60,6 +60,17 @@ fn a_quota_needs_room_for_every_pod_and_a_replacement() {
 }
 
 #[test]
+fn a_quota_counts_every_pod_of_a_neighbours_revision() {
+    let neighbour = |name, app| {
+        let pod = merged(workload("Pod", name, app), json!({"spec": {"containers": [{"image": "proxy"}]}}));
+        owned_by(pod, "DaemonSet", "proxy")
+    };
+    let cluster =
+        cluster().with(neighbour("a", "proxy")).with(neighbour("b", "proxy")).with(neighbour("c", "canary"));
+    cluster.write(quota(json!({"hard": {"pods": "3"}}))).denied(ID).saying("other pods use 3");
+}
+
+#[test]
 fn a_quota_counts_only_the_pods_in_its_scopes() {
     let closed = |scope: Value| cluster().write(quota(merged(scope, json!({"hard": {"pods": "0"}}))));
     let class = |operator| {
@@ -91,6 +102,25 @@ fn a_limit_range_is_met_with_its_defaults_filled_in() {
     }
     cluster().write(range(json!({"type": "Pod", "max": {"cpu": "8"}}))).denied(ID).saying("sets no limit");
     cluster().write(range(json!({"type": "PersistentVolumeClaim", "min": {"storage": "1Gi"}}))).quiet();
+}
+
+#[test]
+fn of_many_limit_ranges_the_tightest_bound_and_the_first_default_count() {
+    let called =
+        |name, item| merged(range(merged(json!({"type": "Container"}), item)), named("LimitRange", name));
+    let cluster = cluster()
+        .with(called("a", json!({"max": {"memory": "1Gi"}})))
+        .with(called("b", json!({"max": {"memory": "200Mi"}})))
+        .with(called("c", json!({"max": {"memory": "500Mi"}})))
+        .with(called("d", json!({"default": {"cpu": "1"}})))
+        .with(called("e", json!({"default": {"cpu": "50m"}})));
+    let limited = |memory| {
+        cluster.tries(|it| it.deployment(json!({"resources": {"limits": {"memory": memory}}}), json!({})))
+    };
+    limited("200Mi").quiet();
+    limited("300Mi").denied(ID).saying("LimitRange kube-system/b");
+    cluster.delete("LimitRange", "d").denied(ID).saying("default limit of 50m");
+    cluster.delete("LimitRange", "e").quiet();
 }
 
 #[test]
