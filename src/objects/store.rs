@@ -202,19 +202,16 @@ impl Store {
     }
 
     pub fn all(&self, kind: Kind) -> impl Iterator<Item = &Object> {
-        self.starting_at(Key::new(kind, "", ""))
+        self.starting_at(Key::new(kind, "", "")).map(Arc::as_ref)
     }
 
     pub fn in_namespace<'s>(&'s self, kind: Kind, namespace: &str) -> impl Iterator<Item = &'s Object> {
-        self.starting_at(Key::new(kind, namespace, "")).take_while(move |it| it.key.namespace == namespace)
+        self.kept_in(kind, namespace).map(Arc::as_ref)
     }
 
     /// `None` if the namespace has no object of its kind.
     pub fn digest<T: Digest>(&self, namespace: &str) -> Option<Arc<T>> {
-        self.digests[T::KIND as usize].get(namespace, || {
-            let onward = self.objects.range(Key::new(T::KIND, namespace, "")..).map(|entry| &entry.0);
-            onward.take_while(|it| it.key.kind == T::KIND && it.key.namespace == namespace).collect()
-        })
+        self.digests[T::KIND as usize].get(namespace, || self.kept_in(T::KIND, namespace).collect())
     }
 
     /// At least every Service that has port 53/UDP.
@@ -300,17 +297,23 @@ impl Store {
         let start = Key::new(Kind::Node, "", &self.last_node.lock());
         let earlier =
             std::iter::once_with(|| self.all(Kind::Node)).flatten().take_while(|node| node.key < start);
-        let Some(found) = self.starting_at(start.clone()).chain(earlier).find(|node| test(node)) else {
+        let Some(found) =
+            self.starting_at(start.clone()).map(Arc::as_ref).chain(earlier).find(|node| test(node))
+        else {
             return false;
         };
         self.last_node.lock().clone_from(&found.key.name);
         true
     }
 
+    fn kept_in<'s>(&'s self, kind: Kind, namespace: &str) -> impl Iterator<Item = &'s Arc<Object>> {
+        self.starting_at(Key::new(kind, namespace, "")).take_while(move |it| it.key.namespace == namespace)
+    }
+
     /// The objects of `start`'s kind, in order, from `start` on.
-    fn starting_at(&self, start: Key) -> impl Iterator<Item = &Object> + use<'_> {
+    fn starting_at(&self, start: Key) -> impl Iterator<Item = &Arc<Object>> + use<'_> {
         let kind = start.kind;
-        self.objects.range(start..).map(|entry| &*entry.0).take_while(move |object| object.key.kind == kind)
+        self.objects.range(start..).map(|entry| &entry.0).take_while(move |object| object.key.kind == kind)
     }
 
     fn labelled<'s>(
