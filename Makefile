@@ -5,8 +5,6 @@ WITH := scripts/with-tools
 TEST_THREADS ?= 6
 FUZZ_SECONDS ?= 600
 FUZZ_TARGETS ?= corefile review
-# The binary that is measured. That of a plain `cargo install` is target/release/dnsguard.
-MEASURED ?= target/optimized/dnsguard
 SCRIPTS := .ci/run $(wildcard scripts/*) tests/node/build-images tests/node/isolate
 
 .PHONY: help test demo test-node truth bench soak differential fuzz generate lint
@@ -33,16 +31,11 @@ truth: ## As root: record what writes do to real DNS (those not yet recorded), a
 		--config 'target."cfg(unix)".runner = "tests/node/isolate"' -- --nocapture truth
 	cargo test --locked --lib truth -- --nocapture
 
-target/optimized/dnsguard: Cargo.toml Cargo.lock scripts/build-optimized $(shell find src benches/training -type f)
-	$(WITH) llvm scripts/build-optimized $@
+bench: ## Measure CPU, latency and memory, against OPA and at 5,000 nodes
+	$(WITH) kubernetes,helm,opa cargo bench --locked --bench cost -- $(ARGS)
 
-target/release/dnsguard: # `cargo bench` builds it.
-
-bench: $(MEASURED) ## Measure CPU, latency and memory, against OPA and at 5,000 nodes
-	DNSGUARD_BINARY="$(abspath $(MEASURED))" $(WITH) kubernetes,helm,opa cargo bench --locked --bench cost -- $(ARGS)
-
-soak: $(MEASURED) ## Run the guard for 30 minutes under churn
-	DNSGUARD_BINARY="$(abspath $(MEASURED))" $(WITH) kubernetes,helm,opa cargo bench --locked --bench cost -- soak $(ARGS)
+soak: ## Run the guard for 30 minutes under churn
+	$(WITH) kubernetes,helm,opa cargo bench --locked --bench cost -- soak $(ARGS)
 
 differential: ## Compare the Corefile checker with a real CoreDNS, at full length
 	DNSGUARD_DIFFERENTIAL_CASES=2000 $(WITH) coredns cargo test --locked --lib differential -- --nocapture

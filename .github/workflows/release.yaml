@@ -58,7 +58,7 @@ jobs:
       - name: Build and push the image, and take the binary out of it
         run: |
           image="ghcr.io/${GITHUB_REPOSITORY,,}:${TAG#v}-$ARCH"
-          docker build --build-arg OPTIMIZE=true --tag "$image" .
+          docker build --tag "$image" .
           docker run --rm "$image" --version
           docker cp "$(docker create "$image"):/dnsguard" .
           scripts/make-archive dnsguard "${TAG#v}" "$ARCH" dist

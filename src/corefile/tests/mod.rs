@@ -5,7 +5,6 @@ mod cache;
 mod grammar;
 mod harm;
 mod loading;
-mod memo;
 mod messages;
 mod serving;
 

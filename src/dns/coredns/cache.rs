@@ -77,7 +77,7 @@ pub fn read(around: Surroundings<'_>, pod: &PodSpec, index: usize, container: &C
                 format!("in a block that the cache adds for kube-dns's stubDomains, {}", fault.summary);
             (fault.line, fault.column) = (lines, 1);
         }
-        Some(report.into())
+        Some(report)
     });
     CoreDns {
         container: index,

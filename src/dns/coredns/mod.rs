@@ -3,7 +3,6 @@
 mod cache;
 
 use std::net::IpAddr;
-use std::sync::Arc;
 
 pub use cache::CacheFacts;
 
@@ -49,7 +48,7 @@ pub struct CoreDns {
     /// Where it reads its Corefile, if that is known.
     pub path: Option<String>,
     /// `None` when the Corefile cannot be read.
-    pub report: Option<Arc<Report>>,
+    pub report: Option<Report>,
     /// The Corefile is known not to be there.
     pub is_missing: bool,
     /// It imports a file of an optional ConfigMap that may be still to come.
@@ -79,7 +78,7 @@ impl CoreDns {
             let Lookup::File(text) = found else { return None };
             let build = Build::new(release, &around.policy.coredns.extra_plugins);
             let input = Input { path, text, build, default_port: default_port(container), container: &files };
-            Some(corefile::check_again(&input, &expectations(around, pod, container, &files)))
+            Some(corefile::check(&input, Some(&expectations(around, pod, container, &files))))
         });
         Some(Self {
             container: index,
