@@ -8,10 +8,10 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
-use crate::engine::{self, Change, Request, Verdict};
+use crate::engine::{self, Change, Finding, Request, Severity, Verdict};
 use crate::objects::{Key, Kind, Object, Store};
 use crate::policy::{Policy, User};
-use crate::rules::{Finding, Severity, Source};
+use crate::rules::Source;
 
 /// 2030-01-01.
 pub const NOW: Timestamp = Timestamp::constant(1_893_456_000, 0);
@@ -26,7 +26,7 @@ pub struct Cluster {
 
 pub fn decode(json: &Value) -> Object {
     let kind = Kind::ALL.into_iter().find(|kind| json["kind"] == kind.name()).expect("a known kind");
-    Object::decode(kind, json).expect("a valid object")
+    Object::from_json(kind, &json.to_string()).expect("a valid object")
 }
 
 /// `object` after a JSON merge patch.
@@ -115,7 +115,7 @@ impl Cluster {
     }
 
     pub fn standing(&self, source: Source) -> Found {
-        Verdict { rulings: engine::standing(&self.store(), &self.policy, source, NOW), ..Verdict::default() }
+        Verdict { findings: engine::standing(&self.store(), &self.policy, source, NOW), ..Verdict::default() }
             .into()
     }
 
@@ -170,7 +170,7 @@ impl Cluster {
 
 impl From<Verdict> for Found {
     fn from(verdict: Verdict) -> Self {
-        Self(verdict.rulings.into_iter().map(|(finding, _)| finding).collect())
+        Self(verdict.findings)
     }
 }
 
@@ -181,7 +181,7 @@ impl Found {
         let mut rules: Vec<_> = self
             .0
             .iter()
-            .filter(|it| it.severity.max(Severity::Warning) == severity)
+            .filter(|it| it.severity().max(Severity::Warning) == severity)
             .map(|it| it.rule)
             .collect();
         rules.dedup();
@@ -221,7 +221,7 @@ impl Found {
 
     pub fn text(&self) -> String {
         let lines =
-            self.0.iter().map(|it| format!("{:?} [{}] {}\n{}", it.severity, it.rule, it.summary, it.fix));
+            self.0.iter().map(|it| format!("{:?} [{}] {}\n{}", it.severity(), it.rule, it.summary, it.fix));
         lines.collect::<Vec<_>>().join("\n")
     }
 }

@@ -1,7 +1,7 @@
 //! Bounds on a review's shape. The decoder skips what it does not read without recursing, so it
 //! would never notice deep nesting by itself; and `{},` is three bytes but decodes to hundreds.
 
-use crate::objects::{MAX_OBJECT, Text};
+use crate::objects::Text;
 use crate::text::shorten;
 
 pub const MAX_DEPTH: usize = 1_000;
@@ -12,23 +12,11 @@ const MAX_STRING: usize = 3 << 20;
 /// What a byte counts for, unless it is plain ASCII. serde's errors quote a string whole, and take up to eight bytes
 /// for such a one. A ConfigMap's 1 MiB still fits.
 const UNUSUAL_BYTE: usize = 3;
-const MAX_ORDINARY: usize = 32 << 10;
 /// Of a request's own fields, such as its uid and its user's name, which answers, logs and Events repeat.
 const MAX_FIELD: usize = 4 << 10;
 
 pub fn cut(field: Text) -> Text {
     if field.len() > MAX_FIELD { shorten(field.as_str(), MAX_FIELD).into() } else { field }
-}
-
-/// Whether its objects have to be weighed, which takes longer than decoding them. Decoding bounds their lists, and
-/// the text of a shorter review adds little to that.
-pub fn is_long(json: &str) -> bool {
-    json.len() > MAX_OBJECT / 8
-}
-
-/// An ordinary review is too short, and has too few brackets, to pass a limit or to take much memory.
-pub fn is_heavy(json: &[u8]) -> bool {
-    json.len() > MAX_ORDINARY || count_openers(json) > MAX_DEPTH
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -42,9 +30,6 @@ pub enum Excess {
 }
 
 pub fn check(json: &[u8]) -> Result<(), Excess> {
-    if !is_heavy(json) {
-        return Ok(());
-    }
     // For each open map its keys so far; `None` for a list.
     let mut open: Vec<Option<usize>> = Vec::new();
     let mut items = 0;
@@ -85,8 +70,3 @@ fn skip_string(bytes: &mut std::slice::Iter<'_, u8>) -> usize {
     length
 }
 
-fn count_openers(json: &[u8]) -> usize {
-    // `[` and `{` differ in one bit. Sums that fit a byte let the compiler use vector instructions.
-    let in_chunk = |chunk: &[u8]| chunk.iter().fold(0u8, |sum, byte| sum + u8::from(byte | 0x20 == b'{'));
-    json.chunks(224).map(|chunk| usize::from(in_chunk(chunk))).sum()
-}

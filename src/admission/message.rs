@@ -4,10 +4,9 @@ use std::borrow::Cow;
 
 use jiff::{SignedDuration, Timestamp};
 
-use crate::engine::{Ruling, Verdict, is_override_over};
+use crate::engine::{Finding, Ruling, Verdict, is_override_over};
 use crate::objects::{ALLOW_ANNOTATION, UNTIL_ANNOTATION};
 use crate::policy::{Policy, User};
-use crate::rules::Finding;
 use crate::text::{printable, shell_word, shorten};
 
 /// Of the override that a denial offers.
@@ -24,7 +23,7 @@ pub fn denial(verdict: &Verdict, user: &User, policy: &Policy, now: Timestamp) -
     let findings: Vec<_> = verdict.denials().collect();
     let write = verdict.writes.first().filter(|_| !findings.is_empty())?;
     let mut message = String::with_capacity(768);
-    let shown = first_of_each_rule(&findings, |finding| finding.rule);
+    let shown = first_of_each_rule(&findings);
     for finding in &shown {
         let (summary, fix) = (sentence(&finding.summary), sentence(&finding.fix));
         message.extend(["[", finding.rule, "] After this write: ", &summary, "\nFix: ", &fix, "\n"]);
@@ -74,12 +73,12 @@ pub fn denial(verdict: &Verdict, user: &User, policy: &Policy, now: Timestamp) -
     Some(message)
 }
 
-pub fn warnings(Verdict { rulings, notices, .. }: &Verdict) -> Vec<String> {
-    let reported: Vec<_> = rulings.iter().filter(|(_, ruling)| *ruling != Ruling::Enforced).collect();
+pub fn warnings(Verdict { findings, notices, .. }: &Verdict) -> Vec<String> {
+    let reported: Vec<_> = findings.iter().filter(|finding| finding.ruling != Ruling::Enforced).collect();
     let of_rules =
-        first_of_each_rule(&reported, |(finding, _)| finding.rule).into_iter().map(|(finding, ruling)| {
-            let text = headline(finding, ruling);
-            let fix_fits = *ruling == Ruling::Warning && text.len() + finding.fix.len() < MAX_WARNING;
+        first_of_each_rule(&reported).into_iter().map(|finding| {
+            let text = headline(finding);
+            let fix_fits = finding.ruling == Ruling::Warning && text.len() + finding.fix.len() < MAX_WARNING;
             if fix_fits { format!("{text} {}", printable(&finding.fix)) } else { text }
         });
     let notices = notices.iter().map(|notice| printable(notice).into_owned());
@@ -91,9 +90,9 @@ pub fn warnings(Verdict { rulings, notices, .. }: &Verdict) -> Vec<String> {
 }
 
 /// A finding in one line, for warnings, logs and Events.
-pub fn headline(finding: &Finding, ruling: &Ruling) -> String {
+pub fn headline(finding: &Finding) -> String {
     let (rule, summary) = (finding.rule, sentence(&finding.summary));
-    match ruling {
+    match &finding.ruling {
         Ruling::Lifted(lift) => format!("[{rule}] Let through by {}: {summary}", sentence(&lift.to_string())),
         _ => ["[", rule, "] ", &summary].concat(),
     }
@@ -103,11 +102,11 @@ fn sentence(text: &str) -> Cow<'_, str> {
     shorten(printable(text), MAX_SENTENCE)
 }
 
-fn first_of_each_rule<T: Copy>(items: &[T], rule: impl Fn(T) -> &'static str) -> Vec<T> {
-    let mut shown = Vec::new();
-    for item in items.iter().copied() {
-        if shown.iter().filter(|other| rule(**other) == rule(item)).count() < MAX_SHOWN {
-            shown.push(item);
+fn first_of_each_rule<'a>(findings: &[&'a Finding]) -> Vec<&'a Finding> {
+    let mut shown: Vec<&Finding> = Vec::new();
+    for finding in findings {
+        if shown.iter().filter(|other| other.rule == finding.rule).count() < MAX_SHOWN {
+            shown.push(finding);
         }
     }
     shown

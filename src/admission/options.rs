@@ -28,15 +28,10 @@ impl Options {
             || self.grace_period_seconds == Some(AUDIT_GRACE_PERIOD.into())
     }
 
-    /// Whether the write in this review is an apply, on the server's side or the client's. Admission is not told
-    /// so, but the object shows it. That takes a second pass over the body, which only a dry run needs.
-    pub fn is_apply(&self, review: &str) -> bool {
-        let Some(manager) = &self.field_manager else { return false };
-        let Ok(Envelope { request: Objects { object: Some(new), old_object } }) =
-            serde_json::from_str(review)
-        else {
-            return false;
-        };
+    /// Whether the write is an apply, on the server's side or the client's. Admission is not told so, but the objects
+    /// show it.
+    pub fn is_apply(&self, old_object: Option<Managed>, new: Option<Managed>) -> bool {
+        let Some((manager, new)) = self.field_manager.as_ref().zip(new) else { return false };
         let last_applied = new.metadata.annotations.and_then(|it| it.last_applied);
         manager == "kubectl-client-side-apply"
             || new.metadata.managed_fields.iter().any(|it| it.manager == manager && it.operation == "Apply")
@@ -46,19 +41,7 @@ impl Options {
 }
 
 #[derive(Deserialize)]
-struct Envelope {
-    request: Objects,
-}
-
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
-struct Objects {
-    object: Option<Managed>,
-    old_object: Option<Managed>,
-}
-
-#[derive(Deserialize)]
-struct Managed {
+pub struct Managed {
     metadata: Metadata,
 }
 

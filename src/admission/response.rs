@@ -61,7 +61,7 @@ impl Review {
             patch_type: patch.is_some().then_some("JSONPatch"),
             patch: patch.map(|patch| BASE64_STANDARD.encode(patch)),
             warnings: message::warnings(verdict),
-            audit_annotations: outcomes.fold(BTreeMap::new(), |mut all, (finding, _, outcome)| {
+            audit_annotations: outcomes.fold(BTreeMap::new(), |mut all, (finding, outcome)| {
                 all.insert(finding.rule, outcome.name());
                 all
             }),

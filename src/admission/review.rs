@@ -5,9 +5,12 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 use serde::Deserialize;
+use serde_json::value::RawValue;
+
+use super::greeting::{PROBE_ANSWER, PROBE_NAME};
 
 use super::limits::{self, Excess};
-use super::request::{Envelope, Header, Payload, Request};
+use super::request::{Envelope, Request, fields_of};
 use crate::engine::{self, Change};
 use crate::objects::service::Service;
 use crate::objects::{Key, Kind, MAX_OBJECT, Object, Operation, Text};
@@ -15,10 +18,6 @@ use crate::policy::User;
 use crate::text::{printable, shorten};
 
 pub(super) const API_VERSION: &str = "admission.k8s.io/v1";
-/// `dnsguard audit` creates a ConfigMap of this name in a dry run, to learn whether the API server reaches the
-/// guard. Guards of every version give this answer, so neither ever changes.
-pub const PROBE_NAME: &str = "dnsguard-probe";
-pub const PROBE_ANSWER: &str = "dnsguard is reachable";
 
 #[derive(Debug, thiserror::Error)]
 pub enum BadReview {
@@ -61,33 +60,22 @@ pub struct Review {
 impl Review {
     pub fn decode(body: &[u8]) -> Result<Self, BadReview> {
         limits::check(body)?;
-        let text = std::str::from_utf8(body)?;
-        match serde_json::from_str::<Envelope<'_, true>>(text).ok() {
-            Some(envelope) => Self::open(envelope, text),
-            // The fault may lie in an object, and then the request must still be answered.
-            None => Self::open(serde_json::from_str::<Envelope<'_, false>>(text)?, text),
-        }
-    }
-
-    fn open<const EAGER: bool>(envelope: Envelope<'_, EAGER>, text: &str) -> Result<Self, BadReview> {
+        let envelope: Envelope<'_> = serde_json::from_str(std::str::from_utf8(body)?)?;
         if envelope.kind != "AdmissionReview" || envelope.api_version != API_VERSION {
             return Err(BadReview::OtherKind);
         }
-        let Request { header, object, old_object } =
-            envelope.request.filter(|request| !request.header.uid.is_empty()).ok_or(BadReview::NoRequest)?;
-        let deletes_service = header.operation == "DELETE" && header.kind.known() == Some(Kind::Service);
-        let metadata = old_object.as_ref().filter(|_| deletes_service).and_then(Payload::part);
-        let (change, flaw) = match change(&header, old_object, object, limits::is_long(text)) {
+        let request = envelope.request.filter(|request| !request.uid.is_empty()).ok_or(BadReview::NoRequest)?;
+        let deletes_service = request.operation == "DELETE" && request.kind.known() == Some(Kind::Service);
+        let (change, flaw) = match change(&request) {
             Ok(change) => (change, None),
-            Err(flaw) => {
-                (deletes_service.then(|| Change::BlindDeletion(blind_service(&header, metadata))), Some(flaw))
-            }
+            Err(flaw) => (deletes_service.then(|| Change::BlindDeletion(blind_service(&request))), Some(flaw)),
         };
-        let orphaning = header.kind.known().filter(|_| change.is_none() && header.options.orphans());
-        let orphaning = orphaning.map(|kind| Key::new(kind, &header.namespace, &header.name));
-        let Header { uid, user, operation, dry_run, options, .. } = header;
-        let (is_from_audit, is_dry_apply) =
-            (dry_run && options.is_from_audit(), dry_run && options.is_apply(text));
+        let orphaning = request.kind.known().filter(|_| change.is_none() && request.options.orphans());
+        let orphaning = orphaning.map(|kind| Key::new(kind, &request.namespace, &request.name));
+        let Request { uid, user_info, operation, dry_run, options, object, old_object, .. } = request;
+        let user = User { username: limits::cut(user_info.username), ..user_info };
+        let is_from_audit = dry_run && options.is_from_audit();
+        let is_dry_apply = dry_run && options.is_apply(fields_of(old_object), fields_of(object));
         Ok(Self { uid, user, operation, dry_run, change, is_from_audit, is_dry_apply, orphaning, flaw })
     }
 
@@ -119,15 +107,11 @@ impl Review {
     }
 }
 
-fn change(
-    header: &Header,
-    old: Option<Payload<'_>>,
-    new: Option<Payload<'_>>,
-    is_long: bool,
-) -> Result<Option<Change>, String> {
-    if let Some(kind) = header.resource.known().filter(|_| !header.sub_resource.is_empty()) {
-        let key = Key::new(kind, &header.namespace, &header.name);
-        return Ok(match header.sub_resource.as_str() {
+fn change(request: &Request<'_>) -> Result<Option<Change>, String> {
+    let (old, new) = (request.old_object, request.object);
+    if let Some(kind) = request.resource.known().filter(|_| !request.sub_resource.is_empty()) {
+        let key = Key::new(kind, &request.namespace, &request.name);
+        return Ok(match request.sub_resource.as_str() {
             "scale" if kind.intercepts(Operation::Scale) => {
                 Some(Change::Scale { workload: key, from: replicas(old)?, to: replicas(new)? })
             }
@@ -135,16 +119,15 @@ fn change(
             _ => None,
         });
     }
-    let Some(kind) = header.kind.known().filter(|_| header.sub_resource.is_empty()) else { return Ok(None) };
-    let decode = |payload: Option<Payload<'_>>, field: &str| {
+    let Some(kind) = request.kind.known().filter(|_| request.sub_resource.is_empty()) else { return Ok(None) };
+    let decode = |payload: Option<&RawValue>, field: &str| {
         let payload = payload.ok_or_else(|| format!("the request has no {field}"))?;
-        let object = payload.decode(kind).map_err(|error| brief(&error))?;
-        let mut object = if is_long { object.bounded() } else { object };
+        let mut object = Object::from_json(kind, payload.get()).map_err(|error| brief(&error))?;
         if object.is_too_large() {
             return Err(format!("it would take more than {} MiB of memory", MAX_OBJECT >> 20));
         }
         for (own, requested) in
-            [(&mut object.key.name, &header.name), (&mut object.key.namespace, &header.namespace)]
+            [(&mut object.key.name, &request.name), (&mut object.key.namespace, &request.namespace)]
         {
             if own.is_empty() && kind.is_namespaced() {
                 own.clone_from(requested);
@@ -152,17 +135,17 @@ fn change(
         }
         Ok::<_, String>(Some(Arc::new(object)))
     };
-    Ok(Some(match header.operation.as_str() {
+    Ok(Some(match request.operation.as_str() {
         "CREATE" => Change::Write { old: None, new: decode(new, "object")? },
         "UPDATE" => Change::Write { old: decode(old, "oldObject")?, new: decode(new, "object")? },
         // Its ReplicaSets or pods stay, and are providers from then on.
-        "DELETE" if header.options.orphans() && kind.is_workload() && kind != Kind::Pod => return Ok(None),
+        "DELETE" if request.options.orphans() && kind.is_workload() && kind != Kind::Pod => return Ok(None),
         "DELETE" => Change::Write { old: decode(old, "oldObject")?, new: None },
         _ => return Ok(None),
     }))
 }
 
-fn replicas(scale: Option<Payload<'_>>) -> Result<u32, String> {
+fn replicas(scale: Option<&RawValue>) -> Result<u32, String> {
     #[derive(Deserialize)]
     struct Scale {
         #[serde(default)]
@@ -174,7 +157,7 @@ fn replicas(scale: Option<Payload<'_>>) -> Result<u32, String> {
         #[serde(default)]
         replicas: u32,
     }
-    let scale = scale.and_then(|scale| scale.part::<Scale>());
+    let scale = fields_of::<Scale>(scale);
     scale.map(|scale| scale.spec.replicas).ok_or_else(|| "it is not a Scale".to_owned())
 }
 
@@ -188,8 +171,8 @@ struct Name {
     name: Text,
 }
 
-fn blind_service(header: &Header, named: Option<Named>) -> Arc<Object> {
+fn blind_service(request: &Request<'_>) -> Arc<Object> {
     // In a bulk delete the request has no name.
-    let name = named.map_or_else(|| header.name.clone(), |named| limits::cut(named.metadata.name));
-    Arc::new(Object::bare(Key::new(Kind::Service, &header.namespace, &name), Service::default()))
+    let name = fields_of::<Named>(request.old_object).map_or_else(|| request.name.clone(), |named| limits::cut(named.metadata.name));
+    Arc::new(Object::bare(Key::new(Kind::Service, &request.namespace, &name), Service::default()))
 }

@@ -20,7 +20,7 @@ use super::report::{Diagnostic, Report, excerpt, openreports};
 use crate::cluster::{probe, reports};
 use crate::dns::DnsPath;
 use crate::engine;
-use crate::objects::Store;
+use crate::objects::{Key, Kind, Store};
 use crate::policy::Policy;
 use crate::rules::Source;
 
@@ -72,9 +72,9 @@ async fn audit(client: &Client, given: Option<&Policy>, args: &Args) -> Report {
     (report.time, report.guard) = (Some(now), installed.facts());
 
     let faults = engine::standing(&store, &policy, Source::Cluster, now);
-    report.diagnostics.extend(faults.into_iter().map(|(finding, ruling)| Diagnostic {
+    report.diagnostics.extend(faults.into_iter().map(|finding| Diagnostic {
         excerpt: excerpt(&store, &finding.reference),
-        ..Diagnostic::ruled(&finding, ruling)
+        ..Diagnostic::ruled(&finding)
     }));
     report.diagnostics.extend(overrides::in_cluster(&store, &policy, now));
 
@@ -100,8 +100,8 @@ async fn audit(client: &Client, given: Option<&Policy>, args: &Args) -> Report {
 async fn ask_for_lost_addresses(client: &Client, policy: &Policy, store: &mut Store) {
     let service = DnsPath::without_providers(store, policy, &[]).services.first().map(|it| it.key.clone());
     let Some(service) = service else { return };
-    for (key, address) in probe::lost_addresses(client, &service.namespace).await {
-        store.set_first_address(key, address);
+    for lost in probe::lost_addresses(client, &service.namespace).await {
+        store.set_first_address(Key::new(Kind::Service, &lost.namespace, &lost.service), lost.first_address);
     }
 }
 

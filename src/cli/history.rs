@@ -8,9 +8,8 @@ use serde_json::json;
 
 use super::causes::Change;
 use super::options::{Connection, reason};
-use super::{diff, print};
-use crate::cluster::history::{History, Listing};
-use crate::history::{Objects, Operation, Record};
+use super::print;
+use crate::history::{History, Listing, Objects, Operation, Record, diff};
 use crate::text::{printable, printable_json};
 
 #[derive(clap::Args)]

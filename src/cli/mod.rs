@@ -3,7 +3,6 @@
 mod audit;
 mod causes;
 mod check;
-mod diff;
 mod explain;
 mod history;
 mod options;

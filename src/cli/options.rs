@@ -92,7 +92,7 @@ pub fn block_on<T>(work: impl Future<Output = T>) -> Result<T> {
 
 /// The cluster, and a report that names whatever of it could not be read.
 pub async fn read_cluster(client: &Client, policy: &Policy) -> (Store, Report) {
-    let (store, unread) = read_store(client, policy).await;
+    let (store, unread) = read_store(client, policy, crate::dns::needs).await;
     let mut report = Report::under(policy);
     for Unread { kind, namespace, error } in unread {
         let scope = namespace.map(|name| format!(" in {name}")).unwrap_or_default();
@@ -102,7 +102,7 @@ pub async fn read_cluster(client: &Client, policy: &Policy) -> (Store, Report) {
             report.unchecked.push(format!("{}{scope}: {}", kind.plural(), reason(error)));
         }
     }
-    report.unchecked.extend(store.left_out().map(Key::left_out));
+    report.unchecked.extend(store.missed().map(Key::left_out));
     match plugin_policies::find(client).await {
         Ok(found) => report.notes.extend(found.into_iter().map(|(policy, presence)| match presence {
             Presence::Present => policy.note("the cluster has"),

@@ -8,9 +8,9 @@ use kube::Client;
 
 use super::history::{Place, heading};
 use super::options::reason;
-use super::{diff, print};
-use crate::cluster::whole::{self, Written};
-use crate::history::{self, Record, Refusal, Stored, Undo};
+use super::print;
+use crate::cluster::raw_objects::{self, Written};
+use crate::history::{self, Record, Refusal, Stored, UNDO_MANAGER, Undo, diff};
 use crate::objects::Kind;
 use crate::text::printable;
 
@@ -71,8 +71,9 @@ pub fn run(args: Args) -> Result<ExitCode> {
     }
 
     let manifest = undo.manifest(key, current.as_ref());
+    let version = current.as_ref().map(|it| it.metadata.resource_version.as_str());
     let Written { warnings, refusal } = connection
-        .run(async |client| whole::write(client, key, current.as_ref(), manifest, args.dry_run).await)?;
+        .run(async |client| raw_objects::write(client, key, version, manifest, (UNDO_MANAGER, args.dry_run)).await)?;
     warnings.iter().for_each(|warning| eprintln!("Warning: {}", printable(warning)));
     match refusal {
         Some(status) if status.code >= 500 => {
@@ -102,7 +103,7 @@ async fn plan(client: &Client, args: &Args) -> Result<Plan> {
     };
     let (key, objects) = (&change.object, opened.objects(change).await?);
     let json =
-        whole::get(client, key).await.map_err(|error| anyhow!("cannot read {key}: {}", reason(error)))?;
+        raw_objects::get(client, key).await.map_err(|error| anyhow!("cannot read {key}: {}", reason(error)))?;
     let current = json
         .map(|json| Stored::parse(key.kind, &json))
         .transpose()

@@ -9,22 +9,17 @@ use arc_swap::ArcSwap;
 use parking_lot::Mutex;
 
 use super::objects::Collection;
-use crate::dns::DnsPath;
-use crate::objects::{Key, Kind, Object, Room, Store};
+use crate::objects::{CacheLimits, Key, Kind, Object, PathNeeds, Store};
 use crate::policy::Policy;
 
-/// A larger ConfigMap keeps its text only while a provider reads it. kube-system can hold hundreds
-/// of megabytes of dashboards and release records.
-const SMALL_CONFIG_MAP: usize = 16 << 10;
-/// So does any, once those that are kept take this much.
-const MAX_SPARE_TEXT: usize = 4 << 20;
+/// How much text is kept of ConfigMaps that DNS does not use. kube-system can hold hundreds of megabytes of them.
+const SPARE_TEXT: usize = 4 << 20;
 
-#[derive(Default)]
 pub struct Cache {
     /// Readers take the newest and never wait.
     store: ArcSwap<Store>,
     /// Held while the store is changed.
-    room: Mutex<Room>,
+    limits: Mutex<CacheLimits>,
     watches: Mutex<HashMap<Collection, Health>>,
     /// When the API server was asked the first of the questions that it has not answered.
     silent_since: Mutex<Option<Instant>>,
@@ -40,7 +35,9 @@ struct Health {
 
 impl Cache {
     pub fn of(store: Store) -> Self {
-        Self { store: ArcSwap::from_pointee(store), changed: true.into(), ..Self::default() }
+        let (store, limits) = (ArcSwap::from_pointee(store), Mutex::new(CacheLimits::new(SPARE_TEXT)));
+        let (watches, silent_since, lists) = Default::default();
+        Self { store, limits, watches, silent_since, changed: true.into(), lists }
     }
 
     pub fn read(&self) -> Arc<Store> {
@@ -72,15 +69,8 @@ impl Cache {
     }
 
     /// Returns false if it is left out.
-    pub(super) fn store(&self, mut object: Object, policy: &Policy) -> bool {
+    pub(super) fn store(&self, object: Object, policy: &Policy) -> bool {
         let store = self.read();
-        let is_crowded = self.room.lock().taken_by(Kind::ConfigMap) > MAX_SPARE_TEXT;
-        if let Some(config_map) = object.config_map().filter(|it| is_crowded || it.size() > SMALL_CONFIG_MAP)
-            && !DnsPath::new(&store, policy).includes(&object)
-        {
-            let keys = config_map.without_text();
-            object = object.with_facts(keys);
-        }
         // Every node reports its status now and then.
         let is_news = |old: &Object| {
             old.key.kind != Kind::Node
@@ -91,8 +81,8 @@ impl Cache {
             return true;
         }
         let key = object.key.clone();
-        let is_kept = self.change(|room, store| room.keep(store, object, policy.guards(&key.namespace)));
-        if !is_kept && store.knows_in(key.kind, &key.namespace) {
+        let is_kept = self.change(|limits, store| limits.keep(store, object, policy.guards(&key.namespace)));
+        if !is_kept && store.knows_all_in(key.kind, &key.namespace) {
             tracing::warn!(
                 object = key.described(),
                 "an object is past the limits on size; the checks that need it are skipped"
@@ -101,8 +91,13 @@ impl Cache {
         is_kept
     }
 
+    /// Takes up what the path needs now. Returns the objects to read again.
+    pub(super) fn learn(&self, needs: PathNeeds) -> Vec<Key> {
+        self.limits.lock().learn(&self.read(), needs)
+    }
+
     pub(super) fn remove<'a>(&self, keys: impl IntoIterator<Item = &'a Key>) {
-        self.change(|room, store| keys.into_iter().for_each(|key| room.release(store, key)));
+        self.change(|limits, store| keys.into_iter().for_each(|key| limits.release(store, key)));
     }
 
     /// An optional kind that cannot be read holds up nothing.
@@ -111,10 +106,10 @@ impl Cache {
         self.watches.lock().insert(collection.clone(), Health { listed: true, failing_since: None });
     }
 
-    fn change<T>(&self, change: impl FnOnce(&mut Room, &mut Store) -> T) -> T {
-        let mut room = self.room.lock();
+    fn change<T>(&self, change: impl FnOnce(&mut CacheLimits, &mut Store) -> T) -> T {
+        let mut limits = self.limits.lock();
         let mut store = Store::clone(&self.store.load());
-        let outcome = change(&mut room, &mut store);
+        let outcome = change(&mut limits, &mut store);
         self.store.store(Arc::new(store));
         self.changed.store(true, Ordering::Relaxed);
         outcome

@@ -12,7 +12,7 @@ use crate::engine::Read;
 use crate::objects::{Key, Object, Store};
 
 /// For all reviews together. Each request under way holds a connection to the API server.
-const MAX_REQUESTS: usize = 24;
+const MAX_REQUESTS: usize = 12;
 /// For the objects of all reviews that wait, and for what they have read that memory lacks.
 const MAX_HELD: usize = 8 << 20;
 
@@ -28,7 +28,6 @@ pub struct LiveReader {
     client: Client,
     requests: Semaphore,
     bytes: Semaphore,
-    large_turn: Semaphore,
 }
 
 /// What the API server has under one key, and the share of memory that it takes.
@@ -36,8 +35,8 @@ type Found<'a> = (Key, Option<(Object, SemaphorePermit<'a>)>);
 
 impl LiveReader {
     pub fn new(client: Client) -> Self {
-        let [requests, bytes, large_turn] = [MAX_REQUESTS, MAX_HELD, 1].map(Semaphore::new);
-        Self { client, requests, bytes, large_turn }
+        let [requests, bytes] = [MAX_REQUESTS, MAX_HELD].map(Semaphore::new);
+        Self { client, requests, bytes }
     }
 
     /// A share of memory, to be kept for as long as `object` is.
@@ -49,7 +48,7 @@ impl LiveReader {
 
     pub async fn get(&self, key: &Key) -> kube::Result<Option<Object>> {
         let _permit = self.requests.acquire().await;
-        objects::get(&self.client, key, &self.large_turn, |found| found).await
+        objects::get(&self.client, key).await
     }
 
     /// Brings `store` up to date in all that `reads` cover. Returns the shares to keep for as long as it is.
@@ -74,9 +73,7 @@ impl LiveReader {
         let _permit = self.requests.acquire().await;
         let mut news = Vec::new();
         let mut compare = |object: Object| {
-            let is_whole = |it: &Object| !it.config_map().is_some_and(|it| it.text_dropped);
-            if !memory.get(&object.key).is_some_and(|it| it.version == object.version && is_whole(it)) {
-                let object = object.bounded();
+            if !memory.get(&object.key).is_some_and(|it| it.version == object.version && !it.is_trimmed) {
                 let share = self.hold(&object)?;
                 news.push((object.key.clone(), Some((object, share))));
             }
@@ -84,7 +81,7 @@ impl LiveReader {
         };
         let vanished = match read {
             Read::Get(key) => {
-                let found = objects::get(&self.client, key, &self.large_turn, |it| it.map(compare)).await?;
+                let found = objects::get(&self.client, key).await?.map(compare);
                 found.transpose()?.map_or_else(|| [key.clone()].into(), |()| HashSet::new())
             }
             Read::List { kind, namespace, labels } => {
@@ -97,7 +94,7 @@ impl LiveReader {
                     unseen.remove(&object.key);
                     compare(object)
                 };
-                collection.list(&self.client, labels, &self.large_turn, take).await?;
+                collection.list(&self.client, labels, take).await?;
                 unseen
             }
         };

@@ -5,7 +5,6 @@ pub mod certificates;
 pub mod claims;
 pub mod connect;
 mod events;
-pub mod history;
 mod live;
 pub mod lookup;
 pub mod next_pod;
@@ -14,9 +13,8 @@ pub mod plugin_policies;
 pub mod probe;
 pub mod reports;
 pub mod rights;
-mod stream;
 pub mod watches;
-pub mod whole;
+pub mod raw_objects;
 
 pub use cache::Cache;
 pub use events::{Events, Incident};

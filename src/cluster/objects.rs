@@ -1,18 +1,20 @@
 //! Lists and gets objects of any kind, straight into the store's form.
 
-use kube::api::{ApiResource, DynamicObject, GetParams, ListParams};
-use kube::core::{GroupVersionKind, ListMeta, Request};
-use kube::{Client, Resource};
-use parking_lot::Mutex;
-use serde::Deserialize;
-use tokio::sync::Semaphore;
+use std::borrow::Cow;
 
-use super::stream::{JsonStream, parse};
-use crate::objects::{Key, Kind, Object, Room, Scope, Store, Text};
+use futures_util::{StreamExt, stream};
+use kube::api::{ApiResource, DynamicObject, ListParams, ObjectMeta};
+use kube::core::{DynamicResourceScope, GroupVersionKind, Request};
+use kube::{Api, Client, Resource};
+use parking_lot::Mutex;
+use serde::{Deserialize, Deserializer, de};
+use serde_json::value::RawValue;
+
+use crate::objects::{CacheLimits, Key, Kind, Object, PathNeeds, Scope, Store};
 use crate::policy::Policy;
 
-/// A page is never held whole here, but it is in the API server.
-const PAGE_SIZE: u32 = 250;
+/// Works out what the DNS path needs, from what has been read so far.
+pub type FindNeeds = fn(&Store, &Policy) -> PathNeeds;
 
 /// The objects of one kind, in one namespace or in all.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -58,44 +60,117 @@ impl Collection {
         Request::new(DynamicObject::url_path(&self.resource(), self.namespace.as_deref()))
     }
 
-    /// Hands over one object at a time, and returns the list's resourceVersion. A large one waits for one of `turns`.
+    pub(super) fn api(&self, client: &Client) -> Api<RawObject> {
+        match &self.namespace {
+            Some(namespace) => Api::namespaced_with(client.clone(), namespace, &self.resource()),
+            None => Api::all_with(client.clone(), &self.resource()),
+        }
+    }
+
+    /// kube holds two copies of a page, so pages are short where objects can be megabytes each.
+    pub(super) fn page_size(&self) -> u32 {
+        match self.kind {
+            Kind::Node | Kind::Namespace => 100,
+            Kind::Pod => 25,
+            Kind::ConfigMap | Kind::NetworkPolicy => 4,
+            _ => 8,
+        }
+    }
+
+    /// Hands each object to `take`, a page at a time.
     pub async fn list<E: From<kube::Error>>(
         &self,
         client: &Client,
         labels: Option<String>,
-        turns: &Semaphore,
         mut take: impl FnMut(Object) -> Result<(), E>,
-    ) -> Result<String, E> {
-        let mut params =
-            ListParams { label_selector: labels, limit: Some(PAGE_SIZE), ..ListParams::default() };
+    ) -> Result<(), E> {
+        let mut params = ListParams { label_selector: labels, limit: Some(self.page_size()), ..ListParams::default() };
         loop {
-            let request = self.request().list(&params).map_err(kube::Error::BuildRequest)?;
-            let mut page = JsonStream::open(client, request, turns).await?;
-            let metadata: ListMeta = page.list(|item| take(decode(self.kind, item)?)).await?;
-            params.continue_token = metadata.continue_.filter(|token| !token.is_empty());
+            let page = self.api(client).list(&params).await?;
+            page.items.into_iter().try_for_each(|item| take(item.decode(self.kind)))?;
+            params.continue_token = page.metadata.continue_.filter(|token| !token.is_empty());
             if params.continue_token.is_none() {
-                return Ok(metadata.resource_version.unwrap_or_default());
+                return Ok(());
             }
         }
     }
 }
 
-/// Hands the object, or its absence, to `take` while a large one still has its turn.
-pub(super) async fn get<T>(
-    client: &Client,
-    key: &Key,
-    turns: &Semaphore,
-    take: impl FnOnce(Option<Object>) -> T,
-) -> kube::Result<T> {
-    let request = Collection::of(key.kind, &key.namespace).request().get(&key.name, &GetParams::default());
-    match JsonStream::open(client, request.map_err(kube::Error::BuildRequest)?, turns).await {
-        Err(kube::Error::Api(status)) if status.code == 404 => Ok(take(None)),
-        answer => {
-            let mut answer = answer?;
-            let taken = take(Some(decode(key.kind, answer.value().await?)?));
-            answer.finish().await.map(|()| taken)
-        }
+/// An object of any kind as the API server wrote it, for kube's client and watcher to carry.
+#[derive(Clone, Debug)]
+pub(super) struct RawObject {
+    /// Only the name, the namespace and the resourceVersion are filled in.
+    metadata: ObjectMeta,
+    pub json: Box<RawValue>,
+}
+
+impl RawObject {
+    pub fn key(&self, kind: Kind) -> Key {
+        let ObjectMeta { namespace, name, .. } = &self.metadata;
+        Key::new(kind, namespace.as_deref().unwrap_or_default(), name.as_deref().unwrap_or_default())
     }
+
+    /// An object that cannot be decoded exists all the same, so it counts as unknown and not as absent.
+    pub fn decode(&self, kind: Kind) -> Object {
+        Object::from_json(kind, self.json.get()).unwrap_or_else(|error| {
+            tracing::warn!(object = self.key(kind).described(), %error, "cannot decode an object");
+            Object::left_out(self.key(kind))
+        })
+    }
+}
+
+impl<'de> Deserialize<'de> for RawObject {
+    fn deserialize<D: Deserializer<'de>>(source: D) -> Result<Self, D::Error> {
+        #[derive(Deserialize)]
+        struct Header {
+            metadata: Identity,
+        }
+        #[derive(Deserialize)]
+        #[serde(rename_all = "camelCase")]
+        struct Identity {
+            namespace: Option<String>,
+            name: Option<String>,
+            resource_version: Option<String>,
+        }
+        let json = Box::<RawValue>::deserialize(source)?;
+        let header: Header = serde_json::from_str(json.get()).map_err(de::Error::custom)?;
+        let Identity { namespace, name, resource_version } = header.metadata;
+        Ok(Self { metadata: ObjectMeta { namespace, name, resource_version, ..ObjectMeta::default() }, json })
+    }
+}
+
+impl Resource for RawObject {
+    type DynamicType = ApiResource;
+    type Scope = DynamicResourceScope;
+
+    fn kind(resource: &ApiResource) -> Cow<'_, str> {
+        DynamicObject::kind(resource)
+    }
+
+    fn group(resource: &ApiResource) -> Cow<'_, str> {
+        DynamicObject::group(resource)
+    }
+
+    fn version(resource: &ApiResource) -> Cow<'_, str> {
+        DynamicObject::version(resource)
+    }
+
+    fn plural(resource: &ApiResource) -> Cow<'_, str> {
+        DynamicObject::plural(resource)
+    }
+
+    fn meta(&self) -> &ObjectMeta {
+        &self.metadata
+    }
+
+    fn meta_mut(&mut self) -> &mut ObjectMeta {
+        &mut self.metadata
+    }
+}
+
+pub(super) async fn get(client: &Client, key: &Key) -> kube::Result<Option<Object>> {
+    let found = Collection::of(key.kind, &key.namespace).api(client).get_opt(&key.name).await?;
+    Ok(found.map(|object| object.decode(key.kind)))
 }
 
 /// Whether the cluster lacks an optional kind, or the caller the right to read it.
@@ -111,51 +186,27 @@ pub struct Unread {
 }
 
 /// Reads the cluster once. Kinds that cannot be read are marked unknown.
-pub async fn read_store(client: &Client, policy: &Policy) -> (Store, Vec<Unread>) {
-    let collections = Collection::all(policy);
-    let (kept, turns) = (Mutex::new((Room::default(), Store::default())), Semaphore::new(1));
+pub async fn read_store(client: &Client, policy: &Policy, find_needs: FindNeeds) -> (Store, Vec<Unread>) {
+    // A manifest that is being checked may mount any ConfigMap, so far more text is kept than a replica keeps.
+    let kept = Mutex::new((CacheLimits::new(24 << 20), Store::default()));
     let keep = |object: Object| {
-        let ((room, store), is_guarded) = (&mut *kept.lock(), policy.guards(&object.key.namespace));
-        room.keep(store, object, is_guarded);
+        let ((limits, store), is_guarded) = (&mut *kept.lock(), policy.guards(&object.key.namespace));
+        limits.keep(store, object, is_guarded);
         kube::Result::<()>::Ok(())
     };
-    let lists = collections.iter().map(|collection| collection.list(client, None, &turns, keep));
-    let lists = futures_util::future::join_all(lists).await;
-    let ((_, mut store), mut unread) = (kept.into_inner(), Vec::new());
-    for (Collection { kind, namespace }, list) in collections.into_iter().zip(lists) {
-        if let Err(error) = list {
+    let (mut collections, mut unread) = (Collection::all(policy), Vec::new());
+    // What was kept only in part may turn out to be on the path, and is then listed again.
+    while !collections.is_empty() {
+        let lists = stream::iter(&collections).map(|collection| collection.list(client, None, keep));
+        let lists: Vec<_> = lists.buffered(8).collect().await;
+        let (limits, store) = &mut *kept.lock();
+        for (Collection { kind, namespace }, error) in collections.into_iter().zip(lists).filter_map(|(it, list)| Some((it, list.err()?))) {
             store.set_known(kind, false);
             unread.push(Unread { kind, namespace, error });
         }
+        let wanted = limits.learn(store, find_needs(store, policy));
+        collections = Collection::all(policy);
+        collections.retain(|collection| wanted.iter().any(|key| collection.includes(key)));
     }
-    (store, unread)
-}
-
-/// What can be read of any object, whatever else it holds.
-#[derive(Deserialize)]
-pub(super) struct Header {
-    pub metadata: Identity,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-pub(super) struct Identity {
-    namespace: Text,
-    name: Text,
-    pub resource_version: String,
-}
-
-impl Header {
-    pub fn key(&self, kind: Kind) -> Key {
-        Key::new(kind, &self.metadata.namespace, &self.metadata.name)
-    }
-}
-
-/// One that cannot be decoded is there all the same, so it counts as unknown and not as absent.
-pub(super) fn decode(kind: Kind, json: &[u8]) -> kube::Result<Object> {
-    Object::decode(kind, &mut serde_json::Deserializer::from_slice(json)).or_else(|error| {
-        let key = parse::<Header>(json)?.key(kind);
-        tracing::warn!(object = key.described(), %error, "cannot decode an object");
-        Ok(Object::left_out(key))
-    })
+    (kept.into_inner().1, unread)
 }

@@ -1,7 +1,5 @@
 //! Questions that are put to the API server: is there a guard, is it reached, and who is asking?
 
-use std::net::IpAddr;
-
 use k8s_openapi::api::admissionregistration::v1::{ServiceReference, ValidatingWebhookConfiguration};
 use k8s_openapi::api::authentication::v1::SelfSubjectReview;
 use k8s_openapi::api::core::v1::{ConfigMap, Service};
@@ -10,11 +8,12 @@ use kube::core::{Request, Status};
 use kube::{Api, Client, Resource, ResourceExt};
 use serde_json::json;
 
-use crate::admission::{AUDIT_GRACE_PERIOD, PROBE_ANSWER, PROBE_NAME, read_recollection};
+use super::raw_objects::warnings;
+use crate::admission::{AUDIT_GRACE_PERIOD, FirstAddress, PROBE_ANSWER, PROBE_NAME};
 use crate::objects::Key;
 use crate::policy::User;
 
-pub(super) const LABEL: &str = "app.kubernetes.io/name=dnsguard";
+pub const LABEL: &str = "app.kubernetes.io/name=dnsguard";
 const DRY_RUN: PostParams = PostParams { dry_run: true, field_manager: None };
 
 /// What came of one dry run.
@@ -65,10 +64,10 @@ pub async fn greet(client: &Client, namespace: &str) -> Answer {
 }
 
 /// The addresses that the guard has seen Services lose. None if it does not answer, which [`greet`] reports.
-pub async fn lost_addresses(client: &Client, namespace: &str) -> Vec<(Key, IpAddr)> {
+pub async fn lost_addresses(client: &Client, namespace: &str) -> Vec<FirstAddress> {
     let answer = async { client.send(greeting(namespace).ok()?.map(Into::into)).await.ok() }.await;
-    let warnings = answer.iter().flat_map(|answer| answer.headers().get_all("warning"));
-    warnings.filter_map(|warning| read_recollection(warning.to_str().ok()?)).collect()
+    let warnings = answer.map(|answer| warnings(answer.headers())).unwrap_or_default();
+    warnings.iter().filter_map(|warning| serde_json::from_str(warning).ok()).collect()
 }
 
 fn greeting(namespace: &str) -> Built {
@@ -90,8 +89,7 @@ async fn ask(client: &Client, request: Built, proof: &str) -> Answer {
     // Sent raw, since `Api` drops the warnings.
     let exchange = async {
         let (head, body) = client.send(request?.map(Into::into)).await?.into_parts();
-        let mut warnings = head.headers.get_all("warning").iter();
-        if warnings.any(|warning| String::from_utf8_lossy(warning.as_bytes()).contains(proof)) {
+        if warnings(&head.headers).iter().any(|warning| warning.contains(proof)) {
             return Ok(Answer::Heard);
         }
         if head.status.is_success() {

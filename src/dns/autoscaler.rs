@@ -1,6 +1,7 @@
 //! What sets a provider's replicas: cluster-proportional-autoscaler, or a HorizontalPodAutoscaler.
 
 use std::borrow::Cow;
+use std::collections::BTreeSet;
 
 use super::flags;
 use super::service::DnsService;
@@ -8,9 +9,6 @@ use crate::objects::horizontal_pod_autoscaler::HorizontalPodAutoscaler;
 use crate::objects::pod_spec::Container;
 use crate::objects::program::Program;
 use crate::objects::{Key, Kind, Object, Store};
-
-/// More than any real list.
-const MAX_TARGETS: usize = 16;
 
 /// A cluster-proportional-autoscaler.
 pub struct Autoscaler<'a> {
@@ -36,7 +34,7 @@ impl<'a> Autoscaler<'a> {
         let namespace = flags::values(container, &["namespace"]).last().flatten();
         let namespace = namespace.unwrap_or(object.key.namespace.as_str().into());
         let target = flags::last(container, "target", "")?;
-        let targets = target.split(',').take(MAX_TARGETS).filter_map(|it| scalable(it, &namespace)).collect();
+        let targets = target.split(',').filter_map(|it| scalable(it, &namespace)).collect();
         Some(Self { object, container, index, namespace, target, targets })
     }
 
@@ -51,7 +49,7 @@ impl<'a> Autoscaler<'a> {
         let is_named_for_dns = self.object.key.name.contains("dns");
         match self.targets.iter().any(|key| store.get(key).is_some()) {
             true => {
-                provider_keys(services).any(|key| self.targets.contains(key))
+                services.iter().flat_map(DnsService::examined_providers).any(|it| self.targets.contains(&it.object.key))
                     || (is_named_for_dns && !names_dns)
             }
             false => is_named_for_dns || names_dns,
@@ -77,16 +75,11 @@ fn provider_keys<'s>(services: &'s [DnsService<'_>]) -> impl Iterator<Item = &'s
 
 /// Each HorizontalPodAutoscaler of a provider, and that provider's key.
 pub(super) fn horizontal<'a>(store: &'a Store, services: &[DnsService<'_>]) -> Vec<(&'a Object, Key)> {
-    let with_target = |object: &'a Object, provider: &Key| {
+    let providers: BTreeSet<_> = provider_keys(services).collect();
+    let with_target = |object: &'a Object| {
         let named = &object.facts::<HorizontalPodAutoscaler>()?.scale_target_ref;
         let target = Key::new(Kind::find("apps", &named.kind)?, &object.key.namespace, &named.name);
-        (!object.terminating && target == *provider).then_some((object, target))
+        (!object.terminating && providers.contains(&target)).then_some((object, target))
     };
-    let mut found: Vec<_> = provider_keys(services)
-        .flat_map(|key| store.autoscalers_of(key).filter_map(move |object| with_target(object, key)))
-        .collect();
-    // A provider may be behind several Services.
-    found.sort_by_key(|(object, _)| &object.key);
-    found.dedup_by_key(|(object, _)| &object.key);
-    found
+    store.all(Kind::HorizontalPodAutoscaler).filter_map(with_target).collect()
 }

@@ -115,13 +115,10 @@ impl<'a> Files<'a> {
     }
 
     fn content(&self, source: &ConfigMapSource) -> Content<'a> {
-        match self
-            .store
-            .named(Kind::ConfigMap, self.namespace, &source.name)
-            .and_then(|found| found.config_map())
-        {
+        let key = Key::new(Kind::ConfigMap, self.namespace, &source.name);
+        match self.store.get(&key).and_then(|found| found.config_map()) {
             Some(config_map) => Content::Keys(config_map),
-            None if source.optional && self.store.knows(Kind::ConfigMap) => Content::Nothing,
+            None if source.optional && self.store.lacks(&key) => Content::Nothing,
             None => Content::Unknown,
         }
     }

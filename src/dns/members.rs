@@ -2,10 +2,24 @@
 
 use std::collections::BTreeSet;
 
-use super::given::KUBELET_CONFIG;
+use super::resolv_conf::KUBELET_CONFIG;
 use super::path::DnsPath;
 use super::rights;
-use crate::objects::{Key, Kind, Object};
+use crate::objects::rbac::account_names;
+use crate::objects::{Key, Kind, Object, PathNeeds, Store};
+use crate::policy::Policy;
+
+/// What a cache has to keep first, going by the path that it has now.
+pub fn needs(store: &Store, policy: &Policy) -> PathNeeds {
+    let path = DnsPath::new(store, policy);
+    let named_kinds = Kind::ALL.into_iter().filter(|kind| *kind == Kind::Namespace || !kind.matters_unnamed());
+    let fronts = path.fronts().filter(|front| !front.selector.is_empty());
+    PathNeeds {
+        keys: named_kinds.flat_map(|kind| path.members(kind)).collect(),
+        selectors: fronts.map(|front| (front.key.namespace.clone(), front.selector.clone())).collect(),
+        subjects: path.accounts().iter().flat_map(|key| account_names(&key.namespace, &key.name)).collect(),
+    }
+}
 
 impl DnsPath<'_> {
     /// The keys of its objects of one kind, and of those that it names and lacks. Pods are found by label instead.
@@ -50,19 +64,12 @@ impl DnsPath<'_> {
 
     /// Whether any object of this kind can cause a fault, without being a part of the path.
     pub fn is_affected_by(kind: Kind) -> bool {
-        matches!(kind, Kind::Node | Kind::NetworkPolicy)
+        matches!(kind, Kind::Node | Kind::Namespace | Kind::NetworkPolicy)
     }
 
     /// Whether it is a pod of a node cache. There are too many to order their writes, so they are judged from memory.
     pub fn is_cache_pod(&self, object: &Object) -> bool {
         self.caches.iter().any(|cache| object.owner().as_ref() == Some(cache.key()))
-    }
-
-    /// The ConfigMaps of the path whose text was left out of the store.
-    pub fn unread_config_maps(&self) -> impl Iterator<Item = Key> {
-        let is_unread =
-            |key: &Key| self.store.get(key).and_then(Object::config_map).is_some_and(|it| it.text_dropped);
-        self.members(Kind::ConfigMap).into_iter().filter(is_unread)
     }
 
     /// Which Service a cache uses is in its Corefile, and to read that costs more than to take in all that it might.

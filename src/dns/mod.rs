@@ -6,16 +6,15 @@
 //!  │                         └─ the top owner of what the Service selects
 //!  ├─> NodeCache ─> Provider, as above
 //!  ├─> Autoscaler
-//!  └─> Given: the address and domain in each pod's resolv.conf
+//!  └─> PodResolvConf: the address and domain in each pod's resolv.conf
 //! ```
 
 mod address;
 mod autoscaler;
 mod coredns;
-mod crowd;
 mod files;
 pub mod flags;
-mod given;
+mod resolv_conf;
 pub mod image;
 pub mod limit_ranges;
 mod members;
@@ -28,12 +27,15 @@ pub mod rights;
 pub mod routes;
 pub mod scheduling;
 mod service;
+mod transition;
 
 pub use address::is_link_local;
 pub use autoscaler::Autoscaler;
-pub use given::{KUBELET_CONFIG, USUAL_DOMAIN};
+pub use resolv_conf::{KUBELET_CONFIG, USUAL_DOMAIN};
+pub use members::needs;
 pub use node_cache::NodeCache;
 pub use path::{DnsPath, Server};
 pub use provider::Provider;
 pub use revision::Revision;
 pub use service::DnsService;
+pub use transition::{Stop, Transition, Trigger};

@@ -1,6 +1,6 @@
 //! What the API server's own admission makes of a template.
 
-use super::limit_ranges::Ranges;
+use super::limit_ranges;
 use crate::objects::pod_spec::PodSpec;
 use crate::objects::priority_class::PriorityClass;
 use crate::objects::quantity::Amounts;
@@ -14,8 +14,7 @@ const MAX_DEFAULTS: usize = 16;
 /// there is neither.
 pub(super) fn admitted(store: &Store, namespace: &str, template: &PodSpec) -> Option<Box<PodSpec>> {
     let class = runtime_class(store, template);
-    let ranges = store.digest::<Ranges>(namespace);
-    let items = ranges.iter().flat_map(|ranges| ranges.items()).map(|(_, item)| item);
+    let items = limit_ranges::items(store, namespace).map(|(_, item)| item);
     let items: Vec<_> = items.filter(|it| it.r#type == "Container").collect();
     let mut spec = (class.is_some() || !items.is_empty()).then(|| Box::new(template.clone()))?;
     if !items.is_empty() {
@@ -50,7 +49,7 @@ pub fn priority_class<'a>(store: &'a Store, spec: &'a PodSpec) -> Option<(&'a st
         return Some((name, PriorityClass::built_in(name).or_else(stored)?));
     }
     let classes =
-        store.default_classes().filter_map(|it| Some((&*it.key.name, *it.facts::<PriorityClass>()?)));
+        store.all(Kind::PriorityClass).filter_map(|it| Some((&*it.key.name, *it.facts::<PriorityClass>()?)));
     let default = classes.filter(|(_, class)| class.is_global_default).min_by_key(|(_, class)| class.value);
     store.knows(Kind::PriorityClass).then(|| default.unwrap_or_default())
 }

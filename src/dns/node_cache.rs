@@ -5,8 +5,8 @@ use std::net::IpAddr;
 
 use foldhash::HashSet;
 
-use super::coredns::{CacheFacts, Surroundings};
-use super::given::Given;
+use super::coredns::{CacheFacts, ServerContext};
+use super::resolv_conf::PodResolvConf;
 use super::provider::Provider;
 use super::routes::Routes;
 use super::service::DnsService;
@@ -37,7 +37,7 @@ impl<'a> NodeCache<'a> {
     ) -> Option<Self> {
         let (template, namespace) = (object.as_provider()?, object.key.namespace.as_str());
         let container = template.spec.containers.iter().find(|it| Program::NodeCache.runs_in(it))?;
-        let around = Surroundings { store, policy, namespace, service: None, is_auxiliary: false };
+        let context = ServerContext { store, policy, namespace, service: None, is_auxiliary: false };
         let selector = &object.workload()?.selector.match_labels;
         let mut pods: Vec<_> = store.pods(namespace, selector).take(SAMPLED_PODS).collect();
         let written = writes.iter().filter(|write| write.key.kind == Kind::Pod).take(SAMPLED_PODS);
@@ -45,7 +45,7 @@ impl<'a> NodeCache<'a> {
         pods.sort_by_key(|pod| &pod.key);
         pods.dedup_by_key(|pod| &pod.key);
         pods.retain(|pod| pod.owner().as_ref() == Some(&object.key));
-        let providers = vec![Provider::with_pods(around, object, template, &pods)];
+        let providers = vec![Provider::with_pods(context, object, template, &pods)];
         let front = DnsService {
             key: &object.key,
             object: None,
@@ -76,7 +76,7 @@ impl<'a> NodeCache<'a> {
     }
 
     /// Those of its addresses that pods send their queries to. All, where it is not known what pods are given.
-    pub fn used_addresses(&self, given: &Given) -> Vec<IpAddr> {
+    pub fn used_addresses(&self, given: &PodResolvConf) -> Vec<IpAddr> {
         let mut addresses = self.addresses();
         addresses.retain(|address| given.addresses.is_empty() || given.addresses.contains(address));
         addresses
@@ -91,13 +91,6 @@ impl<'a> NodeCache<'a> {
     pub fn forwards_to(&self, service: &Object) -> bool {
         self.facts().is_some_and(|facts| facts.upstream.as_ref() == Some(&service.key))
             || service.service().is_some_and(|spec| spec.addresses().any(|own| self.targets().contains(&own)))
-    }
-
-    /// The Services that it sends queries to, some perhaps twice.
-    pub(super) fn upstreams(&self, store: &'a Store) -> impl Iterator<Item = &'a Object> {
-        let named = self.facts().and_then(|facts| store.get(facts.upstream.as_ref()?));
-        let addressed = self.targets().iter().flat_map(|address| store.services_at(*address));
-        named.into_iter().chain(addressed).filter(|object| self.forwards_to(object))
     }
 
     fn targets(&self) -> &HashSet<IpAddr> {

@@ -4,15 +4,12 @@ use std::cell::OnceCell;
 use std::fmt;
 use std::ops::Deref;
 
-use foldhash::HashMap;
-
 use super::autoscaler::{self, Autoscaler};
-use super::crowd::{self, Examined, MAX_EXAMINED};
-use super::given::{Given, USUAL_DOMAIN};
+use super::resolv_conf::{PodResolvConf, USUAL_DOMAIN};
 use super::node_cache::NodeCache;
 use super::provider::Provider;
 use super::revision::Revision;
-use super::service::{self, DnsService};
+use super::service::{self, DnsService, MAX_EXAMINED};
 use crate::objects::program::Program;
 use crate::objects::{Key, Kind, Labels, Object, Store, Write};
 use crate::policy::Policy;
@@ -22,10 +19,7 @@ pub struct DnsPath<'a> {
     pub policy: &'a Policy,
     pub services: Vec<DnsService<'a>>,
     pub caches: Vec<NodeCache<'a>>,
-    writes: &'a [Write],
-    given: OnceCell<Given>,
-    /// Some Services or caches are left out.
-    is_thinned: bool,
+    resolv_conf: OnceCell<PodResolvConf>,
 }
 
 /// One revision of one provider behind one Service, or of a node cache.
@@ -44,67 +38,37 @@ impl<'a> DnsPath<'a> {
     /// The path before or after these writes. A Service that was a DNS Service before them is one in both.
     pub fn around(store: &'a Store, policy: &'a Policy, writes: &'a [Write]) -> Self {
         let mut path = Self::without_providers(store, policy, writes);
-        path.services.iter_mut().for_each(|service| service.find_providers(store, policy, writes));
-        let mut sets = path.running(Program::NodeCache);
-        sets.retain(|it| it.key.kind == Kind::DaemonSet);
-        path.is_thinned |= path.thin(&mut sets);
-        path.caches = sets.into_iter().filter_map(|it| NodeCache::of(store, policy, writes, it)).collect();
+        path.services.iter_mut().for_each(|service| service.find_providers(store, policy));
+        let sets = path.running(Program::NodeCache).filter(|it| it.key.kind == Kind::DaemonSet).take(MAX_EXAMINED);
+        path.caches = sets.filter_map(|set| NodeCache::of(store, policy, writes, set)).collect();
         path
     }
 
-    /// Only as far as the Services, for a question that their selectors settle.
+    /// Builds the path only as far as the Services, for a question that their selectors settle.
     pub fn without_providers(store: &'a Store, policy: &'a Policy, writes: &'a [Write]) -> Self {
-        let (services, caches, given, is_thinned) = Default::default();
-        let mut path = Self { store, policy, services, caches, writes, given, is_thinned };
         let mut objects = service::find(store, policy, writes);
-        path.is_thinned = path.thin(&mut objects);
-        path.services = service::of(policy, objects);
-        path
+        objects.truncate(MAX_EXAMINED);
+        Self { store, policy, services: service::of(policy, objects), caches: Vec::new(), resolv_conf: OnceCell::new() }
     }
 
-    fn thin(&self, objects: &mut Vec<&Object>) -> bool {
-        crowd::thin(objects, self.writes, |object| &object.key)
+    fn running(&self, program: Program) -> impl Iterator<Item = &'a Object> + use<'a> {
+        let policy = self.policy;
+        self.store.running(program).filter(move |object| policy.guards(&object.key.namespace))
     }
 
-    fn running(&self, program: Program) -> Vec<&'a Object> {
-        self.store.running(program).filter(|it| self.policy.guards(&it.key.namespace)).collect()
-    }
-
-    /// Or the old faults of a provider that moves up in a crowd would look new.
-    pub fn examine_no_more_than(&mut self, before: &DnsPath<'_>) {
-        if !before.has_unexamined_providers() {
-            return;
-        }
-        // Static pods share an identity.
-        let mut most = HashMap::default();
-        for provider in before.providers() {
-            let examined = most.entry(&provider.identity).or_insert(Examined::Nothing);
-            *examined = provider.examined.max(*examined);
-        }
-        for provider in self.services.iter_mut().flat_map(|service| &mut service.providers) {
-            if let Some(examined) = most.get(&provider.identity) {
-                provider.examined = provider.examined.min(*examined);
-            }
-        }
-    }
-
-    fn has_unexamined_providers(&self) -> bool {
-        self.providers().any(|it| it.examined < Examined::EveryRevision)
-    }
-
-    /// What to say if some of it is not examined.
+    /// The notice to give if the path has so many parts that some may not be examined.
     pub fn crowding(&self) -> Option<String> {
-        let mut others = [self.running(Program::Autoscaler), self.upstream_objects()];
-        let is_crowded =
-            self.is_thinned || self.has_unexamined_providers() || others.iter_mut().any(|it| self.thin(it));
-        is_crowded.then(|| {
-            format!("the DNS path has more than {MAX_EXAMINED} Services, providers, revisions, caches or autoscalers, and the rest are not checked")
+        let providers = self.services.iter().map(|service| service.providers.len());
+        let revisions = self.providers().map(|provider| provider.earlier.len());
+        let others = [self.services.len(), self.caches.len(), self.running(Program::Autoscaler).count()];
+        providers.chain(revisions).chain(others).any(|count| count >= MAX_EXAMINED).then(|| {
+            format!("the DNS path has {MAX_EXAMINED} or more Services, providers, revisions, caches or autoscalers, and no more are checked")
         })
     }
 
     /// The address and the domain that pods are given, as far as kubeadm's `kubelet-config` says.
-    pub fn given(&self) -> &Given {
-        self.given.get_or_init(|| Given::read(self.store).unwrap_or_default())
+    pub fn resolv_conf(&self) -> &PodResolvConf {
+        self.resolv_conf.get_or_init(|| PodResolvConf::read(self.store).unwrap_or_default())
     }
 
     /// The cluster's domain: the one that pods are given, or else the one that is served.
@@ -115,7 +79,7 @@ impl<'a> DnsPath<'a> {
             let domains = servers.find_map(|it| Some(it.revision.domains()).filter(|it| !it.is_empty()))?;
             domains.iter().find(|it| *it == USUAL_DOMAIN).or(domains.first()).cloned()
         };
-        self.given().domain.clone().or_else(served).unwrap_or_else(|| USUAL_DOMAIN.to_owned())
+        self.resolv_conf().domain.clone().or_else(served).unwrap_or_else(|| USUAL_DOMAIN.to_owned())
     }
 
     /// The DNS Services, and then what stands in a Service's place for each node cache.
@@ -125,33 +89,22 @@ impl<'a> DnsPath<'a> {
 
     /// The caches that pods send their queries to, or may.
     pub fn used_caches(&self) -> impl Iterator<Item = &NodeCache<'a>> {
-        self.caches.iter().filter(|cache| !cache.used_addresses(self.given()).is_empty())
+        self.caches.iter().filter(|cache| !cache.used_addresses(self.resolv_conf()).is_empty())
     }
 
     /// The Services besides the DNS Services that a cache forwards to.
     pub fn cache_upstreams(&self) -> Vec<DnsService<'a>> {
-        let mut objects = self.upstream_objects();
-        self.thin(&mut objects);
-        let second_way = |object| DnsService::second_way(self.store, self.policy, self.writes, object);
-        objects.into_iter().filter_map(second_way).collect()
-    }
-
-    fn upstream_objects(&self) -> Vec<&'a Object> {
-        let mut objects: Vec<_> = self.caches.iter().flat_map(|cache| cache.upstreams(self.store)).collect();
-        objects.retain(|object| {
-            self.caches.iter().any(|cache| cache.key().namespace == object.key.namespace)
+        let is_upstream = |object: &&Object| {
+            self.caches.iter().any(|cache| cache.key().namespace == object.key.namespace && cache.forwards_to(object))
                 && !self.services.iter().any(|service| *service.key == object.key)
-        });
-        objects.sort_by_key(|object| &object.key);
-        objects.dedup_by_key(|object| &object.key);
-        objects
+        };
+        let upstreams = self.store.all(Kind::Service).filter(is_upstream).take(MAX_EXAMINED);
+        upstreams.filter_map(|object| DnsService::second_way(self.store, self.policy, object)).collect()
     }
 
     /// The cluster-proportional-autoscalers that are meant for a provider.
     pub fn autoscalers(&self) -> Vec<Autoscaler<'a>> {
-        let mut objects = self.running(Program::Autoscaler);
-        self.thin(&mut objects);
-        let all = objects.into_iter().filter_map(Autoscaler::of);
+        let all = self.running(Program::Autoscaler).take(MAX_EXAMINED).filter_map(Autoscaler::of);
         all.filter(|it| it.is_for_dns(self.store, &self.services)).collect()
     }
 
@@ -165,11 +118,11 @@ impl<'a> DnsPath<'a> {
         self.fronts().flat_map(|service| &service.providers)
     }
 
-    /// Those that are examined, which is all but in a crowd.
+    /// Each revision of each examined provider and node cache.
     pub fn servers(&self) -> impl Iterator<Item = Server<'_>> {
         self.fronts().flat_map(|service| {
-            service.providers.iter().flat_map(move |provider| {
-                provider.examined_revisions().map(move |revision| Server { service, provider, revision })
+            service.examined_providers().flat_map(move |provider| {
+                provider.revisions().map(move |revision| Server { service, provider, revision })
             })
         })
     }

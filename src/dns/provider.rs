@@ -3,14 +3,16 @@
 use std::collections::BTreeMap;
 use std::fmt;
 
-use super::coredns::Surroundings;
-use super::crowd::{Examined, MAX_EXAMINED};
+use super::coredns::ServerContext;
 use super::revision::Revision;
 use crate::objects::node::Taint;
 use crate::objects::pod::Pod;
-use crate::objects::workload::{Rollout, Workload};
-use crate::objects::{Key, Kind, Labels, Object, Store, Template};
+use crate::objects::workload::{Progress, Rollout, Workload};
+use crate::objects::{Key, Kind, Labels, Object, Store, Template, Write};
 use crate::policy::Policy;
+
+/// A real rollout has two or three revisions at once. The pods of any past this many are counted with the last.
+const MAX_REVISIONS: usize = 16;
 
 pub struct Provider<'a> {
     /// What stays the same while it is the same provider: its own key, that of the workload that would adopt it,
@@ -24,43 +26,65 @@ pub struct Provider<'a> {
     pub next: Revision<'a>,
     /// The other specs that its endpoints run.
     pub earlier: Vec<Revision<'a>>,
-    pub(super) examined: Examined,
+    /// None of its pods is in the store, so the Ready ones were counted from its status.
+    is_ready_by_status: bool,
 }
 
 impl<'a> Provider<'a> {
-    fn new(around: Surroundings<'a>, object: &'a Object, template: Template<'a>, is_selected: bool) -> Self {
-        let next = Revision::new(around, template.spec, template.labels, true);
-        let identity = identity(around.store, object);
-        let (earlier, examined) = (Vec::new(), Examined::EveryRevision);
-        Self { identity, object, replicas: template.replicas, is_selected, next, earlier, examined }
+    fn new(context: ServerContext<'a>, object: &'a Object, template: Template<'a>, is_selected: bool) -> Self {
+        let next = Revision::new(context, template.spec, template.labels, true);
+        let identity = identity(context.store, object);
+                Self { identity, object, replicas: template.replicas, is_selected, next, earlier: Vec::new(), is_ready_by_status: false }
     }
 
     /// For a workload that is not found through a Service.
     pub(super) fn with_pods(
-        around: Surroundings<'a>,
+        context: ServerContext<'a>,
         object: &'a Object,
         template: Template<'a>,
         pods: &[&'a Object],
     ) -> Self {
-        let mut provider = Self::new(around, object, template, true);
+        let mut provider = Self::new(context, object, template, true);
         for (object, pod) in pods.iter().filter_map(|it| Some((*it, it.live_pod().filter(|pod| pod.ready)?)))
         {
-            provider.add_endpoint(around, object, pod);
+            provider.add_endpoint(context, object, pod);
         }
         if pods.is_empty() {
+            provider.is_ready_by_status = true;
             provider.next.ready = object.workload().map_or(0, |workload| workload.status.ready);
         }
         provider
     }
 
-    fn add_endpoint(&mut self, around: Surroundings<'a>, object: &'a Object, pod: &'a Pod) {
-        // The pods of one revision share their spec, so only the first is compared in full.
-        let is_same =
-            |it: &&mut Revision<'_>| std::ptr::eq(it.last_seen, &*pod.spec) || it.serves_like(&pod.spec);
-        let next = Some(&mut self.next).filter(|_| self.is_selected);
-        match self.earlier.iter_mut().rev().take(MAX_EXAMINED).chain(next).find(is_same) {
-            Some(revision) => (revision.ready, revision.last_seen) = (revision.ready + 1, &pod.spec),
-            None => self.earlier.push_mut(Revision::new(around, &pod.spec, &object.labels, false)).ready = 1,
+    fn add_endpoint(&mut self, context: ServerContext<'a>, object: &'a Object, pod: &'a Pod) {
+        let replica_set = object.owner().filter(|_| self.object.key.kind == Kind::Deployment);
+        let replica_set = replica_set.and_then(|key| context.store.get(&key)?.workload());
+        let is_outdated = self.object.workload().and_then(|workload| match (&workload.status.progress, replica_set) {
+            (Progress::Complete, _) => Some(false),
+            (_, Some(set)) => Some(!set.has_same_template(workload)),
+            (Progress::NotStarted, _) => Some(true),
+            (Progress::Labelled(label), _) => Some(!object.labels.includes(label)),
+            (Progress::Unknown, _) => None,
+        });
+        // An old ReplicaSet makes its pods from its own template.
+        let old_template = replica_set.filter(|set| is_outdated == Some(true) && set.replicas > 0).map(|set| &set.spec);
+        let spec = &**old_template.unwrap_or(&pod.spec);
+        let is_same = |revision: &&mut Revision<'_>| {
+            is_outdated.is_none_or(|is_outdated| is_outdated == revision.is_outdated)
+                && (std::ptr::eq(revision.spec, spec) || old_template.is_none() && revision.serves_like(spec))
+        };
+        let (is_full, next) = (self.earlier.len() == MAX_REVISIONS, Some(&mut self.next).filter(|_| self.is_selected));
+        if let Some(revision) = self.earlier.iter_mut().chain(next).find(is_same) {
+            revision.ready += 1;
+        } else if object.is_trimmed && self.is_selected {
+            self.next.ready += 1;
+        } else if let Some(last) = self.earlier.last_mut().filter(|_| is_full) {
+            last.ready += 1;
+        } else {
+            let is_partitioned = matches!(self.rollout(), Rollout::Rolling { partition: 1.., .. });
+            let revision = self.earlier.push_mut(Revision::new(context, spec, &object.labels, false));
+            (revision.ready, revision.is_outdated) = (1, is_outdated.unwrap_or(true));
+            revision.outlasts_template = old_template.is_some() || (is_partitioned && revision.is_outdated);
         }
     }
 
@@ -73,19 +97,17 @@ impl<'a> Provider<'a> {
         Some(&self.next).filter(|_| self.is_selected).into_iter().chain(&self.earlier)
     }
 
-    pub fn is_examined(&self) -> bool {
-        self.examined > Examined::Nothing
-    }
-
-    pub fn examined_revisions(&self) -> impl Iterator<Item = &Revision<'a>> {
-        let needed =
-            |it: &Revision<'_>| if it.is_next { Examined::Template } else { Examined::EveryRevision };
-        self.revisions().take_while(move |it| self.examined >= needed(it))
-    }
-
     /// How many of the Service's endpoints are its pods.
     pub fn ready(&self) -> u32 {
         self.revisions().map(|revision| revision.ready).sum()
+    }
+
+    /// How many of its Ready pods a rollout would leave alone, since they have the present template.
+    pub fn up_to_date(&self) -> u32 {
+        // In a state made of manifests, the workload's status stands in for its pods.
+        let is_changed = self.object.workload().is_some_and(|it| it.status.progress == Progress::NotStarted);
+        let is_assumed = is_changed && self.is_ready_by_status;
+        self.revisions().filter(|revision| !revision.is_outdated && !is_assumed).map(|revision| revision.ready).sum()
     }
 
     /// How many pods it is meant to have.
@@ -97,18 +119,31 @@ impl<'a> Provider<'a> {
         self.object.workload().map_or(Rollout::Manual, |workload| workload.rollout)
     }
 
-    /// Whether a rollout may stop every pod before any new one is Ready.
-    pub fn stops_old_pods_first(&self) -> bool {
-        let (wanted, kind) = (self.wanted(), self.object.key.kind);
+    /// Whether its controller leaves outdated pods as they are: it is paused, `OnDelete`, or held by its partition.
+    pub fn is_held(&self) -> bool {
         match self.rollout() {
-            Rollout::Manual => false,
-            Rollout::Recreate => true,
-            Rollout::Rolling { max_unavailable, max_surge } => {
+            Rollout::Rolling { partition, .. } => partition >= self.replicas,
+            rollout => rollout == Rollout::Manual,
+        }
+    }
+
+    /// Out of `wanted` pods, how many a rollout keeps running for as long as no new pod is Ready.
+    pub fn min_available(&self, wanted: u32) -> u32 {
+        match self.rollout() {
+            Rollout::Manual => wanted,
+            Rollout::Recreate => 0,
+            Rollout::Rolling { max_unavailable, max_surge, partition } => {
                 // A Deployment rounds down, and takes one pod if it could otherwise make no progress.
-                let unavailable = max_unavailable.of(wanted, kind != Kind::Deployment);
-                unavailable.max(u32::from(max_surge.of(wanted, true) == 0)) >= wanted
+                let unavailable = max_unavailable.of(wanted, self.object.key.kind != Kind::Deployment);
+                let unavailable = unavailable.max(u32::from(max_surge.of(wanted, true) == 0));
+                wanted.saturating_sub(unavailable).max(partition.min(wanted))
             }
         }
+    }
+
+    /// Whether a rollout may stop every pod before any new one is Ready.
+    pub fn stops_old_pods_first(&self) -> bool {
+        self.rollout() != Rollout::Manual && self.min_available(self.wanted()) == 0
     }
 
     /// Whether its pods will tolerate the taint, with what their controller and the policy's `placement` add.
@@ -148,6 +183,12 @@ impl<'a> Provider<'a> {
         [spec, field].concat()
     }
 
+    /// The write that deletes one of its pods or ReplicaSets, which its controller will replace.
+    pub fn removed_part<'w>(&self, store: &Store, writes: &'w [Write]) -> Option<&'w Write> {
+        let mut deletions = writes.iter().filter(|write| write.new.is_none() && !write.key.kind.owners().is_empty());
+        deletions.find(|write| write.old.as_ref().is_some_and(|old| old.controller.is_some() && self.owns(store, old)))
+    }
+
     /// Whether `object` is this provider, or one of its ReplicaSets or pods.
     pub fn owns(&self, store: &Store, object: &Object) -> bool {
         top_owner(store, object).is_ok_and(|top| identity(store, top) == self.identity)
@@ -165,9 +206,9 @@ impl fmt::Display for Provider<'_> {
     }
 }
 
-/// The providers behind a selector, in order of identity.
-pub(super) fn find<'a>(around: Surroundings<'a>, selector: &Labels) -> Vec<Provider<'a>> {
-    let (store, namespace) = (around.store, around.namespace);
+/// The providers behind a selector, in order of identity, but with those that have Ready pods first.
+pub(super) fn find<'a>(context: ServerContext<'a>, selector: &Labels) -> Vec<Provider<'a>> {
+    let (store, namespace) = (context.store, context.namespace);
     // The pods of one revision of another project's controller are one provider, not thousands.
     let slot = |object: &'a Object, template: Template<'a>| match object.foreign_controller() {
         Some(_) if object.key.kind == Kind::Pod => (None, std::sync::Arc::as_ptr(template.spec)),
@@ -178,15 +219,11 @@ pub(super) fn find<'a>(around: Surroundings<'a>, selector: &Labels) -> Vec<Provi
         let Some(template) = object.as_provider() else { continue };
         providers
             .entry(slot(object, template))
-            .or_insert_with(|| Provider::new(around, object, template, true));
+            .or_insert_with(|| Provider::new(context, object, template, true));
     }
-    // Pods come sorted by name, so most have the owner of the one before.
-    let mut last: Option<(&Object, Option<&Object>)> = None;
     for object in store.pods(namespace, selector) {
         let Some(pod) = object.live_pod().filter(|pod| pod.ready) else { continue };
-        let known = last.filter(|(sibling, _)| object.is_owned() && sibling.controller == object.controller);
-        let top = known.map_or_else(|| top_owner(store, object).ok(), |(_, top)| top);
-        last = Some((object, top));
+        let top = top_owner(store, object).ok();
         // Without an owner that wants it, a pod is about to go.
         let Some((top, template)) =
             top.and_then(|top| Some((top, top.as_provider().filter(|it| it.replicas > 0)?)))
@@ -195,17 +232,19 @@ pub(super) fn find<'a>(around: Surroundings<'a>, selector: &Labels) -> Vec<Provi
         };
         let provider = providers
             .entry(slot(top, template))
-            .or_insert_with(|| Provider::new(around, top, template, false));
-        provider.add_endpoint(around, object, pod);
+            .or_insert_with(|| Provider::new(context, top, template, false));
+        provider.add_endpoint(context, object, pod);
     }
     let mut providers: Vec<_> = providers.into_values().collect();
     for provider in providers.iter_mut().filter(|provider| provider.is_running() && provider.ready() == 0) {
+        provider.is_ready_by_status = true;
         provider.next.ready =
             provider.object.workload().map_or(0, |it| ready_by_status(store, namespace, it));
     }
     // A foreign controller keeps its old ReplicaSets at zero, as a Deployment does.
     providers.sort_by(|a, b| (&a.identity, b.replicas).cmp(&(&b.identity, a.replicas)));
     providers.dedup_by(|later, first| later.identity == first.identity && later.replicas == 0);
+    providers.sort_by_key(|provider| provider.ready() == 0);
     providers
 }
 

@@ -3,10 +3,10 @@
 use std::borrow::Cow;
 use std::cell::OnceCell;
 
-use super::coredns::{CoreDns, Surroundings};
+use super::coredns::{CoreDns, ServerContext};
 use super::files::Files;
 use super::routes::{self, Routes};
-use super::{flags, given};
+use super::{flags, resolv_conf};
 use crate::objects::pod_spec::{Container, PodSpec};
 use crate::objects::priority_class::PriorityClass;
 use crate::objects::{Key, Kind, Labels};
@@ -18,9 +18,11 @@ pub struct Revision<'a> {
     pub ready: u32,
     /// It is the template, which the next pod will run.
     pub is_next: bool,
-    /// The spec of the endpoint that was last found to run it.
-    pub(super) last_seen: &'a PodSpec,
-    around: Surroundings<'a>,
+    /// It differs from the template, so a rollout replaces its pods.
+    pub is_outdated: bool,
+    /// A pod of this revision that is deleted comes back with this spec, and not with the template's.
+    pub outlasts_template: bool,
+    context: ServerContext<'a>,
     coredns: OnceCell<Option<CoreDns>>,
     /// `None` where admission changes nothing.
     admitted: OnceCell<Option<Box<PodSpec>>>,
@@ -28,7 +30,7 @@ pub struct Revision<'a> {
 
 impl<'a> Revision<'a> {
     pub(super) fn new(
-        around: Surroundings<'a>,
+        context: ServerContext<'a>,
         spec: &'a PodSpec,
         labels: &'a Labels,
         is_next: bool,
@@ -38,8 +40,9 @@ impl<'a> Revision<'a> {
             labels,
             ready: 0,
             is_next,
-            last_seen: spec,
-            around,
+            is_outdated: false,
+            outlasts_template: false,
+            context,
             coredns: OnceCell::new(),
             admitted: OnceCell::new(),
         }
@@ -47,13 +50,13 @@ impl<'a> Revision<'a> {
 
     /// The spec of a pod that is made from it now, with what the API server's admission fills in.
     pub fn admitted(&self) -> &PodSpec {
-        let admit = || super::next_pod::admitted(self.around.store, self.around.namespace, self.spec);
+        let admit = || super::next_pod::admitted(self.context.store, self.context.namespace, self.spec);
         self.admitted.get_or_init(admit).as_deref().unwrap_or(self.spec)
     }
 
     /// Worked out once, however many rules ask. `None` for a server that is not CoreDNS.
     pub fn coredns(&self) -> Option<&CoreDns> {
-        self.coredns.get_or_init(|| CoreDns::find(self.around, self.spec)).as_ref()
+        self.coredns.get_or_init(|| CoreDns::find(self.context, self.spec)).as_ref()
     }
 
     pub fn coredns_container(&self) -> Option<&'a Container> {
@@ -91,8 +94,8 @@ impl<'a> Revision<'a> {
         }
         let kube_dns = self.spec.containers.iter().filter(|it| it.image.name().contains("k8s-dns-kube-dns"));
         kube_dns
-            .filter_map(|it| flags::last(it, "domain", given::USUAL_DOMAIN))
-            .map(|it| given::zone_name(&it))
+            .filter_map(|it| flags::last(it, "domain", resolv_conf::USUAL_DOMAIN))
+            .map(|it| resolv_conf::zone_name(&it))
             .collect()
     }
 
@@ -100,7 +103,7 @@ impl<'a> Revision<'a> {
     pub fn files(&self, container: &'a Container) -> Files<'a> {
         let is_server = self.coredns_container().is_some_and(|server| std::ptr::eq(server, container));
         let is_stock = is_server && self.coredns().is_some_and(|coredns| coredns.is_stock);
-        Files::new(self.around.store, self.around.namespace, self.spec, container, is_stock)
+        Files::new(self.context.store, self.context.namespace, self.spec, container, is_stock)
     }
 
     /// The ConfigMap and key that are, or would be, the file that CoreDNS finds at `path`.
@@ -109,11 +112,11 @@ impl<'a> Revision<'a> {
     }
 
     pub fn config_maps(&self) -> impl Iterator<Item = Key> {
-        self.spec.config_maps().map(|source| Key::new(Kind::ConfigMap, self.around.namespace, &source.name))
+        self.spec.config_maps().map(|source| Key::new(Kind::ConfigMap, self.context.namespace, &source.name))
     }
 
     pub fn service_account(&self) -> Key {
-        Key::new(Kind::ServiceAccount, self.around.namespace, self.spec.service_account())
+        Key::new(Kind::ServiceAccount, self.context.namespace, self.spec.service_account())
     }
 
     /// The PriorityClass and the RuntimeClass that it names, and that someone has to create.

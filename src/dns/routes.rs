@@ -7,7 +7,7 @@ use std::net::{IpAddr, SocketAddr};
 use serde::de::DeserializeOwned;
 
 use super::files::Files;
-use super::given::zone_name;
+use super::resolv_conf::zone_name;
 use crate::corefile::{Container as _, Lookup, resolve_path};
 use crate::objects::port::DNS_PORT;
 

@@ -1,14 +1,16 @@
 //! The DNS Services.
 
-use std::cmp::Reverse;
 use std::sync::LazyLock;
 
-use super::coredns::Surroundings;
-use super::crowd::{self, Examined, MAX_EXAMINED};
+use super::coredns::ServerContext;
 use super::provider::{self, Provider};
 use crate::objects::service::Service;
 use crate::objects::{Key, Labels, Object, Store, Write};
 use crate::policy::Policy;
+
+/// A real path has one or two Services, providers, node caches and autoscalers. Rules compare each with much of the
+/// cluster, so they examine only this many of each sort.
+pub(super) const MAX_EXAMINED: usize = 16;
 
 static USUAL_SELECTOR: LazyLock<Labels> = LazyLock::new(|| Labels::one("k8s-app", "kube-dns"));
 
@@ -18,7 +20,7 @@ pub struct DnsService<'a> {
     pub object: Option<&'a Object>,
     pub spec: Option<&'a Service>,
     pub selector: &'a Labels,
-    /// In order of identity.
+    /// Those with Ready pods come first.
     pub providers: Vec<Provider<'a>>,
     /// Another Service is the cluster's DNS.
     pub is_auxiliary: bool,
@@ -29,22 +31,20 @@ impl<'a> DnsService<'a> {
     pub(super) fn second_way(
         store: &'a Store,
         policy: &'a Policy,
-        writes: &[Write],
         object: &'a Object,
     ) -> Option<Self> {
         let (key, spec) = (&object.key, object.service()?);
         let (selector, providers) = (&spec.selector, Vec::new());
         let mut service =
             Self { key, object: Some(object), spec: Some(spec), selector, providers, is_auxiliary: false };
-        service.find_providers(store, policy, writes);
+        service.find_providers(store, policy);
         Some(service)
     }
 
-    pub(super) fn find_providers(&mut self, store: &'a Store, policy: &'a Policy, writes: &[Write]) {
+    pub(super) fn find_providers(&mut self, store: &'a Store, policy: &'a Policy) {
         let (namespace, service, is_auxiliary) = (&self.key.namespace, self.spec, self.is_auxiliary);
         self.providers =
-            provider::find(Surroundings { store, policy, namespace, service, is_auxiliary }, self.selector);
-        choose_examined(&mut self.providers, writes);
+            provider::find(ServerContext { store, policy, namespace, service, is_auxiliary }, self.selector);
     }
 
     pub fn addresses(&self) -> impl Iterator<Item = std::net::IpAddr> {
@@ -55,9 +55,14 @@ impl<'a> DnsService<'a> {
         self.providers.iter().filter(|provider| provider.is_running())
     }
 
-    /// The running providers, or of a crowd the few that are examined.
+    /// The providers whose pod specs the rules look into. The pods of the others still count as endpoints.
+    pub fn examined_providers(&self) -> impl Iterator<Item = &Provider<'a>> {
+        self.providers.iter().filter(|provider| !provider.object.is_trimmed).take(MAX_EXAMINED)
+    }
+
+    /// The examined providers that will go on making pods.
     pub fn examined(&self) -> impl Iterator<Item = &Provider<'a>> {
-        self.running().filter(|provider| provider.is_examined())
+        self.examined_providers().filter(|provider| provider.is_running())
     }
 
     /// How many Ready pods it selects, leaving out those that are about to go.
@@ -77,19 +82,7 @@ impl<'a> DnsService<'a> {
     }
 }
 
-/// Those that serve the most come first.
-fn choose_examined(providers: &mut [Provider<'_>], writes: &[Write]) {
-    let mut chosen: Vec<_> = providers.iter_mut().collect();
-    chosen.sort_by_cached_key(|it| Reverse((it.ready(), it.is_running())));
-    chosen.iter_mut().for_each(|provider| provider.examined = Examined::Nothing);
-    crowd::thin(&mut chosen, writes, |provider| &provider.object.key);
-    for provider in chosen {
-        let has_few = provider.earlier.len() <= MAX_EXAMINED;
-        provider.examined = if has_few { Examined::EveryRevision } else { Examined::Template };
-    }
-}
-
-/// Those that the policy names come first, so that no crowd keeps them from being examined.
+/// The DNS Services. Those that the policy names come first, and then those that are written.
 pub(super) fn find<'a>(store: &'a Store, policy: &'a Policy, writes: &'a [Write]) -> Vec<&'a Object> {
     let is_dns = |object: &&Object| policy.is_dns_service(object) && !is_alias(store, policy, object);
     let stored = policy.named_services().filter_map(|key| store.get(key)).chain(store.dns_candidates());
@@ -97,7 +90,8 @@ pub(super) fn find<'a>(store: &'a Store, policy: &'a Policy, writes: &'a [Write]
     let former = writes.iter().filter_map(|write| write.old.as_deref()).filter(is_dns);
     let mut objects: Vec<_> =
         stored.filter(is_dns).chain(former.map(|old| store.get(&old.key).unwrap_or(old))).collect();
-    objects.sort_by_key(|object| (!policy.names_service(&object.key), &object.key));
+    let written: foldhash::HashSet<_> = writes.iter().map(|write| &write.key).collect();
+    objects.sort_by_key(|object| (!policy.names_service(&object.key), !written.contains(&object.key), &object.key));
     objects.dedup_by_key(|object| &object.key);
     objects
 }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use crate::objects::workload::Workload;
+use crate::objects::workload::{Progress, Status, Workload};
 use crate::objects::{Key, Object, Store, Write};
 
 #[derive(Clone, Debug)]
@@ -53,13 +53,14 @@ impl Change {
                 let status =
                     stored.filter(|_| old.is_some()).and_then(Object::workload).map(|it| it.status.clone());
                 let status = status.unwrap_or_default();
-                let with_status = |object: &Arc<Object>| match object.workload() {
-                    Some(workload) if workload.status != status => {
-                        Object::clone(object).edited(|it: &mut Workload| it.status = status.clone()).into()
-                    }
-                    _ => Arc::clone(object),
+                let templates = old.as_ref().and_then(|it| it.workload()).zip(new.as_ref().and_then(|it| it.workload()));
+                let is_new_template = templates.is_some_and(|(old, new)| !old.has_same_template(new));
+                let progress = if is_new_template { Progress::NotStarted } else { status.progress.clone() };
+                let with_status = |object: &Arc<Object>, status: Status| {
+                    Arc::new(Object::clone(object).edited(|it: &mut Workload| it.status = status))
                 };
-                Write::new(old.as_ref().map(with_status), new.as_ref().map(with_status))
+                let old = old.as_ref().map(|old| with_status(old, status.clone()));
+                Write::new(old, new.as_ref().map(|new| with_status(new, Status { progress, ..status })))
             }
             Self::Scale { from, to, .. } => {
                 let scaled = |replicas| {

@@ -1,15 +1,20 @@
-//! The verdict, for the webhook, `audit` and `check` alike. It does no I/O.
+//! The verdict, for `serve`, `check`, `audit` and `undo` alike. It does no I/O.
 //!
 //! ```text
-//! evaluate:  changes ─> writes ─> findings(after) - findings(before) ─> rulings
-//! standing:                       findings(state)                    ─> rulings
+//! state before ─┐                ┌─ faults before ─┐
+//!               ├─> Transition ──┤                 ├─> impact ─> blame ─> ruling ─> Verdict
+//! writes ───────┘                └─ faults after ──┘
 //! ```
+//!
+//! Each step has a file of its own. That of the `Transition` is in `dns`, because rules read it too.
 //!
 //! Where memory cannot be trusted, [`reads`] says as data what to read live before evaluating again.
 
+mod blame;
 mod change;
-mod difference;
 mod evaluate;
+mod faults;
+mod impact;
 mod overrides;
 mod reads;
 mod ruling;
@@ -18,10 +23,11 @@ mod tests;
 mod verdict;
 
 pub use change::Change;
-pub use evaluate::{Request, evaluate, mutate, standing};
+pub use evaluate::{Request, evaluate, finding_for, mutate, standing};
 pub use overrides::{newly_overridden, override_flaws};
 pub use reads::{Read, reads};
-pub use ruling::{Lift, Ruling, is_override_over, rule_on};
+pub use impact::Severity;
+pub use ruling::{Finding, Lift, Ruling, is_override_over};
 pub use verdict::{Outcome, Verdict};
 
 use crate::policy::{self, Policy};

@@ -1,13 +1,41 @@
-//! The one place where modes, exemptions and the override apply.
+//! The last step of a verdict: deny, warn or allow? Modes, exemptions and the override apply here alone.
 
 use std::fmt;
+use std::ops::Deref;
 
 use jiff::Timestamp;
 
+use super::blame::Charge;
+use super::impact::Severity;
 use crate::objects::{ALLOW_ANNOTATION, Object, UNTIL_ANNOTATION};
 use crate::policy::{Mode, Policy, User};
-use crate::rules::{Finding, Severity};
+use crate::rules::{Fault, no_provider};
 use crate::text::shorten;
+
+/// A fault, after every step has had its say.
+#[derive(Clone, Debug)]
+pub struct Finding {
+    pub fault: Fault,
+    severity: Severity,
+    pub ruling: Ruling,
+    /// The name of the excuse that lowered its severity.
+    pub excuse: Option<&'static str>,
+}
+
+impl Finding {
+    /// How severe it is whatever the mode, the annotation and the exemptions.
+    pub fn severity(&self) -> Severity {
+        self.severity
+    }
+}
+
+impl Deref for Finding {
+    type Target = Fault;
+
+    fn deref(&self) -> &Fault {
+        &self.fault
+    }
+}
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Ruling {
@@ -51,30 +79,35 @@ pub fn is_override_over(object: &Object, now: Timestamp) -> Option<String> {
     }
 }
 
-/// What becomes of a finding. `annotated` are the objects whose override counts.
-pub fn rule_on<'a>(
-    policy: &Policy,
-    mut finding: Finding,
-    annotated: impl IntoIterator<Item = &'a Object>,
-    user: &User,
-    now: Timestamp,
-) -> (Finding, Ruling) {
-    let (rule, mode) = (finding.rule, policy.mode(finding.rule));
-    if finding.severity < if mode == Mode::Strict { Severity::Warning } else { Severity::Error } {
-        return (finding, Ruling::Warning);
+/// Who asks, and when.
+#[derive(Clone, Copy)]
+pub struct Plea<'a> {
+    pub user: &'a User,
+    pub now: Timestamp,
+    /// When this eviction was first refused.
+    pub held_since: Option<Timestamp>,
+}
+
+/// `annotated` are the objects whose override counts.
+pub fn rule_on<'a>(policy: &Policy, charge: Charge, annotated: impl IntoIterator<Item = &'a Object>, plea: Plea<'_>) -> Finding {
+    let Charge { mut fault, severity, excuse } = charge;
+    let (rule, mode) = (fault.rule, policy.mode(fault.rule));
+    if severity < if mode == Mode::Strict { Severity::Warning } else { Severity::Error } {
+        return Finding { fault, severity, ruling: Ruling::Warning, excuse };
     }
-    let overriding =
-        annotated.into_iter().filter(|it| policy.allow_annotation && it.allowed_rules().any(|id| id == rule));
-    match overriding.map(|object| is_override_over(object, now)).min() {
-        Some(None) => return (finding, Ruling::Lifted(Lift::Annotation)),
-        Some(Some(why)) => finding.fix = format!("{why} {}", finding.fix),
-        None => {}
+    let overriding = annotated.into_iter().filter(|it| policy.allow_annotation && it.allowed_rules().any(|id| id == rule));
+    let overridden = overriding.map(|object| is_override_over(object, plea.now)).min();
+    if let Some(Some(why_not)) = &overridden {
+        fault.fix = format!("{why_not} {}", fault.fix);
     }
-    let ruling = match policy.exemption(rule, user, now) {
+    let is_hold_over = plea.held_since.is_some_and(|since| plea.now.duration_since(since) >= no_provider::MAX_HOLD);
+    let ruling = match policy.exemption(rule, plea.user, plea.now) {
+        _ if overridden == Some(None) => Ruling::Lifted(Lift::Annotation),
         Some(reason) => Ruling::Lifted(Lift::Exemption { reason: reason.to_owned() }),
-        None if mode.enforces() => Ruling::Enforced,
-        // Last, so that what audit mode lifts is exactly what enforcing would deny.
-        None => Ruling::Lifted(Lift::AuditMode),
+        // Audit mode comes after those two, so that it lifts exactly what enforcing would deny.
+        None if !mode.enforces() => Ruling::Lifted(Lift::AuditMode),
+        None if is_hold_over => Ruling::Lifted(Lift::EndOfHold),
+        None => Ruling::Enforced,
     };
-    (finding, ruling)
+    Finding { fault, severity, ruling, excuse }
 }

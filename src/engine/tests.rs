@@ -1,6 +1,9 @@
 //! Verdicts that take more than one rule, or the pods that really run.
 
+mod blame;
 mod crowds;
+mod generated;
+mod transitions;
 
 use std::sync::Arc;
 
@@ -186,7 +189,7 @@ fn only_the_eviction_of_the_last_ready_pod_of_several_is_held_and_not_for_ever()
     for (seconds, is_held) in [(0, true), (299, true), (300, false)] {
         let verdict = last()
             .verdict(evict("dns-1"), |it| it.held_since = Some(NOW - SignedDuration::from_secs(seconds)));
-        assert_eq!((verdict.is_hold(), verdict.rulings[0].0.rule), (is_held, NO_PROVIDER));
+        assert_eq!((verdict.is_hold(), verdict.findings[0].rule), (is_held, NO_PROVIDER));
     }
     for patch in [
         json!({"spec": {"replicas": 1}}),
@@ -203,19 +206,19 @@ fn the_override_lifts_the_rules_that_it_lists_until_its_end() {
     let ruling = |policy, allow, until: Option<&str>| {
         let annotations = json!({"metadata": {"annotations": {"dnsguard.dev/allow": allow, "dnsguard.dev/allow-until": until}}});
         let cluster = Cluster::healthy().under(policy).patched("Service", "kube-dns", annotations);
-        cluster.verdict(deletion(&cluster, "Service", "kube-dns"), |_| ()).rulings.remove(0)
+        cluster.verdict(deletion(&cluster, "Service", "kube-dns"), |_| ()).findings.remove(0)
     };
     let (id, lifted) = ("service-deletion", Ruling::Lifted(Lift::Annotation));
-    assert_eq!(ruling("", "no-provider, service-deletion", None).1, lifted);
-    assert_eq!(ruling("", id, Some("2030-01-01T00:00:01Z")).1, lifted);
-    assert_eq!(ruling("", "service-deletions,*", None).1, Ruling::Enforced);
-    assert_eq!(ruling("allowAnnotation: false", id, None).1, Ruling::Enforced);
-    assert_eq!(ruling("mode: Audit", "", None).1, Ruling::Lifted(Lift::AuditMode));
+    assert_eq!(ruling("", "no-provider, service-deletion", None).ruling, lifted);
+    assert_eq!(ruling("", id, Some("2030-01-01T00:00:01Z")).ruling, lifted);
+    assert_eq!(ruling("", "service-deletions,*", None).ruling, Ruling::Enforced);
+    assert_eq!(ruling("allowAnnotation: false", id, None).ruling, Ruling::Enforced);
+    assert_eq!(ruling("mode: Audit", "", None).ruling, Ruling::Lifted(Lift::AuditMode));
     for (until, why) in
         [("2030-01-01T00:00:00Z", "ended at"), ("tomorrow", "no RFC 3339 time"), ("", "no RFC 3339 time")]
     {
-        let (finding, ruling) = ruling("", id, Some(until));
-        assert!(ruling == Ruling::Enforced && finding.fix.contains(why), "{until}: {}", finding.fix);
+        let finding = ruling("", id, Some(until));
+        assert!(finding.ruling == Ruling::Enforced && finding.fix.contains(why), "{until}: {}", finding.fix);
     }
 }
 
@@ -225,7 +228,7 @@ fn strict_mode_denies_warnings_but_no_first_install_node_write_or_repair() {
         let (cluster, new) = (cluster.under("mode: Strict"), decode(&new));
         let old = cluster.store().get(&new.key).cloned().map(Arc::new);
         let verdict = cluster.verdict(Change::Write { old, new: Some(Arc::new(new)) }, |_| ());
-        assert!(!verdict.rulings.is_empty());
+        assert!(!verdict.findings.is_empty());
         verdict.denials().map(|finding| finding.rule).collect::<Vec<_>>()
     };
     let healthy = Cluster::healthy;
@@ -279,9 +282,9 @@ fn whichever_object_is_left_out_no_fault_is_found_and_a_write_to_the_path_says_s
     for kind in Kind::ALL {
         let mut store = cluster.store();
         let keys: Vec<_> = store.all(kind).map(|it| it.key.clone()).collect();
-        keys.iter().for_each(|key| store.leave_out(key));
-        let rulings = standing(&store, &cluster.policy, Source::Cluster, NOW);
-        let found = Found::from(Verdict { rulings, ..Verdict::default() }).text();
+        keys.iter().for_each(|key| store.leave_out(key, true));
+        let findings = standing(&store, &cluster.policy, Source::Cluster, NOW);
+        let found = Found::from(Verdict { findings, ..Verdict::default() }).text();
         assert_eq!(found, "", "{kind:?}");
         let verdict = evaluate(&store, &cluster.policy, &Request::new(&changes, &user, NOW));
         assert!(!verdict.is_denied() && verdict.notices.is_empty() == keys.is_empty(), "{kind:?}");

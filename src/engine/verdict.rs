@@ -2,13 +2,12 @@
 
 use json_patch::PatchOperation;
 
-use super::ruling::{Lift, Ruling};
+use super::ruling::{Finding, Lift, Ruling};
 use crate::objects::{Object, Write};
-use crate::rules::Finding;
 
 #[derive(Default)]
 pub struct Verdict {
-    pub rulings: Vec<(Finding, Ruling)>,
+    pub findings: Vec<Finding>,
     pub patch: Vec<PatchOperation>,
     /// Warnings that are about the review itself, and belong to no rule.
     pub notices: Vec<String>,
@@ -52,9 +51,7 @@ impl Outcome {
 impl Verdict {
     /// The findings for which the write is denied.
     pub fn denials(&self) -> impl Iterator<Item = &Finding> {
-        let enforced =
-            self.rulings.iter().filter(|(_, ruling)| *ruling == Ruling::Enforced && self.patch.is_empty());
-        enforced.map(|(finding, _)| finding)
+        self.findings.iter().filter(|finding| finding.ruling == Ruling::Enforced && self.patch.is_empty())
     }
 
     pub fn is_denied(&self) -> bool {
@@ -67,7 +64,7 @@ impl Verdict {
     }
 
     pub fn is_plain_allow(&self) -> bool {
-        self.rulings.is_empty() && self.notices.is_empty()
+        self.findings.is_empty() && self.notices.is_empty()
     }
 
     /// `denied`, `patched`, `warned` or `allowed`.
@@ -81,10 +78,10 @@ impl Verdict {
     }
 
     /// Each rule that found something, once for each outcome.
-    pub fn outcomes(&self) -> Vec<(&Finding, &Ruling, Outcome)> {
-        let mut outcomes: Vec<(&Finding, &Ruling, Outcome)> = Vec::new();
-        for (finding, ruling) in &self.rulings {
-            let outcome = match ruling {
+    pub fn outcomes(&self) -> Vec<(&Finding, Outcome)> {
+        let mut outcomes: Vec<(&Finding, Outcome)> = Vec::new();
+        for finding in &self.findings {
+            let outcome = match finding.ruling {
                 Ruling::Enforced if self.patch.is_empty() => Outcome::Denied,
                 Ruling::Enforced => Outcome::Patched,
                 Ruling::Lifted(Lift::AuditMode) => Outcome::Audited,
@@ -92,8 +89,8 @@ impl Verdict {
                 Ruling::Lifted(Lift::Exemption { .. }) => Outcome::Exempted,
                 Ruling::Lifted(Lift::EndOfHold) | Ruling::Warning => Outcome::Warned,
             };
-            if !outcomes.iter().any(|(other, _, its)| other.rule == finding.rule && *its == outcome) {
-                outcomes.push((finding, ruling, outcome));
+            if !outcomes.iter().any(|(other, its)| other.rule == finding.rule && *its == outcome) {
+                outcomes.push((finding, outcome));
             }
         }
         outcomes

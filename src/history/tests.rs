@@ -1,6 +1,10 @@
 use jiff::SignedDuration;
 use serde_json::{Value, json};
 
+use super::author::{is_review_of, manager};
+use super::content::Content;
+use super::record::Review;
+use super::retention::surplus;
 use super::*;
 use crate::fixtures::{NOW, merged, workload};
 use crate::objects::{Key, Kind};

@@ -4,6 +4,7 @@ use std::ops::Range;
 use std::rc::Rc;
 
 use anyhow::Result;
+use serde::Deserialize;
 use serde_path_to_error::{Deserializer, Segment, Track};
 
 use super::file::{File, Location};
@@ -33,6 +34,8 @@ impl Manifest {
                 file.error(node.opening().start, format_args!("this {} has no metadata.name", kind.name()))
             );
         }
+        let json = object.workload().and_then(|_| serde_json::Value::deserialize(&**node).ok());
+        let object = object.with_template_digest(&json.unwrap_or_default().to_string());
         Ok(Self { object, file: Rc::clone(file), node: Rc::clone(node) })
     }
 

@@ -3,30 +3,26 @@
 use std::collections::BTreeMap;
 
 use k8s_openapi::ByteString;
+use get_size2::GetSize;
 use serde::{Deserialize, Deserializer};
 
 use super::Text;
 use super::entries::Entries;
 use super::metadata::Metadata;
 
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, GetSize)]
 pub struct ConfigMap {
     /// `data` and `binaryData` together. A value is `None` where it is not text, or was left out to save memory.
     pub data: BTreeMap<Text, Option<String>>,
-    pub text_dropped: bool,
 }
 
 impl ConfigMap {
-    pub fn size(&self) -> usize {
-        self.data.values().flatten().map(String::len).sum()
-    }
-
     pub fn text(&self, key: &str) -> Option<&str> {
         self.data.get(key)?.as_deref()
     }
 
-    pub fn without_text(&self) -> Self {
-        Self { data: self.data.keys().map(|key| (key.clone(), None)).collect(), text_dropped: true }
+    pub(super) fn without_text(&self) -> Self {
+        Self { data: self.data.keys().map(|key| (key.clone(), None)).collect() }
     }
 }
 
@@ -44,5 +40,5 @@ pub(super) fn decode<'de, D: Deserializer<'de>>(source: D) -> Result<(Metadata, 
     let text = data.0.into_iter().map(|(key, value)| (key, Some(value.unwrap_or_default().into())));
     let binary = binary_data.0.into_iter();
     let binary = binary.map(|(key, bytes)| (key, String::from_utf8(bytes.unwrap_or_default().0).ok()));
-    Ok((metadata, ConfigMap { data: text.chain(binary).collect(), text_dropped: false }))
+    Ok((metadata, ConfigMap { data: text.chain(binary).collect() }))
 }

@@ -7,7 +7,7 @@ use k8s_openapi::ByteString;
 use serde::de::{IgnoredAny, MapAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 
-use super::{Text, weight};
+use super::{Text, meter};
 
 /// A map that may be `null`, in the order in which it was written. In an object, it counts towards the bound on its size.
 pub(super) struct Entries<V>(pub Vec<(Text, V)>);
@@ -63,7 +63,7 @@ impl<'de, V: Deserialize<'de> + Length> Visitor<'de> for Metered<V> {
     fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Entries<V>, A::Error> {
         let mut entries = Vec::new();
         while let Some((key, value)) = map.next_entry::<Text, V>()? {
-            if !weight::charge(size_of::<(Text, V)>() + key.len() + value.length()) {
+            if !meter::charge(size_of::<(Text, V)>() + key.len() + value.length()) {
                 return IgnoredAny.visit_map(map).map(|_| Entries::default());
             }
             entries.push((key, value));

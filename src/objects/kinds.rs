@@ -5,6 +5,7 @@ use std::any::Any;
 use std::fmt::Debug;
 use std::sync::Arc;
 
+use get_size2::GetSize;
 use serde::{Deserialize, Deserializer, Serialize};
 
 use self::Operation::{Create, Delete, Evict, Scale, Update};
@@ -110,9 +111,14 @@ pub enum Operation {
 /// What is kept of an object besides its metadata.
 pub trait Facts: Any + Debug + Send + Sync {
     fn equals(&self, other: &dyn Facts) -> bool;
+    fn bytes(&self) -> usize;
 }
 
-impl<T: Any + Debug + PartialEq + Send + Sync> Facts for T {
+impl<T: Any + Debug + PartialEq + GetSize + Send + Sync> Facts for T {
+    fn bytes(&self) -> usize {
+        self.get_size()
+    }
+
     fn equals(&self, other: &dyn Facts) -> bool {
         (other as &dyn Any).downcast_ref() == Some(self)
     }
@@ -120,8 +126,7 @@ impl<T: Any + Debug + PartialEq + Send + Sync> Facts for T {
 
 impl Kind {
     pub fn find(group: &str, name: &str) -> Option<Self> {
-        // By bytes, since `memcmp` is slow on the dangling pointer of the core group's empty name.
-        Self::ALL.into_iter().find(|kind| kind.name() == name && kind.group().bytes().eq(group.bytes()))
+        Self::ALL.into_iter().find(|kind| kind.name() == name && kind.group() == group)
     }
 
     pub const fn name(self) -> &'static str {
@@ -154,6 +159,11 @@ impl Kind {
 
     pub fn is_namespaced(self) -> bool {
         self.scope() != Cluster
+    }
+
+    /// Whether any object of this kind can bear on DNS, though nothing on the DNS path names or selects it.
+    pub fn matters_unnamed(self) -> bool {
+        matches!(self, Self::Node | Self::Namespace | Self::NetworkPolicy | Self::ResourceQuota | Self::LimitRange)
     }
 
     /// Whether it makes pods, or is one.

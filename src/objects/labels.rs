@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use get_size2::GetSize;
 use serde::{Deserialize, Deserializer};
 
 use super::entries::Entries;
@@ -9,7 +10,7 @@ use super::{List, Text};
 
 /// A set of labels, packed as `key=value,key=value` in key order: thousands of nodes and pods are
 /// kept, and a map for each would be most of the process's memory. No valid label holds `,` or `=`.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, GetSize)]
 pub struct Labels(Text);
 
 impl Labels {
@@ -76,7 +77,7 @@ impl<'de> Deserialize<'de> for Labels {
     }
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, GetSize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Selector {
     pub match_labels: Labels,
@@ -97,7 +98,7 @@ impl Selector {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Deserialize, GetSize)]
 pub struct Requirement {
     #[serde(alias = "scopeName")]
     pub key: Text,
@@ -106,7 +107,7 @@ pub struct Requirement {
     pub values: List<Text>,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize, GetSize)]
 pub enum Operator {
     #[default]
     #[serde(alias = "")]

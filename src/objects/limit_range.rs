@@ -1,18 +1,19 @@
 //! A LimitRange.
 
+use get_size2::GetSize;
 use serde::{Deserialize, Deserializer};
 
 use super::metadata::{Metadata, Parts};
 use super::quantity::Amounts;
 use super::{List, Text};
 
-#[derive(Debug, Default, PartialEq, Deserialize)]
+#[derive(Debug, Default, PartialEq, Deserialize, GetSize)]
 #[serde(default)]
 pub struct LimitRange {
     pub limits: List<Item>,
 }
 
-#[derive(Debug, Default, PartialEq, Deserialize)]
+#[derive(Debug, Default, PartialEq, Deserialize, GetSize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Item {
     /// `Container`, `Pod` or `PersistentVolumeClaim`.

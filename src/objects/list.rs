@@ -4,13 +4,14 @@ use std::fmt;
 use std::marker::PhantomData;
 use std::ops::{Deref, DerefMut};
 
+use get_size2::GetSize;
 use serde::de::{IgnoredAny, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 
-use super::weight;
+use super::meter;
 
 /// A list that may be `null`, and that keeps no spare capacity. In an object, it counts towards the bound on its size.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, GetSize)]
 pub struct List<T>(Box<[T]>);
 
 impl<T> Default for List<T> {
@@ -76,11 +77,9 @@ impl<'de, T: Deserialize<'de>> Visitor<'de> for Items<T> {
     fn visit_seq<A: SeqAccess<'de>>(self, mut source: A) -> Result<List<T>, A::Error> {
         let mut items = Vec::new();
         while let Some(item) = source.next_element()? {
-            if !weight::charge(size_of::<T>()) {
+            if !meter::charge(size_of::<T>()) {
                 return IgnoredAny.visit_seq(source).map(|_| List::default());
             }
-            // Most lists have one item, and would have to shrink again from a Vec's first four.
-            items.reserve_exact(usize::from(items.is_empty()));
             items.push(item);
         }
         Ok(List(items.into()))

@@ -1,5 +1,6 @@
 //! What objects of every kind have in common, as the API server writes it.
 
+use get_size2::GetSize;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 
@@ -45,10 +46,12 @@ pub(super) struct Annotations {
     pub allow_until: Option<Text>,
     #[serde(rename = "kubernetes.io/config.mirror")]
     pub mirror: Option<IgnoredAny>,
+    #[serde(rename = "deprecated.daemonset.template.generation")]
+    pub template_generation: Option<Text>,
 }
 
 /// An owner reference. Only the one that controls an object is kept.
-#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, GetSize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Controller {
     api_version: Text,

@@ -2,11 +2,10 @@
 //!
 //! An [`Object`] is distilled once, as it is decoded: fields that no rule reads are skipped. Each kind has a
 //! file here, and a row in the table in `kinds.rs`. A [`Store`] holds objects by [`Key`]. It is immutable
-//! and shares its structure, so a write is judged on a copy that costs almost nothing. [`Room`] bounds it.
+//! and shares its structure, so a write is judged on a copy that costs almost nothing. [`CacheLimits`] bound its size.
 
 pub mod affinity;
 pub mod config_map;
-mod digest;
 mod entries;
 pub mod horizontal_pod_autoscaler;
 mod key;
@@ -28,25 +27,24 @@ pub mod program;
 pub mod quantity;
 pub mod rbac;
 pub mod resource_quota;
-mod room;
+mod cache_limits;
 pub mod runtime_class;
 pub mod service;
 pub mod service_account;
 mod store;
-mod weight;
+mod meter;
 pub mod workload;
 mod write;
 
-pub use digest::Digest;
+pub use cache_limits::{CacheLimits, PathNeeds};
 pub use key::{FieldPath, Key};
 pub use kinds::{Facts, Kind, Operation, Scope};
 pub use labels::{Labels, Operator, Requirement, Selector};
 pub use list::List;
 pub use metadata::{ALLOW_ANNOTATION, Controller, UNTIL_ANNOTATION};
 pub use object::{Object, Template};
-pub use room::Room;
 pub use store::Store;
-pub use weight::MAX_OBJECT;
+pub use meter::MAX_OBJECT;
 pub use write::Write;
 
 /// Most names are short enough to need no allocation.

@@ -3,6 +3,7 @@
 use std::net::IpAddr;
 
 use ipnet::IpNet;
+use get_size2::GetSize;
 use serde::{Deserialize, Deserializer};
 
 use super::metadata::{Metadata, Parts};
@@ -13,7 +14,7 @@ pub(super) fn decode<'de, D: Deserializer<'de>>(source: D) -> Result<(Metadata, 
     Parts::<_>::deserialize(source).map(|parts| (parts.metadata, parts.spec))
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, GetSize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct NetworkPolicy {
     pub pod_selector: Selector,
@@ -22,7 +23,7 @@ pub struct NetworkPolicy {
     egress: List<TrafficRule>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, GetSize)]
 pub enum Direction {
     Ingress,
     Egress,
@@ -41,7 +42,7 @@ impl NetworkPolicy {
     }
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, GetSize)]
 #[serde(default)]
 pub struct TrafficRule {
     #[serde(rename = "from", alias = "to")]
@@ -49,7 +50,7 @@ pub struct TrafficRule {
     pub ports: List<PortRange>,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, GetSize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Peer {
     pub pod_selector: Option<Selector>,
@@ -57,7 +58,7 @@ pub struct Peer {
     pub ip_block: Option<IpBlock>,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, GetSize)]
 #[serde(default)]
 pub struct IpBlock {
     cidr: Cidr,
@@ -66,9 +67,9 @@ pub struct IpBlock {
 }
 
 /// `None`, which holds no address, where it is malformed.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Deserialize, GetSize)]
 #[serde(from = "Text")]
-struct Cidr(Option<IpNet>);
+struct Cidr(#[get_size(ignore)] Option<IpNet>);
 
 impl From<Text> for Cidr {
     fn from(text: Text) -> Self {
@@ -99,7 +100,7 @@ impl IpBlock {
     }
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, GetSize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct PortRange {
     pub protocol: Protocol,

@@ -1,5 +1,6 @@
 //! A Node.
 
+use get_size2::GetSize;
 use serde::{Deserialize, Deserializer};
 
 use super::metadata::{Condition, Metadata, Parts, condition};
@@ -14,7 +15,7 @@ pub fn is_control_plane(node_labels: &Labels) -> bool {
     CONTROL_PLANE.iter().any(|role| node_labels.get(role).is_some())
 }
 
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, GetSize)]
 pub struct Node {
     pub taints: List<Taint>,
     pub cordoned: bool,
@@ -22,13 +23,7 @@ pub struct Node {
     pub allocatable: Amounts,
 }
 
-impl Node {
-    pub(super) fn valued_taints(&self) -> impl Iterator<Item = &Taint> {
-        self.taints.iter().filter(|taint| taint.is_control_plane() && !taint.value.is_empty())
-    }
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, GetSize)]
 #[serde(default)]
 pub struct Taint {
     pub key: Text,

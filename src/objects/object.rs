@@ -3,15 +3,17 @@
 use std::any::Any;
 use std::sync::Arc;
 
+use get_size2::GetSize;
 use serde::Deserializer;
 
+use super::cache_limits::Charge;
 use super::config_map::ConfigMap;
 use super::metadata::{Annotations, Metadata};
 use super::pod::Pod;
 use super::pod_spec::PodSpec;
 use super::service::Service;
-use super::workload::Workload;
-use super::{Controller, Facts, Key, Kind, Labels, MAX_OBJECT, Text, weight};
+use super::workload::{self, Workload};
+use super::{Controller, Facts, Key, Kind, Labels, MAX_OBJECT, Text, meter};
 
 /// Four times what the API server allows of most kinds. Messages, Events and claims repeat a name or a uid.
 const MAX_NAME: usize = 1 << 10;
@@ -28,11 +30,14 @@ pub struct Object {
     pub allow_until: Option<Box<str>>,
     pub controller: Option<Box<Controller>>,
     pub terminating: bool,
+    /// A cache has kept only the little that matters of an object which is not on the DNS path.
+    pub is_trimmed: bool,
+    pub(super) charge: Charge,
     facts: Arc<dyn Facts>,
 }
 
-/// In the place of the facts of an object that is past the bounds.
-#[derive(Debug, PartialEq)]
+/// Stands in for the facts of an object that is past the limits on size.
+#[derive(Debug, PartialEq, GetSize)]
 struct TooLarge;
 
 /// What a workload's pods are made from. A pod is its own template.
@@ -47,7 +52,7 @@ impl Object {
     /// Decodes an object of a known kind. Go writes `null` only for lists and maps, so that is where it is
     /// accepted; a manifest's other nulls must be taken out first.
     pub fn decode<'de, D: Deserializer<'de>>(kind: Kind, source: D) -> Result<Self, D::Error> {
-        let (decoded, is_whole) = weight::metered(|| kind.decode(source));
+        let (decoded, is_whole) = meter::metered(|| kind.decode(source));
         let (metadata, facts) = decoded?;
         let controller = metadata.controller().cloned().map(Box::new);
         let Metadata { name, generate_name, namespace, uid, labels, .. } = metadata;
@@ -55,11 +60,8 @@ impl Object {
         // While it is being mutated, a controller's pod has only the start of a name.
         let name = if name.is_empty() { generate_name } else { name };
         let key = Key::new(kind, cut(&namespace), cut(&name));
-        if !is_whole || [&name, &namespace, &uid].iter().any(|it| it.len() > MAX_NAME) {
-            return Ok(Self::left_out(key));
-        }
-        Ok(Self {
-            key,
+        let is_whole = is_whole && [&name, &namespace, &uid].iter().all(|it| it.len() <= MAX_NAME);
+        let object = Self {
             uid,
             version: metadata.resource_version.parse().unwrap_or(0),
             labels,
@@ -67,23 +69,33 @@ impl Object {
             allow_until: allow_until.map(Into::into),
             controller,
             terminating: metadata.deletion_timestamp.is_some(),
-            facts,
-        })
+                        facts,
+            ..Self::bare(key, ())
+        };
+        if is_whole && object.weight() <= MAX_OBJECT {
+            return Ok(object);
+        }
+        // The labels still tell whether it could be a provider.
+        let labels = object.pod_labels().clone();
+        let labels = if labels.get_size() <= MAX_NAME { labels } else { Labels::NONE };
+        Ok(Self { labels, ..Self::left_out(object.key) })
+    }
+
+    /// Decodes an object as the API server writes it.
+    pub fn from_json(kind: Kind, json: &str) -> serde_json::Result<Self> {
+        Ok(Self::decode(kind, &mut serde_json::Deserializer::from_str(json))?.with_template_digest(json))
+    }
+
+    /// Records the digest of a workload's pod template, given the JSON that the object was decoded from.
+    pub fn with_template_digest(self, json: &str) -> Self {
+        self.edited(|workload: &mut Workload| workload.template_digest = workload::template_digest(json))
     }
 
     pub fn bare(key: Key, facts: impl Facts) -> Self {
-        let (uid, version, labels, allow, allow_until, controller, terminating) = Default::default();
-        Self {
-            key,
-            uid,
-            version,
-            labels,
-            allow,
-            allow_until,
-            controller,
-            terminating,
-            facts: Arc::new(facts),
-        }
+        let (uid, version, labels, allow, allow_until, controller) = Default::default();
+        let (terminating, is_trimmed, charge) = Default::default();
+        let facts = Arc::new(facts);
+        Self { key, uid, version, labels, allow, allow_until, controller, terminating, is_trimmed, charge, facts }
     }
 
     pub fn left_out(key: Key) -> Self {
@@ -95,18 +107,25 @@ impl Object {
         self.facts::<TooLarge>().is_some()
     }
 
-    /// Roughly the bytes that it takes.
+    /// The bytes that it takes in memory.
     pub fn weight(&self) -> usize {
-        match self.config_map() {
-            // Escapes would make its text look several times its size.
-            Some(it) => weight::of(&self.clone().with_facts(it.without_text())) + it.size(),
-            None => weight::of(self),
-        }
+        let texts = [&self.key.namespace, &self.key.name, &self.uid, &self.allow].map(Text::get_heap_size);
+        let rest = self.labels.get_heap_size() + self.allow_until.get_heap_size() + self.controller.get_heap_size();
+        size_of::<Self>() + texts.iter().sum::<usize>() + rest + self.facts.bytes()
     }
 
-    /// Decoding bounds its lists. This bounds its text too, at the cost of weighing it.
-    pub fn bounded(self) -> Self {
-        if self.weight() > MAX_OBJECT { Self::left_out(self.key) } else { self }
+    /// Drops a ConfigMap's text, or all of a pod's spec but what it takes from nodes and quotas.
+    pub(super) fn trimmed(self) -> Self {
+        let trimmed = match self.config_map().map(ConfigMap::without_text) {
+            Some(keys) => self.with_facts(keys),
+            None => self.edited(|pod: &mut Pod| pod.spec = Arc::new(pod.spec.footprint())),
+        };
+        Self { is_trimmed: true, ..trimmed }
+    }
+
+    /// The labels of a workload's pods, or else the object's own.
+    pub fn pod_labels(&self) -> &Labels {
+        self.workload().map_or(&self.labels, |workload| &workload.pod_labels)
     }
 
     /// Its facts, if it is of a kind that has such.

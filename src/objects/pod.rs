@@ -3,6 +3,7 @@
 use std::net::IpAddr;
 use std::sync::Arc;
 
+use get_size2::GetSize;
 use serde::{Deserialize, Deserializer};
 
 use super::metadata::{Condition, Metadata, Parts, condition};
@@ -10,10 +11,11 @@ use super::node::CONTROL_PLANE;
 use super::pod_spec::PodSpec;
 use super::{List, Text};
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, GetSize)]
 pub struct Pod {
     /// Empty until the pod is scheduled.
     pub node: Text,
+    #[get_size(ignore)]
     pub address: Option<IpAddr>,
     pub ready: bool,
     pub finished: bool,

@@ -1,11 +1,12 @@
 //! A PriorityClass.
 
+use get_size2::GetSize;
 use serde::{Deserialize, Deserializer};
 
 use super::Text;
 use super::metadata::Metadata;
 
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, GetSize)]
 pub struct PriorityClass {
     pub value: i32,
     pub is_global_default: bool,

@@ -3,13 +3,14 @@
 use std::collections::BTreeMap;
 use std::fmt;
 
+use get_size2::GetSize;
 use serde::{Deserialize, Deserializer};
 
 use super::entries::{Entries, Length};
 use super::{List, Text};
 
 /// In thousandths, which is as fine as the API server keeps one.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, GetSize)]
 pub struct Quantity(i64);
 
 const BINARY_PREFIXES: &str = "KMGTPE";
@@ -76,7 +77,7 @@ impl fmt::Display for Quantity {
 }
 
 /// Quantities by the name of their resource, in order of name.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, GetSize)]
 pub struct Amounts(List<(Text, Quantity)>);
 
 impl Amounts {

@@ -4,6 +4,7 @@
 use std::fmt;
 use std::ops::BitOr;
 
+use get_size2::GetSize;
 use serde::{Deserialize, Deserializer};
 
 use super::metadata::Metadata;
@@ -56,7 +57,7 @@ const RESOURCES: [(&str, &str); 5] = [
 const VERBS: [&str; 2] = ["list", "watch"];
 
 /// One bit for each resource and verb.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, GetSize)]
 pub struct Rights(u16);
 
 impl Rights {
@@ -128,7 +129,7 @@ struct PolicyRule {
     resource_names: List<Text>,
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, GetSize)]
 pub struct Role {
     pub rights: Rights,
     /// Where there are any, the controller manager overwrites the rules with those of the roles selected.
@@ -142,7 +143,7 @@ impl Role {
     }
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, GetSize)]
 pub struct Binding {
     pub role: Text,
     /// The user and group names that a ServiceAccount can have, in order; people are left out.

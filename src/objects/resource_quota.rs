@@ -1,12 +1,13 @@
 //! A ResourceQuota. Its status is not read: a new quota has none, and it counts the pods that are to be replaced.
 
+use get_size2::GetSize;
 use serde::{Deserialize, Deserializer};
 
 use super::metadata::{Metadata, Parts};
 use super::quantity::Amounts;
 use super::{List, Operator, Requirement, Text};
 
-#[derive(Debug, PartialEq)]
+#[derive(Debug, PartialEq, GetSize)]
 pub struct ResourceQuota {
     pub hard: Amounts,
     /// It counts a pod for which all of these hold. Each one's key is the name of a scope.

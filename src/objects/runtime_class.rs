@@ -1,5 +1,6 @@
 //! A RuntimeClass.
 
+use get_size2::GetSize;
 use serde::{Deserialize, Deserializer};
 
 use super::affinity::Toleration;
@@ -7,13 +8,13 @@ use super::metadata::Metadata;
 use super::quantity::Amounts;
 use super::{Labels, List};
 
-#[derive(Debug, PartialEq)]
+#[derive(Debug, PartialEq, GetSize)]
 pub struct RuntimeClass {
     pub overhead: Amounts,
     pub scheduling: Scheduling,
 }
 
-#[derive(Debug, Default, PartialEq, Deserialize)]
+#[derive(Debug, Default, PartialEq, Deserialize, GetSize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Scheduling {
     pub node_selector: Labels,

@@ -1,5 +1,6 @@
 //! A Service.
 
+use get_size2::GetSize;
 use serde::{Deserialize, Deserializer};
 
 use super::metadata::{Metadata, Parts};
@@ -10,7 +11,7 @@ pub(super) fn decode<'de, D: Deserializer<'de>>(source: D) -> Result<(Metadata, 
     Parts::<_>::deserialize(source).map(|parts| (parts.metadata, parts.spec))
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, GetSize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Service {
     #[serde(rename = "type")]
@@ -25,7 +26,7 @@ pub struct Service {
     pub external_name: Text,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, GetSize)]
 #[serde(default, rename_all = "camelCase")]
 struct ServicePort {
     port: u16,

@@ -1,10 +1,11 @@
 //! A ServiceAccount.
 
+use get_size2::GetSize;
 use serde::{Deserialize, Deserializer};
 
 use super::metadata::Metadata;
 
-#[derive(Debug, PartialEq)]
+#[derive(Debug, PartialEq, GetSize)]
 pub struct ServiceAccount {
     /// Whether pods that do not say otherwise get its token.
     pub mounts_token: bool,

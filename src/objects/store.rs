@@ -1,4 +1,4 @@
-//! Holds the objects, indexed so that no question costs more in a large cluster than in a small one.
+//! Holds the objects, with an index for the look-ups that would otherwise be quadratic.
 
 use std::borrow::Borrow;
 use std::cmp::Ordering;
@@ -7,22 +7,18 @@ use std::net::IpAddr;
 use std::sync::{Arc, LazyLock};
 
 use foldhash::quality::RandomState;
-use imbl::OrdSet;
-use parking_lot::Mutex;
+use get_size2::GetSize;
+use imbl::{OrdMap, OrdSet};
 
-use super::digest::{Digest, Digests};
-use super::horizontal_pod_autoscaler::HorizontalPodAutoscaler;
-use super::node::{Node, Taint};
 use super::pod::Pod;
 use super::pod_spec::PodSpec;
 use super::port::Protocol;
-use super::priority_class::PriorityClass;
 use super::program::Program;
 use super::rbac::{Binding, Role};
 use super::workload::Workload;
-use super::{Key, Kind, Labels, Object, Operator, Selector, Text, weight};
+use super::{Key, Kind, Labels, Object, Operator, Scope, Selector};
 
-/// Past so many, an object that is left out is remembered only by its kind and namespace.
+/// Past this many, a tenant's object that is left out is remembered only by its kind and namespace.
 const MAX_LEFT_OUT: usize = 1_000;
 
 /// Cloning it copies nothing, and a change to the clone copies only a path through its trees.
@@ -32,12 +28,10 @@ pub struct Store {
     /// Terms are kept only as hashes, so what a look-up finds are candidates, to be checked. `None` sorts first,
     /// and is where a look-up starts.
     index: OrdSet<(u64, Option<ByKey>)>,
-    digests: [Digests; Kind::ALL.len()],
     unknown: [bool; Kind::ALL.len()],
-    /// What is there but was not kept. A key with no name stands for any number in its namespace.
-    left_out: OrdSet<Key>,
-    /// Where the last search for a node ended, and so where the next one starts.
-    last_node: Arc<Mutex<Text>>,
+    /// The objects that exist but were not kept, and whether the DNS path may depend on each. A key with no name
+    /// stands for any number of objects in its namespace.
+    left_out: OrdMap<Key, bool>,
     /// The address with which each Service of port 53/UDP was first seen. It outlives the Service.
     first_addresses: Arc<Vec<(Key, IpAddr)>>,
 }
@@ -54,19 +48,11 @@ enum Term<'a> {
     Adopts(Kind, &'a str, &'a str),
     /// A ClusterRoleBinding, by one subject.
     Subject(&'a str),
-    /// A Node whose control-plane taint has a value, which few have.
-    ValuedTaint,
-    /// A controlled pod, by the hash of what its revision is told by.
-    Revision(u64),
+    /// A pod, by a hash that the pods which can share its spec have too.
+    SharedSpec(u64),
     /// A workload with no owner, by a program that its pods run.
     Runs(Program),
-    /// A Service, by one of its addresses.
-    Address(IpAddr),
-    /// A HorizontalPodAutoscaler, by its namespace and its target's name.
-    Scales(&'a str, &'a str),
-    /// A PriorityClass that is the global default.
-    DefaultClass,
-}
+    }
 
 const MAX_FIRST_ADDRESSES: usize = 64;
 
@@ -75,9 +61,12 @@ static NO_SPEC: LazyLock<Arc<PodSpec>> = LazyLock::new(Arc::default);
 
 impl Store {
     pub fn insert(&mut self, object: impl Into<Arc<Object>>) {
-        let object = self.compacted(object.into());
+        self.insert_compacted(self.compacted(object.into()));
+    }
+
+    pub(super) fn insert_compacted(&mut self, object: Arc<Object>) {
         if object.is_too_large() {
-            return self.leave_out(&object.key);
+            return self.leave_out(&object.key, true);
         }
         self.remove(&object.key);
         if let Some(service) = object.service().filter(|service| service.dns_target(Protocol::Udp).is_some())
@@ -92,16 +81,12 @@ impl Store {
         for hash in hashes(&object).chain(adopts.into_iter().flatten()) {
             self.index.insert((hash, Some(ByKey(Arc::clone(&object)))));
         }
-        self.digests[object.key.kind as usize] = Digests::default();
         self.objects.insert(ByKey(object));
     }
 
     pub fn remove(&mut self, key: &Key) -> Option<Arc<Object>> {
-        if self.left_out.contains(key) {
-            self.left_out.remove(key);
-        }
+        self.left_out.remove(key);
         let removed = self.objects.remove(key)?;
-        self.digests[key.kind as usize] = Digests::default();
         for hash in hashes(&removed.0).chain(ways_to_adopt(&removed.0).into_iter().flatten()) {
             self.index.remove(&(hash, Some(removed.clone())));
         }
@@ -132,16 +117,15 @@ impl Store {
         }
     }
 
-    /// Most of a cluster's objects are pods and old ReplicaSets. One spec is kept for each revision that runs.
-    fn compacted(&self, object: Arc<Object>) -> Arc<Object> {
-        if object.workload().is_some() && object.is_owned() {
-            return Arc::unwrap_or_clone(object)
-                .edited(|it: &mut Workload| it.spec = Arc::clone(&NO_SPEC))
-                .into();
+    /// Most of a cluster's objects are pods and old ReplicaSets, so pods share their specs and idle ReplicaSets have none.
+    pub(super) fn compacted(&self, object: Arc<Object>) -> Arc<Object> {
+        if object.is_owned() && object.workload().is_some_and(|it| it.replicas == 0 || object.key.kind == Kind::Job) {
+            let without_spec = |workload: &mut Workload| workload.spec = Arc::clone(&NO_SPEC);
+            return Arc::unwrap_or_clone(object).edited(without_spec).into();
         }
-        let Some(revision) = revision(&object) else { return object };
-        let shared =
-            self.find(Term::Revision(revision)).find_map(Object::pod).map(|pod| Arc::clone(&pod.spec));
+        let Some((hash, own)) = spec_hash(&object).zip(object.pod()) else { return object };
+        let siblings = self.find(Term::SharedSpec(hash)).filter_map(Object::pod).take(8).map(|pod| &pod.spec);
+        let shared = siblings.into_iter().find(|spec| !object.is_trimmed || **spec == own.spec).cloned();
         let share = |pod: &mut Pod| match shared {
             Some(shared) => pod.spec = shared,
             None => Arc::make_mut(&mut pod.spec).generalize(),
@@ -149,48 +133,52 @@ impl Store {
         Arc::unwrap_or_clone(object).edited(share).into()
     }
 
+    /// The bytes that keeping a compacted object adds to the store.
+    pub(super) fn added_weight(object: &Object) -> usize {
+        let spec = object.pod().map(|pod| &pod.spec).or(object.workload().map(|workload| &workload.spec));
+        let shared = spec.filter(|spec| Arc::strong_count(spec) > 1).map_or(0, |spec| (**spec).get_size());
+        object.weight().saturating_sub(shared) + (1 + hashes(object).count()) * 2 * size_of::<(u64, ByKey)>()
+    }
+
     /// Records whether objects of this kind could be read. If not, their absence proves nothing.
     pub fn set_known(&mut self, kind: Kind, is_known: bool) {
         self.unknown[kind as usize] = !is_known;
     }
 
-    pub fn knows(&self, kind: Kind) -> bool {
-        !self.unknown[kind as usize] && self.left_out_from(kind, "").is_none()
-    }
-
-    pub fn knows_in(&self, kind: Kind, namespace: &str) -> bool {
+    pub fn can_read(&self, kind: Kind) -> bool {
         !self.unknown[kind as usize]
-            && self.left_out_from(kind, namespace).is_none_or(|it| it.namespace != namespace)
     }
 
-    /// Records that an object is there which is not kept.
-    pub fn leave_out(&mut self, key: &Key) {
+    /// Whether it has every object of this kind that the DNS path may depend on.
+    pub fn knows(&self, kind: Kind) -> bool {
+        self.can_read(kind) && self.missed().all(|key| key.kind != kind)
+    }
+
+    /// Whether it has every object of this kind in a namespace.
+    pub fn knows_all_in(&self, kind: Kind, namespace: &str) -> bool {
+        let next = self.left_out.get_next(&Key::new(kind, namespace, ""));
+        self.can_read(kind) && next.is_none_or(|(key, _)| key.kind != kind || key.namespace != namespace)
+    }
+
+    /// Whether the object is known not to exist.
+    pub fn lacks(&self, key: &Key) -> bool {
+        self.can_read(key.kind) && self.get(key).is_none() && !self.left_out.contains_key(key)
+    }
+
+    /// Records that an object exists but is not kept, and whether the DNS path may depend on it.
+    pub fn leave_out(&mut self, key: &Key, may_matter: bool) {
         self.remove(key);
-        let name = if self.left_out.len() < MAX_LEFT_OUT { key.name.as_str() } else { "" };
-        self.left_out.insert(Key::new(key.kind, &key.namespace, name));
+        let is_named = key.kind.scope() != Scope::AllNamespaces || self.left_out.len() < MAX_LEFT_OUT;
+        self.left_out.insert(Key::new(key.kind, &key.namespace, if is_named { &key.name } else { "" }), may_matter);
     }
 
     pub fn left_out(&self) -> impl Iterator<Item = &Key> {
-        self.left_out.iter()
+        self.left_out.keys()
     }
 
-    /// The first of this kind that is left out, in this namespace or a later one.
-    fn left_out_from(&self, kind: Kind, namespace: &str) -> Option<&Key> {
-        if self.left_out.is_empty() {
-            return None;
-        }
-        self.left_out.get_next(&Key::new(kind, namespace, "")).filter(|key| key.kind == kind)
-    }
-
-    /// The bytes that it would take to keep `object`, which is not kept now.
-    pub(super) fn added_weight(&self, object: &Object) -> usize {
-        let kept = self.compacted(Arc::new(object.clone()));
-        let is_shared = revision(object).is_some_and(|it| self.find(Term::Revision(it)).next().is_some());
-        let spec = kept.pod().filter(|_| !is_shared).map_or(0, |pod| weight::of(&pod.spec));
-        let index = hashes(object).count() * 2 * size_of::<(u64, ByKey)>();
-        let placeholder = kept.pod().map_or(0, |_| weight::of(&*NO_SPEC));
-        let rest = Arc::unwrap_or_clone(kept).edited(|pod: &mut Pod| pod.spec = Arc::clone(&NO_SPEC));
-        rest.weight().saturating_sub(placeholder) + spec + index
+    /// The objects that are left out though the DNS path may depend on them.
+    pub fn missed(&self) -> impl Iterator<Item = &Key> {
+        self.left_out.iter().filter(|(_, may_matter)| **may_matter).map(|(key, _)| key)
     }
 
     pub fn get(&self, key: &Key) -> Option<&Object> {
@@ -202,36 +190,16 @@ impl Store {
     }
 
     pub fn all(&self, kind: Kind) -> impl Iterator<Item = &Object> {
-        self.starting_at(Key::new(kind, "", "")).map(Arc::as_ref)
+        self.starting_at(Key::new(kind, "", ""))
     }
 
     pub fn in_namespace<'s>(&'s self, kind: Kind, namespace: &str) -> impl Iterator<Item = &'s Object> {
-        self.kept_in(kind, namespace).map(Arc::as_ref)
-    }
-
-    /// `None` if the namespace has no object of its kind.
-    pub fn digest<T: Digest>(&self, namespace: &str) -> Option<Arc<T>> {
-        self.digests[T::KIND as usize].get(namespace, || self.kept_in(T::KIND, namespace).collect())
+        self.starting_at(Key::new(kind, namespace, "")).take_while(move |it| it.key.namespace == namespace)
     }
 
     /// At least every Service that has port 53/UDP.
     pub fn dns_candidates(&self) -> impl Iterator<Item = &Object> {
         self.find(Term::DnsPort)
-    }
-
-    /// At least every Service that has this address.
-    pub fn services_at(&self, address: IpAddr) -> impl Iterator<Item = &Object> {
-        self.find(Term::Address(address))
-    }
-
-    /// At least every HorizontalPodAutoscaler whose target this is.
-    pub fn autoscalers_of<'s>(&'s self, target: &Key) -> impl Iterator<Item = &'s Object> + use<'s> {
-        self.find(Term::Scales(&target.namespace, &target.name))
-    }
-
-    /// At least every PriorityClass that is the global default, in order of name.
-    pub fn default_classes(&self) -> impl Iterator<Item = &Object> {
-        self.find(Term::DefaultClass)
     }
 
     /// At least every workload that runs this program and has no owner, in order of key.
@@ -286,34 +254,10 @@ impl Store {
         bindings.filter(move |(_, binding)| binding.names(subject))
     }
 
-    /// The control-plane taints that have a value.
-    pub fn valued_taints(&self) -> impl Iterator<Item = &Taint> {
-        self.find(Term::ValuedTaint).filter_map(Object::facts).flat_map(Node::valued_taints)
-    }
-
-    /// Whether any node passes `test`. The search starts at the node that passed last time, so it is as quick for
-    /// the few control-plane nodes among thousands as for any worker.
-    pub fn any_node<'s>(&'s self, mut test: impl FnMut(&'s Object) -> bool) -> bool {
-        let start = Key::new(Kind::Node, "", &self.last_node.lock());
-        let earlier =
-            std::iter::once_with(|| self.all(Kind::Node)).flatten().take_while(|node| node.key < start);
-        let Some(found) =
-            self.starting_at(start.clone()).map(Arc::as_ref).chain(earlier).find(|node| test(node))
-        else {
-            return false;
-        };
-        self.last_node.lock().clone_from(&found.key.name);
-        true
-    }
-
-    fn kept_in<'s>(&'s self, kind: Kind, namespace: &str) -> impl Iterator<Item = &'s Arc<Object>> {
-        self.starting_at(Key::new(kind, namespace, "")).take_while(move |it| it.key.namespace == namespace)
-    }
-
     /// The objects of `start`'s kind, in order, from `start` on.
-    fn starting_at(&self, start: Key) -> impl Iterator<Item = &Arc<Object>> + use<'_> {
+    fn starting_at(&self, start: Key) -> impl Iterator<Item = &Object> + use<'_> {
         let kind = start.kind;
-        self.objects.range(start..).map(|entry| &entry.0).take_while(move |object| object.key.kind == kind)
+        self.objects.range(start..).map(|entry| &*entry.0).take_while(move |object| object.key.kind == kind)
     }
 
     fn labelled<'s>(
@@ -363,14 +307,10 @@ fn hashes(object: &Object) -> impl Iterator<Item = u64> {
     let is_selectable =
         matches!(kind, Kind::Pod | Kind::Namespace) || object.facts().is_some_and(Role::may_grant);
     let subjects = object.facts::<Binding>().into_iter().flat_map(|binding| &binding.subjects);
-    let containers = object.workload().map_or(&[][..], |workload| &workload.spec.containers);
+    let containers = object.workload().filter(|_| !object.is_owned()).map_or(&[][..], |workload| &workload.spec.containers);
     let programs = Program::ALL.into_iter().filter(|program| containers.iter().any(|it| program.runs_in(it)));
-    let scaled = object.facts().map(|it: &HorizontalPodAutoscaler| &it.scale_target_ref.name);
     service
         .into_iter()
-        .chain(object.service().into_iter().flat_map(|it| it.addresses()).map(Term::Address))
-        .chain(scaled.map(|name| Term::Scales(namespace, name)))
-        .chain(object.facts().filter(|it: &&PriorityClass| it.is_global_default).map(|_| Term::DefaultClass))
         .chain(programs.map(Term::Runs))
         .chain(provider.map(move |pair| Term::Provider(namespace, pair)))
         .chain(
@@ -381,8 +321,7 @@ fn hashes(object: &Object) -> impl Iterator<Item = u64> {
                 .map(move |pair| Term::Label(kind, namespace, pair)),
         )
         .chain(subjects.map(|subject| Term::Subject(subject)))
-        .chain(object.facts().and_then(|node: &Node| node.valued_taints().next()).map(|_| Term::ValuedTaint))
-        .chain(revision(object).map(Term::Revision))
+        .chain(spec_hash(object).map(Term::SharedSpec))
         .map(|term| HASHER.hash_one(term))
 }
 
@@ -399,9 +338,15 @@ fn ways_to_adopt(object: &Object) -> Vec<Vec<u64>> {
     if ways.is_empty() { vec![vec![term("")]] } else { ways }
 }
 
-/// Built-in controllers label each revision. For the others, the images and ConfigMaps have to tell.
-fn revision(object: &Object) -> Option<u64> {
-    let (spec, controller) = (&object.pod()?.spec, object.controller.as_ref()?);
+/// Trimmed pods share a spec if theirs are equal. Other pods share one if they are of one revision, which built-in
+/// controllers give a label. For other controllers, the images and ConfigMaps have to tell.
+fn spec_hash(object: &Object) -> Option<u64> {
+    let spec = &object.pod()?.spec;
+    if object.is_trimmed {
+        let ports: Vec<_> = spec.ports().map(|port| port.container_port).collect();
+        return Some(HASHER.hash_one((&spec.priority_class_name, spec.requests().0, spec.limits().0, ports)));
+    }
+    let controller = object.controller.as_ref()?;
     let labels = ["pod-template-hash", "controller-revision-hash"].map(|label| object.labels.get(label));
     let config_maps = spec.volumes.iter().filter_map(|volume| Some(&*volume.config_map.as_ref()?.name));
     let contents: Vec<_> =
@@ -447,36 +392,3 @@ impl PartialEq for ByKey {
 }
 
 impl Eq for ByKey {}
-
-#[cfg(test)]
-mod tests {
-    use serde_json::{Value, json};
-
-    use super::*;
-
-    /// Stores `found` and then `moved` under one name. Only the first may come up.
-    fn assert_follows(kind: Kind, [found, moved]: [Value; 2], count: impl Fn(&Store) -> usize) {
-        let mut store = Store::default();
-        for (mut object, expected) in [(found, 1), (moved, 0)] {
-            object["metadata"] = json!({"name": "it", "namespace": "kube-system"});
-            store.insert(Object::decode(kind, object).unwrap());
-            assert_eq!(count(&store), expected, "{kind:?}");
-        }
-    }
-
-    #[test]
-    fn the_index_follows_a_service_an_autoscaler_and_a_class_as_they_change() {
-        let services =
-            ["10.96.0.9", "10.96.0.8"].map(|it| json!({"spec": {"clusterIP": it, "clusterIPs": [it]}}));
-        assert_follows(Kind::Service, services, |store| store.services_at([10, 96, 0, 9].into()).count());
-
-        let autoscalers = ["coredns", "web"].map(|it| json!({"spec": {"scaleTargetRef": {"name": it}}}));
-        let target = Key::new(Kind::Deployment, "kube-system", "coredns");
-        assert_follows(Kind::HorizontalPodAutoscaler, autoscalers, |store| {
-            store.autoscalers_of(&target).count()
-        });
-
-        let classes = [true, false].map(|it| json!({"globalDefault": it}));
-        assert_follows(Kind::PriorityClass, classes, |store| store.default_classes().count());
-    }
-}

@@ -3,28 +3,29 @@
 use std::hash::BuildHasher;
 use std::sync::Arc;
 
+use get_size2::GetSize;
 use serde::{Deserialize, Deserializer};
+use serde_json::value::RawValue;
 
-use super::entries::Entries;
 use super::metadata::{Condition, Metadata, Parts, condition};
 use super::pod_spec::PodSpec;
 use super::{Labels, List, Selector, Text};
 
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, GetSize)]
 pub struct Workload {
     /// One for a DaemonSet, which has no such field.
     pub replicas: u32,
     pub selector: Selector,
     pub pod_labels: Labels,
-    /// A hash of the template's annotations, which `kubectl rollout restart` changes.
-    pub pod_annotations: u64,
+    /// Covers the template's annotations and every field of its spec, since a change to any of them restarts the pods.
+    pub template_digest: u64,
     pub spec: Arc<PodSpec>,
     pub rollout: Rollout,
     pub status: Status,
 }
 
 /// What its controller does with the pods when the template changes.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, GetSize)]
 pub enum Rollout {
     /// Nothing: it is paused or `OnDelete`, or its kind has no rollout.
     #[default]
@@ -33,10 +34,12 @@ pub enum Rollout {
     Rolling {
         max_unavailable: Share,
         max_surge: Share,
+        /// A StatefulSet's pods with a lower ordinal keep the old template, even when they are deleted.
+        partition: u32,
     },
 }
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, GetSize)]
 pub enum Share {
     Pods(u32),
     Percent(u32),
@@ -63,7 +66,7 @@ impl<'de> Deserialize<'de> for Share {
     }
 }
 
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, GetSize)]
 pub struct Status {
     pub ready: u32,
     /// The nodes that a DaemonSet should run on.
@@ -72,14 +75,54 @@ pub struct Status {
     pub finished: bool,
     /// Why its controller could not create a pod.
     pub replica_failure: Option<Text>,
+    pub progress: Progress,
+}
+
+/// How to tell which pods were made from the present template.
+#[derive(Clone, Debug, Default, PartialEq, GetSize)]
+pub enum Progress {
+    #[default]
+    Unknown,
+    /// The write that is being judged changes the template, so no pod has it.
+    NotStarted,
+    /// The up-to-date pods of a DaemonSet or a StatefulSet have this label.
+    Labelled(Labels),
+    /// The controller reports that every pod is up to date.
+    Complete,
 }
 
 impl Workload {
+    /// Compares two versions of a workload, or a Deployment with one of its ReplicaSets.
     pub fn has_same_template(&self, other: &Self) -> bool {
-        self.pod_annotations == other.pod_annotations
-            && self.pod_labels == other.pod_labels
-            && self.spec == other.spec
+        let is_own = |pair: &&str| !pair.starts_with("pod-template-hash=");
+        self.template_digest == other.template_digest
+            && self.pod_labels.pairs().filter(is_own).eq(other.pod_labels.pairs().filter(is_own))
     }
+}
+
+/// Hashes the template as it is written in `json`. The API server always writes one template the same way.
+pub(super) fn template_digest(json: &str) -> u64 {
+    #[derive(Default, Deserialize)]
+    #[serde(default)]
+    struct Node<'a> {
+        #[serde(borrow)]
+        spec: Option<Box<Node<'a>>>,
+        template: Option<RawTemplate<'a>>,
+    }
+    #[derive(Deserialize)]
+    struct RawTemplate<'a> {
+        #[serde(borrow)]
+        metadata: Option<RawMetadata<'a>>,
+        spec: Option<&'a RawValue>,
+    }
+    #[derive(Deserialize)]
+    struct RawMetadata<'a> {
+        #[serde(borrow)]
+        annotations: Option<&'a RawValue>,
+    }
+    let template = serde_json::from_str::<Node<'_>>(json).ok().and_then(|object| object.spec?.template);
+    let parts = template.map(|it| [it.metadata.and_then(|metadata| metadata.annotations), it.spec]);
+    foldhash::quality::FixedState::default().hash_one(parts.map(|parts| parts.map(|it| it.map(RawValue::get))))
 }
 
 #[derive(Default, Deserialize)]
@@ -106,7 +149,6 @@ struct Template {
 #[serde(default)]
 struct TemplateMetadata {
     labels: Labels,
-    annotations: Entries<Text>,
 }
 
 #[derive(Default, Deserialize)]
@@ -121,6 +163,7 @@ struct Strategy {
 struct RollingUpdate {
     max_unavailable: Option<Share>,
     max_surge: Option<Share>,
+    partition: u32,
 }
 
 #[derive(Default, Deserialize)]
@@ -129,6 +172,9 @@ struct WrittenStatus {
     #[serde(alias = "numberReady", alias = "ready")]
     ready_replicas: u32,
     desired_number_scheduled: u32,
+    replicas: u32,
+    updated_replicas: u32,
+    update_revision: Option<Text>,
     conditions: List<Condition>,
 }
 
@@ -177,16 +223,22 @@ fn distil(
         Some([max_unavailable, max_surge]) => Rollout::Rolling {
             max_unavailable: rolling_update.max_unavailable.unwrap_or(max_unavailable),
             max_surge: rolling_update.max_surge.unwrap_or(max_surge),
+            partition: rolling_update.partition,
         },
     };
     let holds = |name| condition(&status.conditions, name, "True");
-    let TemplateMetadata { labels, annotations: Entries(mut annotations) } = spec.template.metadata;
-    annotations.sort_unstable();
+    let generation = metadata.annotations.as_ref().and_then(|it| it.template_generation.as_ref());
+    let progress = match (generation, &status.update_revision) {
+        (Some(generation), _) => Progress::Labelled(Labels::one("pod-template-generation", generation)),
+        (_, Some(revision)) => Progress::Labelled(Labels::one("controller-revision-hash", revision)),
+        _ if status.replicas > 0 && status.updated_replicas == status.replicas => Progress::Complete,
+        _ => Progress::Unknown,
+    };
     let workload = Workload {
         replicas: if spec.suspend { 0 } else { spec.replicas.unwrap_or(1) },
         selector: spec.selector.unwrap_or_default(),
-        pod_labels: labels,
-        pod_annotations: foldhash::quality::FixedState::default().hash_one(annotations),
+        pod_labels: spec.template.metadata.labels,
+        template_digest: 0,
         spec: Arc::new(spec.template.spec),
         rollout,
         status: Status {
@@ -194,6 +246,7 @@ fn distil(
             desired: status.desired_number_scheduled,
             finished: holds("Complete").or(holds("Failed")).is_some(),
             replica_failure: holds("ReplicaFailure").map(|condition| condition.message.clone()),
+            progress,
         },
     };
     (metadata, workload)

@@ -30,8 +30,8 @@ fn placed(cluster: &Cluster, pod: &Value) -> Value {
 
 #[track_caller]
 fn assert_left_alone_with_a_warning(cluster: &Cluster, pod: &Value) {
-    let Move { finding, patch } = placing(cluster, pod).unwrap();
-    assert_eq!((finding.rule, finding.severity, patch), (ID, Severity::Advice, vec![]));
+    let Move { fault, patch } = placing(cluster, pod).unwrap();
+    assert_eq!((fault.rule, fault.certainty, patch), (ID, Certainty::Remark, vec![]));
 }
 
 #[test]

@@ -8,17 +8,6 @@ use super::names::{self, RuleId};
 use crate::objects::{List, Text};
 
 const EVERY_RULE: &str = "*";
-/// The rules that could deny in the first release. An installer that was exempt from all of them must not be
-/// stopped by a later one.
-const FIRST_DENYING_RULES: [&str; 7] = [
-    "service-deletion",
-    "second-provider",
-    "malformed-address",
-    "broken-service",
-    "no-provider",
-    "broken-config",
-    "missing-dependency",
-];
 
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default)]
@@ -70,7 +59,7 @@ impl Exemption {
 
     pub fn covers(&self, rule: &str, user: &User, now: Timestamp) -> bool {
         let lists = |id: &str| self.rules.iter().any(|listed| listed.id == id);
-        (lists(rule) || lists(EVERY_RULE) || FIRST_DENYING_RULES.into_iter().all(lists))
+        (lists(rule) || lists(EVERY_RULE))
             && self.expires.is_none_or(|expires| now < expires)
             && (self.users.iter().any(|name| *name == user.username)
                 || self.groups.iter().any(|name| user.groups.iter().any(|group| group == name)))

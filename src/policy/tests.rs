@@ -113,10 +113,10 @@ fn an_exemption_holds_for_its_users_and_groups_until_its_time() {
 }
 
 #[test]
-fn a_star_or_all_seven_first_rules_exempt_from_every_rule() {
+fn only_a_star_exempts_from_a_rule_that_is_not_listed() {
     let seven = "service-deletion second-provider malformed-address broken-service no-provider broken-config missing-dependency";
     let seven: Vec<_> = seven.split(' ').collect();
-    for (rules, is_exempt) in [(&["*"][..], true), (&seven, true), (&seven[1..], false)] {
+    for (rules, is_exempt) in [(&["*"][..], true), (&seven, false), (&seven[1..], false)] {
         let text = format!("exemptions: [{{rules: {rules:?}, users: [a], reason: b}}]");
         let user = User { username: "a".into(), ..User::default() };
         let policy = Policy::parse(&text, &seven).unwrap();

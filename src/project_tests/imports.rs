@@ -6,8 +6,9 @@ use std::path::Path;
 /// From the top. A module may import those of lower layers, and later ones of its own.
 const LAYERS: &[&[&str]] = &[
     &["fuzzing", "cli", "server"],
+    &["history"],
     &["cluster", "manifests"],
-    &["admission", "history"],
+    &["admission"],
     &["engine"],
     &["placement", "rules"],
     &["dns"],

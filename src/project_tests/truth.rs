@@ -4,7 +4,8 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use crate::fixtures::{Cluster, Found};
-use crate::rules::{Severity, Source};
+use crate::engine::Severity;
+use crate::rules::Source;
 
 #[derive(Deserialize)]
 struct Header {
@@ -52,7 +53,7 @@ fn real_outages_are_announced_and_harmless_writes_pass() {
         let found = trial.replay(&cluster);
         let line = format!("{} {:?}", trial.name, found.0.iter().map(|it| it.cause).collect::<Vec<_>>());
         *if trial.dns == "down" { &mut outages } else { &mut harmless } += 1;
-        match (trial.dns == "down", found.0.iter().map(|finding| finding.severity).max()) {
+        match (trial.dns == "down", found.0.iter().map(|finding| finding.severity()).max()) {
             (true, None) => missed.push(line),
             (false, Some(Severity::Error)) => denied.push(line),
             (false, Some(_)) => warned.push(line),

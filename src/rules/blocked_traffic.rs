@@ -12,7 +12,7 @@ use foldhash::HashMap;
 use self::isolation::{Destination, Isolation};
 use self::peers::{Addresses, shut_out, takes_in};
 use super::example::{Example, Step};
-use super::{Context, Finding, Rule};
+use super::{Context, Fault, Rule};
 use crate::dns::{DnsService, Provider};
 use crate::objects::network_policy::{Direction, Peer};
 use crate::objects::port::{DNS_PORT, Port, Protocol};
@@ -44,6 +44,8 @@ This rule evaluates all the policies of a namespace together, for UDP and for TC
   only some pods is assumed to be intentional
 - if NodeLocal DNSCache uses the host network, that policy allows the cache's address, which only an `ipBlock` can match
 
+Policies select namespaces by their labels, so a change to a namespace's labels is checked too.
+
 It is a warning because the network plugin's own policies may allow the traffic. Set the rule's mode to `Strict` to deny these writes.
 
 Create the policy that allows DNS before the policy that denies everything else.",
@@ -54,16 +56,16 @@ Create the policy that allows DNS before the policy that denies everything else.
 /// A Service with what every namespace's policies are compared with: its addresses and its providers.
 type Target<'a> = (&'a DnsService<'a>, Addresses<'a>, Vec<&'a Provider<'a>>);
 
-fn check(context: &Context<'_>, findings: &mut Vec<Finding>) {
+fn check(context: &Context<'_>, faults: &mut Vec<Fault>) {
     let target = |it| (it, Addresses::of(context, it), DnsService::examined(it).collect());
     let services: Vec<Target<'_>> = context.services.iter().map(target).collect();
     let cache = LazyCell::new(|| node_cache::in_use(context));
-    let is_known = |namespace: &&str| context.store.knows_in(Kind::NetworkPolicy, namespace);
+    let is_known = |namespace: &&str| context.store.knows_all_in(Kind::NetworkPolicy, namespace);
     for namespace in namespaces_concerned(context).into_iter().filter(is_known) {
         for (service, addresses, _) in services.iter().filter(|(it, ..)| it.key.namespace == namespace) {
-            check_ingress(context, service, addresses, findings);
+            check_ingress(context, service, addresses, faults);
             subject_to_policies(service)
-                .for_each(|provider| check_egress(context, service, provider, findings));
+                .for_each(|provider| check_egress(context, service, provider, faults));
         }
         let Some(isolation) = Isolation::around(context, namespace, Direction::Egress, Selector::is_empty)
         else {
@@ -73,9 +75,9 @@ fn check(context: &Context<'_>, findings: &mut Vec<Finding>) {
         let on_the_way_to_the_cache =
             cache.as_ref().map_or_else(Vec::new, |cache| node_cache::check(&isolation, namespace, cache));
         if on_the_way_to_the_cache.is_empty() {
-            check_clients(context, &services, &isolation, namespace, findings);
+            check_clients(context, &services, &isolation, namespace, faults);
         }
-        findings.extend(on_the_way_to_the_cache);
+        faults.extend(on_the_way_to_the_cache);
     }
 }
 
@@ -98,13 +100,17 @@ fn namespaces_concerned<'a>(context: &Context<'a>) -> BTreeSet<&'a str> {
             }
         }
     };
+    let homes = || context.services.iter().map(|service| service.key.namespace.as_str());
+    let relabels_dns = |write: &Write| write.key.kind == Kind::Namespace && homes().any(|home| home == write.key.name);
     if context.writes.is_empty()
-        || context.writes.iter().any(|it| moves_dns(it) || node_cache::moves(context, it))
+        || context.writes.iter().any(|it| moves_dns(it) || relabels_dns(it) || node_cache::moves(context, it))
     {
         return context.store.all(Kind::NetworkPolicy).map(|policy| policy.key.namespace.as_str()).collect();
     }
     let policies = context.writes.iter().filter(|write| write.key.kind == Kind::NetworkPolicy);
-    policies.map(|write| write.key.namespace.as_str()).collect()
+    // A client's namespace is let in, or not, by the policies around the DNS pods.
+    let ingress = homes().filter(|_| context.writes_any(|kind| kind == Kind::Namespace));
+    policies.map(|write| write.key.namespace.as_str()).chain(ingress).collect()
 }
 
 fn protocols_where(is_blocked: impl Fn(Protocol) -> bool) -> Vec<Protocol> {
@@ -150,7 +156,7 @@ fn check_ingress<'a>(
     context: &Context<'a>,
     service: &'a DnsService<'a>,
     addresses: &Addresses<'_>,
-    findings: &mut Vec<Finding>,
+    faults: &mut Vec<Fault>,
 ) {
     let are = ingress_of(context, service, addresses);
     let were = LazyCell::new(|| {
@@ -164,7 +170,7 @@ fn check_ingress<'a>(
     };
     for (provider, isolation, kept_out) in &are {
         if kept_out.iter().any(|(_, set)| set.is_none()) {
-            findings.push(isolation.too_intricate(service.key));
+            faults.push(isolation.too_intricate(service.key));
         }
         let mut all =
             kept_out.iter().flat_map(|(protocol, set)| set.iter().flatten().map(|from| (*protocol, *from)));
@@ -176,7 +182,7 @@ fn check_ingress<'a>(
         });
         let number =
             Destination::of(service, Some(provider), Protocol::Udp).map_or(DNS_PORT, |port| port.number);
-        findings.extend(isolation.breaches(service.key, &format!("ingress from {from}"), &blocked, |protocols| {
+        faults.extend(isolation.breaches(service.key, &format!("ingress from {from}"), &blocked, |protocols| {
             (
                 format!("{} keeps DNS queries over {protocols} from reaching the pods of {provider}.", isolation.policy),
                 format!("First add a policy that lets every namespace reach those pods on port {number}, UDP and TCP."),
@@ -189,7 +195,7 @@ fn check_egress(
     context: &Context<'_>,
     service: &DnsService<'_>,
     provider: &Provider<'_>,
-    findings: &mut Vec<Finding>,
+    faults: &mut Vec<Fault>,
 ) {
     let (name, home) = (provider, service.key.namespace.as_str());
     let isolation =
@@ -211,7 +217,7 @@ fn check_egress(
             ("the API server", Protocol::Tcp, api_server),
             ("upstream resolvers", Protocol::Udp, reaches(Protocol::Udp, DNS_PORT)),
         ] {
-            findings.extend(isolation.breaches(service.key, what, &protocols_where(|it| it == protocol && !reached), |_| {
+            faults.extend(isolation.breaches(service.key, what, &protocols_where(|it| it == protocol && !reached), |_| {
                 (
                     format!("{} keeps the pods of {name} from reaching {what}, so look-ups fail.", isolation.policy),
                     "First add a policy that lets those pods reach the API server, and port 53 outside the cluster.".to_owned(),
@@ -226,7 +232,7 @@ fn check_clients(
     services: &[Target<'_>],
     isolation: &Isolation<'_>,
     namespace: &str,
-    findings: &mut Vec<Finding>,
+    faults: &mut Vec<Fault>,
 ) {
     let reaches =
         |service: &DnsService<'_>, addresses: &Addresses<'_>, provider: Option<&Provider<'_>>, protocol| {
@@ -252,7 +258,7 @@ fn check_clients(
     let Some((service, _, providers)) = services.first() else { return };
     let number = Destination::of(service, providers.first().copied(), Protocol::Udp)
         .map_or(DNS_PORT, |port| port.number);
-    findings.extend(isolation.breaches(&Key::new(Kind::Namespace, "", namespace), "egress", &blocked, |protocols| {
+    faults.extend(isolation.breaches(&Key::new(Kind::Namespace, "", namespace), "egress", &blocked, |protocols| {
         (
             format!("{} keeps the pods of its namespace from reaching cluster DNS over {protocols}.", isolation.policy),
             format!(

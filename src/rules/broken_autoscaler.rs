@@ -5,7 +5,7 @@ mod tests;
 use self::parameters::{Ladder, Size};
 use super::common::place;
 use super::example::{Example, Step};
-use super::{Basis, Context, Finding, Rule};
+use super::{Basis, Context, Fault, Rule};
 use crate::corefile::Quoted;
 use crate::dns::{Autoscaler, Provider, flags};
 use crate::objects::node::Node;
@@ -55,7 +55,7 @@ autoscaler that is scaled to zero is not checked.",
     check,
 };
 
-fn check(context: &Context<'_>, findings: &mut Vec<Finding>) {
+fn check(context: &Context<'_>, faults: &mut Vec<Fault>) {
     let mut autoscalers = context.autoscalers();
     // One that has just been pointed at something else.
     let former = context.before.iter().flat_map(|before| before.autoscalers());
@@ -64,24 +64,24 @@ fn check(context: &Context<'_>, findings: &mut Vec<Finding>) {
         strayed.filter_map(|old| Autoscaler::of(context.store.get(&old.object.key)?)).collect();
     autoscalers.extend(strayed.into_iter().filter(|it| context.write_to(&it.object.key).is_some()));
 
-    let providers: Vec<_> = context.services.iter().flat_map(|service| &service.providers).collect();
+    let providers: Vec<_> = context.services.iter().flat_map(|service| service.examined_providers()).collect();
     let mut scalers = context.horizontal_autoscalers();
     for autoscaler in &autoscalers {
         let targets: Vec<_> =
             providers.iter().copied().filter(|it| autoscaler.targets.contains(&it.object.key)).collect();
         if let ([], Some(provider)) = (&targets[..], providers.first()) {
-            findings.push(no_target(context, autoscaler, provider));
+            faults.push(no_target(context, autoscaler, provider));
         }
-        findings.extend(refused_flag(autoscaler));
-        findings.extend(check_parameters(context, autoscaler, &targets));
+        faults.extend(refused_flag(autoscaler));
+        faults.extend(check_parameters(context, autoscaler, &targets));
         scalers.extend(targets.iter().map(|target| (autoscaler.object, target.object.key.clone())));
     }
     // The one that is being written comes last, and takes the blame.
     scalers.sort_by_key(|(object, target)| (target.clone(), context.write_to(&object.key).is_some()));
     for rivals in scalers.chunk_by(|one, other| one.1 == other.1) {
         let (first, target) = (&rivals[0].0.key, &rivals[0].1);
-        findings.extend(rivals[1..].iter().map(|(Object { key, .. }, _)| {
-            Finding::error(ID, key, "rival").detail(format!("rival for {target}")).warning().basis(Basis::Mismatch).says(
+        faults.extend(rivals[1..].iter().map(|(Object { key, .. }, _)| {
+            Fault::new(ID, key, "rival").detail(format!("rival for {target}")).likely().basis(Basis::Mismatch).says(
                 format!("{key} and {first} both set the replicas of {target}, so DNS pods would start and stop all the time."),
                 "Keep one of the two.",
             )
@@ -89,13 +89,13 @@ fn check(context: &Context<'_>, findings: &mut Vec<Finding>) {
     }
 }
 
-fn fault(autoscaler: &Autoscaler<'_>, cause: &'static str) -> Finding {
+fn fault(autoscaler: &Autoscaler<'_>, cause: &'static str) -> Fault {
     let list = if autoscaler.container.args.is_empty() { "command" } else { "args" };
-    Finding::error(ID, &autoscaler.object.key, cause)
+    Fault::new(ID, &autoscaler.object.key, cause)
         .at_field(format!("spec.template.spec.containers.{}.{list}", autoscaler.index))
 }
 
-fn no_target(context: &Context<'_>, autoscaler: &Autoscaler<'_>, provider: &Provider<'_>) -> Finding {
+fn no_target(context: &Context<'_>, autoscaler: &Autoscaler<'_>, provider: &Provider<'_>) -> Fault {
     let (key, target, Key { kind, namespace, name }) =
         (&autoscaler.object.key, Quoted(&autoscaler.target), &provider.object.key);
     let fix = match kind {
@@ -110,13 +110,13 @@ fn no_target(context: &Context<'_>, autoscaler: &Autoscaler<'_>, provider: &Prov
     let is_there = autoscaler.targets.iter().any(|key| context.store.get(key).is_some());
     fault(autoscaler, "no-target")
         .detail(format!("target {target}"))
-        .warning()
+        .likely()
         .basis(if is_there { Basis::Mismatch } else { Basis::Dependency })
         .says(summary, fix)
 }
 
 /// What it checks before it starts, besides its target.
-fn refused_flag(autoscaler: &Autoscaler<'_>) -> Option<Finding> {
+fn refused_flag(autoscaler: &Autoscaler<'_>) -> Option<Fault> {
     let container = autoscaler.container;
     let is_empty = |flag| flags::last(container, flag, "").is_some_and(|value| value.is_empty());
     let has_own_namespace =
@@ -134,17 +134,17 @@ fn refused_flag(autoscaler: &Autoscaler<'_>) -> Option<Finding> {
     let key = &autoscaler.object.key;
     let summary =
         format!("{key} has {problem}, so it does not start, and DNS no longer grows with the cluster.");
-    Some(fault(autoscaler, "bad-argument").detail(problem).warning().says(summary, fix))
+    Some(fault(autoscaler, "bad-argument").detail(problem).likely().says(summary, fix))
 }
 
 fn check_parameters(
     context: &Context<'_>,
     autoscaler: &Autoscaler<'_>,
     targets: &[&Provider<'_>],
-) -> Option<Finding> {
+) -> Option<Fault> {
     let key = &autoscaler.object.key;
     let refused = |place: &str, problem: String| {
-        fault(autoscaler, "bad-parameters").detail(format!("parameters in {place}")).warning().says(
+        fault(autoscaler, "bad-parameters").detail(format!("parameters in {place}")).likely().says(
             format!("{key} refuses the parameters in {place}: {problem}. DNS no longer grows with the cluster."),
             r#"Give it one of `linear` and `ladder`, such as {"nodesPerReplica": 16, "min": 2} or {"nodesToReplicas": [[1, 2], [50, 4]]}."#,
         )
@@ -157,12 +157,11 @@ fn check_parameters(
         Err(problem) => return Some(refused(FLAG, problem)),
     };
     let config_map = autoscaler.config_map()?;
-    if !context.store.knows(Kind::ConfigMap) || !context.policy.guards(&config_map.namespace) {
+    let stored = context.store.get(&config_map).filter(|it| !it.is_trimmed).and_then(Object::config_map);
+    if (stored.is_none() && !context.store.lacks(&config_map)) || !context.policy.guards(&config_map.namespace) {
         return None;
     }
-    let stored = context.store.get(&config_map).and_then(Object::config_map);
     let (place, entries): (_, Vec<_>) = match (stored, &defaults) {
-        (Some(stored), _) if stored.text_dropped => return None,
         (Some(stored), _) => (
             config_map.to_string(),
             stored.data.iter().map(|(mode, text)| (&**mode, text.as_deref().unwrap_or_default())).collect(),
@@ -171,7 +170,7 @@ fn check_parameters(
             (FLAG.to_owned(), defaults.iter().map(|(mode, text)| (&**mode, &**text)).collect())
         }
         (None, None) => {
-            return Some(fault(autoscaler, "no-parameters").warning().basis(Basis::Dependency).says(
+            return Some(fault(autoscaler, "no-parameters").likely().basis(Basis::Dependency).says(
                 format!(
                     "{key} has neither {config_map} nor {FLAG}, so DNS no longer grows with the cluster."
                 ),
@@ -179,7 +178,7 @@ fn check_parameters(
             ));
         }
     };
-    let finding = match parameters::read(&entries) {
+    let fault = match parameters::read(&entries) {
         Err(problem) => refused(&place, problem),
         Ok(ladder) => {
             let target = targets.iter().find(|target| !has_successor(context, target))?;
@@ -193,9 +192,9 @@ fn check_parameters(
     };
     let mode = entries.first().map_or("", |(mode, _)| mode);
     Some(if stored.is_some() {
-        place::in_value(finding, context.store, (&config_map, mode), "")
+        place::in_value(fault, context.store, (&config_map, mode), "")
     } else {
-        finding
+        fault
     })
 }
 
@@ -220,7 +219,7 @@ fn size(context: &Context<'_>, autoscaler: &Autoscaler<'_>, ladder: &Ladder) -> 
     let is_plain = |pair: &&str| pair.matches('=').count() == 1 && !pair.contains(['!', ' ']);
     let labels: Vec<_> =
         selector.split_terminator(',').map(|it| Some(it).filter(is_plain)).collect::<Option<_>>()?;
-    context.store.all(Kind::Node).next()?;
+    context.store.all(Kind::Node).next().filter(|_| context.store.knows(Kind::Node))?;
     let selected = context
         .store
         .all(Kind::Node)

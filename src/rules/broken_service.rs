@@ -1,7 +1,7 @@
 use super::common::{coverage, unserved};
 use super::example::{Example, Step};
-use super::{Context, Finding, Rule, Source};
-use crate::corefile::{Fault, Topic};
+use super::{Context, Fault, Rule, Source};
+use crate::corefile::{self, Topic};
 use crate::dns::{DnsService, Provider, Revision};
 use crate::objects::Kind;
 use crate::objects::port::{Port, Protocol};
@@ -45,14 +45,14 @@ Service, and then remove the old port.",
     check,
 };
 
-fn check(context: &Context<'_>, findings: &mut Vec<Finding>) {
+fn check(context: &Context<'_>, faults: &mut Vec<Fault>) {
     let upstreams = context.cache_upstreams();
     let services = context.services.iter().map(|it| (it, false)).chain(upstreams.iter().map(|it| (it, true)));
     for (service, is_upstream) in services {
         let Some((object, spec)) = service.object.zip(service.spec) else { continue };
         let key = service.key;
         if !spec.has_cluster_ip() {
-            findings.push(Finding::error(ID, key, "no-cluster-ip").at_field("spec.type").says(
+            faults.push(Fault::new(ID, key, "no-cluster-ip").at_field("spec.type").says(
                 format!("{key} has no cluster IP, which is the address that DNS queries are sent to."),
                 "Keep `type: ClusterIP` and its address. To send queries elsewhere, use `forward` in the Corefile.",
             ));
@@ -64,48 +64,48 @@ fn check(context: &Context<'_>, findings: &mut Vec<Finding>) {
         if context.write_to(key).is_some() || (is_upstream && context.services.iter().any(is_served)) {
             let fix = "Keep a selector that matches the provider's pods. To change it, first add the new labels to the \
                        provider's pod template and wait for the rollout.";
-            findings.extend(unserved::findings(ID, context, service, fix));
+            faults.extend(unserved::faults(ID, context, service, fix));
         }
         let mut clients = context.caches.iter().filter(|cache| cache.facts().is_some_and(|it| it.forces_tcp));
         let needs_tcp = clients.any(|cache| cache.forwards_to(object));
         for (protocol, is_vital) in [(Protocol::Udp, !(is_upstream && needs_tcp)), (Protocol::Tcp, needs_tcp)]
         {
             if is_vital || protocol == Protocol::Tcp {
-                check_port(service, spec, protocol, !is_vital, findings);
+                check_port(service, spec, protocol, !is_vital, faults);
             }
             if is_vital && is_upstream {
-                findings.extend(no_listener(context, service, spec, protocol));
+                faults.extend(no_listener(context, service, spec, protocol));
             }
         }
         for label in NOT_PROXIED
             .into_iter()
             .filter(|label| service.object.is_some_and(|it| it.labels.get(label).is_some()))
         {
-            findings.push(Finding::error(ID, key, "not-proxied").detail(label).warning().at_field("metadata.labels").says(
+            faults.push(Fault::new(ID, key, "not-proxied").detail(label).likely().at_field("metadata.labels").says(
                 format!("{key} has the label {label}, so kube-proxy ignores it and its address leads nowhere."),
                 "Take the label off, unless another proxy serves it.",
             ));
         }
         if spec.internal_traffic_policy == "Local" {
-            check_local_traffic(context, service, findings);
+            check_local_traffic(context, service, faults);
         }
     }
 }
 
-fn check_local_traffic(context: &Context<'_>, service: &DnsService<'_>, findings: &mut Vec<Finding>) {
+fn check_local_traffic(context: &Context<'_>, service: &DnsService<'_>, faults: &mut Vec<Fault>) {
     let key = service.key;
-    let fault = || Finding::error(ID, key, "local-traffic").warning().at_field("spec.internalTrafficPolicy");
+    let fault = || Fault::new(ID, key, "local-traffic").likely().at_field("spec.internalTrafficPolicy");
     let sets: Vec<_> =
         service.running().filter(|provider| provider.identity.kind == Kind::DaemonSet).collect();
     let Some(set) = sets.first() else {
-        return findings.push(fault().says(
+        return faults.push(fault().says(
             format!(
                 "{key} keeps traffic on its node, so pods on a node with no DNS pod cannot resolve a name."
             ),
             "Set `internalTrafficPolicy: Cluster`, or run the provider as a DaemonSet.",
         ));
     };
-    findings.extend(coverage::missed_nodes(context, &sets, |nodes| {
+    faults.extend(coverage::missed_nodes(context, &sets, |nodes| {
         fault().says(
             format!("{key} keeps traffic on its node, and {set} has no pod on {nodes}, so pods there cannot resolve a name."),
             "Give the DaemonSet a node selector and tolerations that take in every node, or set `internalTrafficPolicy: Cluster`.",
@@ -119,13 +119,13 @@ fn no_listener(
     service: &DnsService<'_>,
     spec: &Service,
     protocol: Protocol,
-) -> Option<Finding> {
+) -> Option<Fault> {
     let (key, target) = (service.key, spec.dns_target(protocol)?);
     let provider = service.examined().find(|provider| {
         let number = |spec: &Service| provider.next.spec.port_number(spec.dns_target(protocol)?, protocol);
         let has_none = || {
             let report = provider.next.coredns().and_then(|coredns| coredns.report.as_ref());
-            let fault = |it: &Fault| {
+            let fault = |it: &corefile::Fault| {
                 it.topic == Topic::Port
                     && number(spec).is_some_and(|port| it.cause.ends_with(&format!(" {port}")))
             };
@@ -134,7 +134,7 @@ fn no_listener(
         context.services.iter().filter_map(|it| it.spec).all(|main| number(main) != number(spec))
             && has_none()
     })?;
-    Some(Finding::error(ID, key, "closed-port").detail(format!("no listener on {target}")).at_field("spec.ports").says(
+    Some(Fault::new(ID, key, "closed-port").detail(format!("no listener on {target}")).at_field("spec.ports").says(
         format!("{key} sends the node cache's queries to port {target}, where {provider} does not listen, so no Service's name resolves."),
         "Give it the same targetPort as the DNS Service.",
     ))
@@ -145,15 +145,15 @@ fn check_port(
     spec: &Service,
     protocol: Protocol,
     is_minor: bool,
-    findings: &mut Vec<Finding>,
+    faults: &mut Vec<Fault>,
 ) {
     let key = service.key;
     let harm = if is_minor { "answers too large for UDP fail" } else { "no pod can resolve a name" };
     let fault = |cause, detail: String| {
-        Finding::error(ID, key, cause).detail(detail).warning_if(is_minor).at_field("spec.ports")
+        Fault::new(ID, key, cause).detail(detail).likely_if(is_minor).at_field("spec.ports")
     };
     let Some(target) = spec.dns_target(protocol) else {
-        return findings.push(fault("no-port", format!("no {protocol} port")).says(
+        return faults.push(fault("no-port", format!("no {protocol} port")).says(
             format!("{key} has no port 53/{protocol}, so {harm}."),
             format!("Keep a port 53 with protocol {protocol}. If the pods listen elsewhere, change only its targetPort."),
         ));
@@ -162,10 +162,7 @@ fn check_port(
     let closed_next = service.running().all(|provider| is_closed(&provider.next));
     let closed_now =
         service.providers.iter().flat_map(Provider::revisions).all(|it| it.ready == 0 || is_closed(it));
-    let revisions = service
-        .providers
-        .iter()
-        .flat_map(|provider| provider.examined_revisions().map(move |it| (provider, it)));
+    let revisions = service.examined_providers().flat_map(|provider| provider.revisions().map(move |it| (provider, it)));
     for (provider, revision) in
         revisions.filter(|(_, revision)| reach(revision, target, protocol) != Reach::Open)
     {
@@ -174,7 +171,7 @@ fn check_port(
         let outcome = if is_certain { harm } else { "they may get no queries" };
         let pods = if revision.is_next { "pods" } else { "running pods" };
         let detail = format!("{protocol} target {target} on {}", provider.identity);
-        findings.push(fault("closed-port", detail).warning_if(!is_certain).says(
+        faults.push(fault("closed-port", detail).likely_if(!is_certain).says(
             format!("{key} sends 53/{protocol} to port {target}, which the {pods} of {provider} do not have, so {outcome}."),
             "Use a port that the pods have. To move, first add the new port to the pods beside the old one, then change \
              the Service's targetPort, then drop the old port.",

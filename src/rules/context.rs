@@ -2,8 +2,7 @@
 
 use std::ops::Deref;
 
-use crate::dns::{DnsPath, Provider, Server};
-use crate::objects::workload::Rollout;
+use crate::dns::{DnsPath, Provider, Server, Transition, Trigger};
 use crate::objects::{Key, Kind, Write};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -22,6 +21,7 @@ pub struct Context<'a> {
     pub writes: &'a [Write],
     /// In the state after the writes, the path before them: for what is a fault only as a change.
     pub before: Option<&'a DnsPath<'a>>,
+    pub transition: &'a Transition,
 }
 
 impl<'a> Deref for Context<'a> {
@@ -33,12 +33,31 @@ impl<'a> Deref for Context<'a> {
 }
 
 impl<'a> Context<'a> {
-    /// The servers in which the writes can cause a fault. No write to a workload changes a pod that runs, and
-    /// pods that the same writes replace need nothing more.
+    /// The servers that bear on the writes. An earlier revision does not if the writes replace its pods, or if they are
+    /// only to workloads, which changes no pod that runs.
     pub fn servers(&self) -> impl Iterator<Item = Server<'a>> + use<'a> {
-        let spares_pods = !self.writes.is_empty() && !self.writes_any(|kind| !kind.is_workload());
+        let only_workloads = !self.writes.is_empty() && !self.writes_any(|kind| !kind.is_workload());
         let context = *self;
-        self.path.servers().filter(move |it| it.is_next || !(spares_pods || context.rolls_out(it.provider)))
+        self.path.servers().filter(move |server| {
+            let is_replaced = context.transition.stop_of(&server.provider.identity).is_some_and(|it| it.trigger == Trigger::Rollout);
+            server.is_next || context.is_started_again(*server) || !(only_workloads || is_replaced)
+        })
+    }
+
+    /// The servers that new pods are made from: each template, and an earlier revision that is not being rolled out.
+    pub fn pod_sources(&self) -> impl Iterator<Item = Server<'a>> + use<'a> {
+        let context = *self;
+        self.servers().filter(move |server| context.makes_pods(*server))
+    }
+
+    pub fn makes_pods(&self, server: Server<'_>) -> bool {
+        server.is_next || self.is_started_again(server) || (server.outlasts_template && server.provider.is_held())
+    }
+
+    /// Whether the writes remove a pod that comes back with this earlier revision's spec.
+    fn is_started_again(&self, server: Server<'_>) -> bool {
+        let stop = self.transition.stop_of(&server.provider.identity);
+        server.outlasts_template && stop.is_some_and(|stop| !stop.is_replaced_from_template)
     }
 
     /// The template of each provider.
@@ -59,22 +78,4 @@ impl<'a> Context<'a> {
         self.before?.providers().find(|former| former.identity == provider.identity)
     }
 
-    /// Whether the writes start a rollout of this owner that leaves its Service without a Ready pod until a new one is.
-    pub fn stops_every_pod(&self, owner: &Key) -> bool {
-        self.services.iter().any(|service| {
-            let provider = service.running().find(|provider| provider.identity == *owner);
-            provider.is_some_and(|it| {
-                self.rolls_out(it) && it.stops_old_pods_first() && it.ready() == service.endpoints()
-            })
-        })
     }
-
-    /// Whether the writes make its controller replace pods that serve.
-    pub fn rolls_out(&self, provider: &Provider<'_>) -> bool {
-        let former = self.former(provider).and_then(|former| former.object.workload());
-        former.zip(provider.object.workload()).is_some_and(|(old, new)| {
-            let resumes = old.rollout == Rollout::Manual && !provider.earlier.is_empty();
-            new.rollout != Rollout::Manual && provider.ready() > 0 && (resumes || !old.has_same_template(new))
-        })
-    }
-}

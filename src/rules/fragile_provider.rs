@@ -1,5 +1,5 @@
 use super::example::{Example, Step};
-use super::{Context, Finding, Rule, Source};
+use super::{Context, Fault, Rule, Source};
 use crate::dns::scheduling::Demands;
 use crate::dns::{DnsService, Provider, next_pod};
 use crate::objects::priority_class::PriorityClass;
@@ -30,13 +30,13 @@ one of the pods, and the scheduler can spread them again.",
     check,
 };
 
-fn check(context: &Context<'_>, findings: &mut Vec<Finding>) {
+fn check(context: &Context<'_>, faults: &mut Vec<Fault>) {
     for (service, provider) in
         context.services.iter().flat_map(|it| it.examined().map(move |provider| (it, provider)))
     {
         let mut warn = |cause, field: String, problem: String, fix: &str| {
-            let finding = Finding::error(ID, &provider.object.key, cause).warning().at_field(field);
-            findings.push(finding.says(format!("{provider} {problem}."), fix));
+            let fault = Fault::new(ID, &provider.object.key, cause).likely().at_field(field);
+            faults.push(fault.says(format!("{provider} {problem}."), fix));
         };
         if context.source == Source::Cluster && context.writes.is_empty() {
             if let Some(pod) = crowded(context, service, provider) {
@@ -116,7 +116,7 @@ fn check(context: &Context<'_>, findings: &mut Vec<Finding>) {
 /// How many nodes can take its pods, counted as far as two.
 fn nodes_for(context: &Context<'_>, provider: &Provider<'_>) -> usize {
     let (demands, mut count) = (Demands::of(provider.next.admitted()), 0);
-    context.store.any_node(|node| {
+    context.store.all(Kind::Node).any(|node| {
         count += usize::from(demands.fit(node, |taint| provider.tolerates(context.policy, taint)));
         count > 1
     });

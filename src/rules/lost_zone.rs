@@ -2,7 +2,7 @@ use std::net::{IpAddr, Ipv6Addr};
 
 use super::common::place;
 use super::example::{Example, Step};
-use super::{Context, Finding, Rule};
+use super::{Context, Fault, Rule};
 use crate::corefile::Quoted;
 use crate::dns::routes::{self, ROOT, Routes};
 use crate::dns::{DnsPath, Revision, Server};
@@ -39,7 +39,7 @@ It is a warning because the removal may be intentional. Set the rule's mode to `
     check,
 };
 
-fn check(context: &Context<'_>, findings: &mut Vec<Finding>) {
+fn check(context: &Context<'_>, faults: &mut Vec<Fault>) {
     for server in context.next_pods().filter(|server| server.provider.is_running()) {
         let Some((before, former)) = context.before.zip(context.former(server.provider)) else { continue };
         let are = server.revision.routes().filter(|are| !are.is_partial);
@@ -64,11 +64,11 @@ fn check(context: &Context<'_>, findings: &mut Vec<Finding>) {
             ("upstream", "no longer forwards to", upstreams, "so names that only it knows stop resolving"),
         ];
         for (cause, verb, names, harm) in lost.into_iter().filter(|(_, _, names, _)| !names.is_empty()) {
-            let finding = Finding::of(ID, server, cause).warning().says(
+            let fault = Fault::of(ID, server, cause).likely().says(
                 format!("{server} {verb} {}, {harm}.", listed(&names)),
                 "If an installer wrote this, put your part into its settings, or into a file that the Corefile imports.",
             );
-            findings.push(place::in_configuration(finding, context.store, &server, ""));
+            faults.push(place::in_configuration(fault, context.store, &server, ""));
         }
     }
 }

@@ -2,7 +2,7 @@ use std::net::Ipv6Addr;
 
 use super::common::corefile::{self, MALFORMED_ADDRESS as ID};
 use super::example::{Example, Step};
-use super::{Context, Finding, Rule};
+use super::{Context, Fault, Rule};
 use crate::corefile::{Quoted, split_host_port};
 use crate::dns::{Server, flags};
 use crate::objects::pod_spec::Container;
@@ -27,18 +27,18 @@ This rule denies a malformed address in:
     check,
 };
 
-fn check(context: &Context<'_>, findings: &mut Vec<Finding>) {
+fn check(context: &Context<'_>, faults: &mut Vec<Fault>) {
     for server in context.servers() {
-        findings.extend(corefile::findings(ID, *context, server));
+        faults.extend(corefile::faults(ID, *context, server));
         for container in &server.spec.containers {
             let probes = flags::values(container, &["probe"]).flatten();
-            findings.extend(probes.filter_map(|probe| check_probe(server, container, &probe)));
+            faults.extend(probes.filter_map(|probe| check_probe(server, container, &probe)));
         }
     }
 }
 
 /// `probe` is `label,server,name[,interval[,type]]`.
-fn check_probe(owner: Server<'_>, container: &Container, probe: &str) -> Option<Finding> {
+fn check_probe(owner: Server<'_>, container: &Container, probe: &str) -> Option<Fault> {
     let mut fields = probe.split(',');
     let (label, server, _name) = (Quoted(fields.next()?), fields.next()?, fields.next()?);
     // The sidecar adds `:53` only to an address with no colon at all.
@@ -49,7 +49,7 @@ fn check_probe(owner: Server<'_>, container: &Container, probe: &str) -> Option<
         Err(error) => error.to_string(),
     };
     let (name, address) = (owner, Quoted(server));
-    let fault = Finding::of(ID, owner, "bad-probe-address")
+    let fault = Fault::of(ID, owner, "bad-probe-address")
         .detail(format!("probe {label} {address}"))
         .at_field(owner.provider.pod_field("containers"));
     Some(fault.says(

@@ -1,5 +1,5 @@
 use super::example::{Example, Step};
-use super::{Context, Finding, Rule, Source};
+use super::{Context, Fault, Rule, Source};
 use crate::dns::scheduling::workers;
 use crate::objects::node::{CONTROL_PLANE, Node, is_control_plane};
 use crate::objects::pod::Pod;
@@ -31,7 +31,7 @@ Delete such a pod, and its replacement is placed according to the policy.",
     check,
 };
 
-fn check(context: &Context<'_>, findings: &mut Vec<Finding>) {
+fn check(context: &Context<'_>, faults: &mut Vec<Fault>) {
     // A pod is placed when it is mutated, so validation has nothing to add.
     let is_audit = context.source == Source::Cluster && context.writes.is_empty();
     if context.policy.placement.control_plane == ControlPlane::Unchanged || !is_audit {
@@ -43,7 +43,7 @@ fn check(context: &Context<'_>, findings: &mut Vec<Finding>) {
         for object in
             context.placed_labels(namespace).flat_map(|labels| context.store.pods(namespace, labels))
         {
-            findings.extend(
+            faults.extend(
                 object
                     .live_pod()
                     .filter(|pod| !pod.pinned)
@@ -53,7 +53,7 @@ fn check(context: &Context<'_>, findings: &mut Vec<Finding>) {
     }
 }
 
-fn fault(context: &Context<'_>, object: &Object, pod: &Pod, tainted_roles: [bool; 2]) -> Option<Finding> {
+fn fault(context: &Context<'_>, object: &Object, pod: &Pod, tainted_roles: [bool; 2]) -> Option<Fault> {
     let key = &object.key;
     let node = context.store.named(Kind::Node, "", &pod.node);
     let forbidden = context.policy.placement.control_plane == ControlPlane::Forbid;
@@ -78,7 +78,7 @@ fn fault(context: &Context<'_>, object: &Object, pod: &Pod, tainted_roles: [bool
     } else {
         return None;
     };
-    Some(Finding::error(ID, key, cause).warning_if(cause != "stranded").says(
+    Some(Fault::new(ID, key, cause).likely_if(cause != "stranded").says(
         format!("{key} {problem}."),
         format!("Delete it, so that its replacement is placed afresh: {}", key.kubectl("delete")),
     ))

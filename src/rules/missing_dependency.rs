@@ -1,17 +1,17 @@
 mod unread;
 
 use super::example::{Example, Step};
-use super::{Basis, Context, Finding, Rule};
+use super::{Basis, Context, Fault, Rule};
 use crate::dns::{Server, rights};
 use crate::objects::rbac::Rights;
 use crate::objects::service_account::ServiceAccount;
 use crate::objects::{FieldPath, Key, Kind, Object};
 
 const ID: &str = "missing-dependency";
-/// The cause of a finding that any ClusterRoleBinding, of whatever name, could disprove.
+/// The cause of a fault that any ClusterRoleBinding, of whatever name, could disprove.
 pub const MISSING_RIGHTS: &str = "missing-rights";
 /// About one server's ConfigMaps. A volume can name tens of thousands of keys.
-const MAX_FINDINGS: usize = 100;
+const MAX_FAULTS: usize = 100;
 
 const EXAMPLE: Example =
     Example::new(Step::Delete(Kind::ConfigMap, "coredns"), Step::Delete(Kind::ConfigMap, "coredns-old"))
@@ -46,29 +46,26 @@ a new permission before you set the image that needs it.",
     check,
 };
 
-fn check(context: &Context<'_>, findings: &mut Vec<Finding>) {
-    let knows = |kind| context.store.knows(kind);
+fn check(context: &Context<'_>, faults: &mut Vec<Fault>) {
     for server in context.servers() {
-        if knows(Kind::ConfigMap) {
-            check_config_maps(context, server, findings);
+        check_config_maps(context, server, faults);
+        faults.extend(missing_account(context, server));
+        faults.extend(missing_token(context, server));
+        if context.makes_pods(server) {
+            faults.extend(missing_classes(context, server));
         }
-        if knows(Kind::ServiceAccount) {
-            findings.extend(missing_account(context, server));
-        }
-        findings.extend(missing_token(context, server));
         if server.is_next {
-            findings.extend(missing_classes(context, server));
-            findings.extend(unread::findings(context, server));
+            faults.extend(unread::faults(context, server));
         }
-        if knows(Kind::ClusterRole) && knows(Kind::ClusterRoleBinding) {
-            check_rights(context, server, findings);
+        if context.store.knows(Kind::ClusterRole) && context.store.knows(Kind::ClusterRoleBinding) {
+            check_rights(context, server, faults);
         }
-        findings.extend(missing_upstream(context, server));
+        faults.extend(missing_upstream(context, server));
     }
 }
 
-fn missing(server: Server<'_>, cause: &'static str, what: String, field: &str) -> Finding {
-    Finding::at_start(ID, server, cause)
+fn missing(server: Server<'_>, cause: &'static str, what: String, field: &str) -> Fault {
+    Fault::at_start(ID, server, cause)
         .detail(what)
         .basis(Basis::Dependency)
         .at_field(server.provider.pod_field(field))
@@ -82,22 +79,22 @@ fn outcome(server: Server<'_>) -> &'static str {
     }
 }
 
-fn check_config_maps(context: &Context<'_>, server: Server<'_>, findings: &mut Vec<Finding>) {
+fn check_config_maps(context: &Context<'_>, server: Server<'_>, faults: &mut Vec<Fault>) {
     let missing_key = |config_map: &Key, key: &str| {
         missing(server, "missing-key", format!("key {key} of {config_map}"), "volumes").at(config_map, FieldPath::Field("data".into())).says(
             format!("{server} needs the key \"{key}\" of {config_map}: {}.", outcome(server)),
             "Keep or add that key. To rename it, add the new key, point the provider at it, then remove the old one.",
         )
     };
-    let found_before = findings.len();
+    let found_before = faults.len();
     for (source, key) in
-        server.spec.config_maps().zip(server.config_maps()).filter(|(source, _)| !source.optional)
+        server.spec.config_maps().zip(server.config_maps()).filter(|(source, key)| !source.optional && (context.store.lacks(key) || context.store.get(key).is_some()))
     {
-        if findings.len() - found_before >= MAX_FINDINGS {
+        if faults.len() - found_before >= MAX_FAULTS {
             break;
         }
         let Some(config_map) = context.store.get(&key).and_then(Object::config_map) else {
-            findings.push(missing(server, "missing-config-map", key.to_string(), "volumes").says(
+            faults.push(missing(server, "missing-config-map", key.to_string(), "volumes").says(
                 format!("{server} needs {key}: {}.", outcome(server)),
                 "Keep or create that ConfigMap. To rename it, create the new one, point the provider at it, wait for the \
                  rollout, then delete the old one.",
@@ -105,27 +102,27 @@ fn check_config_maps(context: &Context<'_>, server: Server<'_>, findings: &mut V
             continue;
         };
         let absent = source.named_keys().filter(|wanted| !config_map.data.contains_key(*wanted));
-        findings.extend(absent.take(MAX_FINDINGS).map(|wanted| missing_key(&key, wanted)));
+        faults.extend(absent.take(MAX_FAULTS).map(|wanted| missing_key(&key, wanted)));
     }
     let corefile =
         server.coredns().filter(|coredns| coredns.is_missing).and_then(|coredns| coredns.path.as_deref());
-    findings.extend(
+    faults.extend(
         corefile.and_then(|path| server.origin(path)).map(|(config_map, key)| missing_key(&config_map, &key)),
     );
 }
 
 /// The Service whose address a node cache takes from its environment.
-fn missing_upstream(context: &Context<'_>, server: Server<'_>) -> Option<Finding> {
+fn missing_upstream(context: &Context<'_>, server: Server<'_>) -> Option<Fault> {
     let upstream = server.coredns()?.cache.as_ref()?.upstream.as_ref()?;
     if server.is_next && server.spec.enable_service_links == Some(false) {
-        let finding =
+        let fault =
             missing(server, "missing-service-links", "service links".to_owned(), "enableServiceLinks");
-        return Some(finding.basis(Basis::Defect).says(
+        return Some(fault.basis(Basis::Defect).says(
             format!("{server} is not told the address of {upstream}, which its Corefile forwards to, so its pods cannot start."),
             "Remove `enableServiceLinks: false`, or write the Service's address in the Corefile.",
         ));
     }
-    (context.store.knows(Kind::Service) && context.store.get(upstream).is_none()).then(|| {
+    context.store.lacks(upstream).then(|| {
         missing(server, "missing-service", upstream.to_string(), "containers").says(
             format!("{server} forwards the cluster's names to {upstream}: without it, no Service's name resolves."),
             "Keep or create that Service, or name another in `-upstreamsvc`. To remove the cache, delete its DaemonSet first.",
@@ -133,10 +130,10 @@ fn missing_upstream(context: &Context<'_>, server: Server<'_>) -> Option<Finding
     })
 }
 
-fn missing_account(context: &Context<'_>, server: Server<'_>) -> Option<Finding> {
+fn missing_account(context: &Context<'_>, server: Server<'_>) -> Option<Fault> {
     let account = server.service_account();
     // The controller manager puts `default` back by itself.
-    (account.name != "default" && context.store.get(&account).is_none()).then(|| {
+    (account.name != "default" && context.store.lacks(&account)).then(|| {
         missing(server, "missing-account", account.to_string(), "serviceAccountName").says(
             format!("{server} runs as {account}: without it, DNS pods cannot be created or reach the API server."),
             "Keep or create that account. To change it, create the new one and bind it, point the provider at it, then \
@@ -145,10 +142,10 @@ fn missing_account(context: &Context<'_>, server: Server<'_>) -> Option<Finding>
     })
 }
 
-fn missing_classes(context: &Context<'_>, server: Server<'_>) -> Vec<Finding> {
+fn missing_classes(context: &Context<'_>, server: Server<'_>) -> Vec<Fault> {
     let absent =
-        server.classes().filter(|key| context.store.knows(key.kind) && context.store.get(key).is_none());
-    let finding = |key: Key| {
+        server.classes().filter(|key| context.store.lacks(key));
+    let fault = |key: Key| {
         let field = if key.kind == Kind::PriorityClass { "priorityClassName" } else { "runtimeClassName" };
         missing(server, "missing-class", key.to_string(), field).says(
             format!("{server} needs {key}: without it, the API server refuses new DNS pods."),
@@ -156,11 +153,11 @@ fn missing_classes(context: &Context<'_>, server: Server<'_>) -> Vec<Finding> {
              delete the old one.",
         )
     };
-    absent.map(finding).collect()
+    absent.map(fault).collect()
 }
 
 /// A pod that runs has got its token already.
-fn missing_token(context: &Context<'_>, server: Server<'_>) -> Option<Finding> {
+fn missing_token(context: &Context<'_>, server: Server<'_>) -> Option<Fault> {
     let account = server.service_account();
     let mounts_it = context
         .store
@@ -174,23 +171,23 @@ fn missing_token(context: &Context<'_>, server: Server<'_>) -> Option<Finding> {
         return None;
     }
     const FIELD: &str = "automountServiceAccountToken";
-    let finding = missing(server, "missing-token", "token".to_owned(), FIELD);
-    let (finding, holder) = match server.spec.lacks_token(true) {
-        true => (finding.basis(Basis::Defect), "the pod template".to_owned()),
-        false => (finding.at(&account, FieldPath::Field(FIELD.into())), account.to_string()),
+    let fault = missing(server, "missing-token", "token".to_owned(), FIELD);
+    let (fault, holder) = match server.spec.lacks_token(true) {
+        true => (fault.basis(Basis::Defect), "the pod template".to_owned()),
+        false => (fault.at(&account, FieldPath::Field(FIELD.into())), account.to_string()),
     };
-    Some(finding.says(
+    Some(fault.says(
         format!("{server} has no token for the API server, so its pods cannot start."),
         format!("Remove `{FIELD}: false` from {holder}, or mount a projected token at /var/run/secrets/kubernetes.io/serviceaccount."),
     ))
 }
 
-fn check_rights(context: &Context<'_>, server: Server<'_>, findings: &mut Vec<Finding>) {
+fn check_rights(context: &Context<'_>, server: Server<'_>, faults: &mut Vec<Fault>) {
     let (needs, account) = (rights::needed(&server), server.service_account());
     let lacking = (needs.certain | needs.likely).without(rights::granted(context.store, &account).rights);
-    // One finding for each right, so that giving some back is no new fault. They read alike, and are shown once.
-    findings.extend(lacking.split().map(|right| {
-        missing(server, MISSING_RIGHTS, right.to_string(), "serviceAccountName").warning_if(!needs.certain.includes(right)).says(
+    // One fault for each right, so that giving some back is no new fault. They read alike, and are shown once.
+    faults.extend(lacking.split().map(|right| {
+        missing(server, MISSING_RIGHTS, right.to_string(), "serviceAccountName").likely_if(!needs.certain.includes(right)).says(
             format!("{server} cannot serve cluster names unless its account \"{}\" may {lacking}.", account.name),
             "Grant that through a ClusterRole and a ClusterRoleBinding first; then change the image or the account, or \
              remove the old grant.",

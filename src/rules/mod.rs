@@ -1,15 +1,15 @@
-//! The rules. Each is a function from a [`Context`] to [`Finding`]s, in a file of its own with its explanation,
+//! The rules. Each is a function from a [`Context`] to [`Fault`]s, in a file of its own with its explanation,
 //! its example and its tests, and has one line in the table below. What two rules share is in `common`.
 
 mod common;
 mod context;
 pub mod example;
-mod finding;
+mod fault;
 mod rule;
 
 pub use common::corefile::unmounted_fault;
 pub use context::{Context, Source};
-pub use finding::{Basis, Finding, Reference, Severity};
+pub use fault::{Basis, Certainty, Fault, Reference, Timing};
 pub use rule::Rule;
 
 mod blocked_traffic;

@@ -2,8 +2,8 @@ use jiff::SignedDuration;
 
 use super::common::unserved;
 use super::example::{Example, Step};
-use super::{Context, Finding, Rule, Severity};
-use crate::dns::{DnsService, NodeCache, Provider};
+use super::{Basis, Context, Fault, Rule};
+use crate::dns::{DnsService, NodeCache, Provider, Stop, Trigger};
 use crate::objects::{Kind, Write};
 
 pub const ID: &str = "no-provider";
@@ -25,7 +25,9 @@ This rule denies a write that:
 
 - deletes the last provider, scales it to zero, or changes its pod labels so that the Service no longer selects them
 - does the same to the last provider that has Ready pods, while its replacement has none yet
-- stops every Ready pod while new pods cannot start, such as a restart while the Corefile does not load
+- stops every Ready pod while new pods cannot start, such as a restart while the Corefile does not load. Any change to the pod
+  template is a restart, and so is resuming a paused rollout
+- lets a stuck rollout stop its last old pod, by fewer replicas, `Recreate` or a larger `maxUnavailable`
 - deletes the DaemonSet of NodeLocal DNSCache, unless another cache remains
 
 It warns when you restart or delete only some pods while new ones cannot start, and when you delete the last Ready pod of a
@@ -40,22 +42,23 @@ DaemonSet and delete that first. You can then delete its ConfigMap, ServiceAccou
     check,
 };
 
-fn check(context: &Context<'_>, findings: &mut Vec<Finding>) {
+fn check(context: &Context<'_>, faults: &mut Vec<Fault>) {
     // Where the Service is what is written, this is a fault of `broken-service`.
     for service in context.services.iter().filter(|service| context.write_to(service.key).is_none()) {
         let removal =
-            service.running().find_map(|provider| Some((provider, removed_part(context, provider)?)));
+            service.running().find_map(|provider| Some((provider, provider.removed_part(context.store, context.writes)?)));
         if let Some((provider, write)) = removal.filter(|_| context.writes.len() == 1) {
-            findings.extend(last_ready_pod(context, service, provider, write));
+            faults.extend(last_ready_pod(context, service, provider, write));
         } else {
             let fix = "Keep a provider running. To replace it, start the new one first and wait until its pods are Ready. If \
                        its pods do not become Ready, `dnsguard audit` says why.";
-            findings.extend(unserved::findings(ID, context, service, fix));
+            faults.extend(unserved::faults(ID, context, service, fix));
         }
     }
+    faults.extend(context.transition.stops.iter().filter_map(|stop| stuck_rollout(context, stop)));
     let were = context.before.iter().flat_map(|before| &before.caches);
     for key in were.map(NodeCache::key).filter(|key| context.caches.iter().all(|cache| cache.key() != *key)) {
-        findings.push(Finding::error(ID, key, "no-cache").warning_if(!context.caches.is_empty()).says(
+        faults.push(Fault::new(ID, key, "no-cache").likely_if(!context.caches.is_empty()).says(
             format!("The node cache, {key}, is gone, so look-ups fail in the pods that send their queries to it."),
             "Keep it, or first give the pods the DNS Service's address (the kubelets' `clusterDNS`) and restart them. Then \
              delete the DaemonSet before its ConfigMap and Service.",
@@ -63,68 +66,43 @@ fn check(context: &Context<'_>, findings: &mut Vec<Finding>) {
     }
 }
 
-/// The deletion of one of the provider's pods or ReplicaSets, which its controller will replace.
-fn removed_part<'a>(context: &Context<'a>, provider: &Provider<'_>) -> Option<&'a Write> {
-    let is_part = |write: &&Write| {
-        write.old.as_ref().is_some_and(|old| old.controller.is_some() && provider.owns(context.store, old))
-    };
-    let mut deletions =
-        context.writes.iter().filter(|write| write.new.is_none() && !write.key.kind.owners().is_empty());
-    deletions.find(is_part)
-}
-
 fn last_ready_pod(
     context: &Context<'_>,
     service: &DnsService<'_>,
     provider: &Provider<'_>,
     write: &Write,
-) -> Option<Finding> {
+) -> Option<Fault> {
     let (key, removed) = (service.key, &write.key);
-    let finding = Finding::error(ID, key, "no-ready-pod");
+    let fault = Fault::new(ID, key, "no-ready-pod");
     unserved::has_no_endpoint(context, service).then(|| {
         let summary = format!("Without {removed}, {key} has no Ready pod, so no name resolves until {provider} has a new one.");
         if write.is_eviction && provider.wanted() > 1 {
-            finding.says(summary, "Wait until another DNS pod is Ready. A drain retries by itself, and the hold ends after five minutes.")
+            fault.says(summary, "Wait until another DNS pod is Ready. A drain retries by itself, and the hold ends after five minutes.")
         } else {
-            finding.warning().says(summary, "Run two replicas or more, and replace them one at a time.")
+            fault.likely().says(summary, "Run two replicas or more, and replace them one at a time.")
         }
     })
 }
 
-/// Stopping the pods that a stored fault has spared so far is a new fault: the outage. `stored` are the faults that
-/// are there both before and after the writes.
-pub fn check_restarts(context: &Context<'_>, stored: &[Finding], findings: &mut Vec<Finding>) {
-    let providers = context.fronts().flat_map(|service| service.running().map(move |it| (service, it)));
-    for (service, provider) in providers {
-        let obstacles =
-            stored.iter().filter(|fault| fault.stops_new_pods && fault.owner == provider.identity);
-        let Some(obstacle) = obstacles.min_by_key(|fault| std::cmp::Reverse(fault.severity)) else {
-            continue;
-        };
-        let removal = removed_part(context, provider);
-        let survivors = match removal {
-            Some(_) if context.former(provider).is_some_and(|former| former.ready() > provider.ready()) => {
-                service.endpoints()
-            }
-            None if context.rolls_out(provider) && provider.stops_old_pods_first() => {
-                service.endpoints() - provider.ready()
-            }
-            None if context.rolls_out(provider) => service.endpoints(),
-            _ => continue,
-        };
-        // A pod may have to go for a node's sake, and whether a drain is held does not depend on why the next one fails.
-        let is_outage = survivors == 0
-            && removal.is_none_or(|it| obstacle.severity == Severity::Error && !it.is_eviction);
-        let pods = if survivors == 0 { "every Ready pod" } else { "Ready pods" };
-        let finding = Finding::error(ID, &provider.object.key, "stored-fault").warning_if(!is_outage).says(
-            format!(
-                "This stops {pods} of {provider}, and no new one can serve ({}): {}",
-                obstacle.rule, obstacle.summary
-            ),
-            format!("Repair that first. {}", obstacle.fix),
-        );
-        findings.push(finding.at(&obstacle.reference.object, obstacle.reference.field_path.clone()));
-    }
+/// Whatever keeps the new pods from being Ready, the Service has no endpoint once the last old one stops.
+fn stuck_rollout(context: &Context<'_>, stop: &Stop) -> Option<Fault> {
+    let is_outage = context.before.is_some() && stop.trigger == Trigger::LooserRollout && stop.survivors == 0;
+    is_outage.then(|| {
+        Fault::new(ID, &stop.object, "stuck-rollout").at_field("spec").says(
+            format!("The rollout of {} has no new pod Ready, and this lets it stop the last old one, so no pod can resolve a name.", stop.name),
+            "First finish the rollout, or take it back with `kubectl rollout undo`. `dnsguard audit` says why the new pods are not Ready.",
+        )
+    })
+}
+
+/// The fault of a write that stops pods which `obstacle` has spared so far, and keeps from coming back.
+pub fn stored_fault(stop: &Stop, obstacle: &Fault) -> Fault {
+    let pods = if stop.survivors == 0 { "every Ready pod" } else { "Ready pods" };
+    let fault = Fault::new(ID, &stop.object, "stored-fault").basis(Basis::Mismatch).says(
+        format!("This stops {pods} of {}, and no new one can serve ({}): {}", stop.name, obstacle.rule, obstacle.summary),
+        format!("Repair that first. {}", obstacle.fix),
+    );
+    fault.at(&obstacle.reference.object, obstacle.reference.field_path.clone())
 }
 
 #[cfg(test)]

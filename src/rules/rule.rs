@@ -2,7 +2,7 @@
 
 use super::context::Context;
 use super::example::Example;
-use super::finding::Finding;
+use super::fault::Fault;
 
 pub struct Rule {
     pub id: &'static str,
@@ -11,5 +11,5 @@ pub struct Rule {
     /// Markdown, for `dnsguard explain` and the rule reference.
     pub explanation: &'static str,
     pub example: Example,
-    pub check: fn(&Context<'_>, &mut Vec<Finding>),
+    pub check: fn(&Context<'_>, &mut Vec<Fault>),
 }

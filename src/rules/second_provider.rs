@@ -1,7 +1,7 @@
 use std::cmp::Reverse;
 
 use super::example::{Example, Step};
-use super::{Context, Finding, Rule, Source};
+use super::{Context, Fault, Rule, Source};
 use crate::dns::{DnsService, Provider};
 use crate::objects::Object;
 
@@ -40,22 +40,22 @@ To run several providers on purpose, list them in the policy's `providers`. To m
     check,
 };
 
-fn check(context: &Context<'_>, findings: &mut Vec<Finding>) {
+fn check(context: &Context<'_>, faults: &mut Vec<Fault>) {
     for service in context.services.iter().filter(|service| service.providers.len() > 1) {
         let running = service.providers.iter().filter(|provider| provider.replicas > 0);
-        crowded(context, service, "running", running.collect(), findings);
-        crowded(context, service, "selected", service.providers.iter().collect(), findings);
+        crowded(context, service, "running", running.collect(), faults);
+        crowded(context, service, "selected", service.providers.iter().collect(), faults);
     }
 }
 
-/// One finding for each provider that has unwanted company. That is new exactly when some pair is new, and there
+/// One fault for each provider that has unwanted company. That is new exactly when some pair is new, and there
 /// are not as many as there are pairs. The one who was there first gets the words of a newcomer, to be shown once.
 fn crowded(
     context: &Context<'_>,
     service: &DnsService<'_>,
     cause: &'static str,
     mut crowd: Vec<&Provider<'_>>,
-    findings: &mut Vec<Finding>,
+    faults: &mut Vec<Fault>,
 ) {
     let Some(first) = crowd.iter().copied().min_by_key(|provider| seniority(context, service, provider))
     else {
@@ -68,12 +68,12 @@ fn crowded(
         provider.identity != first.identity && !(is_listed(first) && is_listed(provider))
     };
     let Some(newcomer) = crowd.iter().copied().find(|provider| is_unwanted(provider)) else { return };
-    findings.extend(crowd.iter().copied().filter(|provider| provider.is_examined()).map(|provider| {
+    faults.extend(crowd.iter().copied().map(|provider| {
         let blamed = if is_unwanted(provider) { provider } else { newcomer };
         let (harm, is_harmless) = harm(context, first, blamed);
-        let mut finding = Finding::error(ID, &blamed.object.key, cause).detail(format!("{cause} by {}", service.key.name));
-        finding.owner = provider.identity.clone();
-        finding.warning_if(is_harmless && context.writes.is_empty()).says(
+        let mut fault = Fault::new(ID, &blamed.object.key, cause).detail(format!("{cause} by {}", service.key.name));
+        fault.owner = provider.identity.clone();
+        fault.likely_if(is_harmless && context.writes.is_empty()).says(
             format!("{blamed} is behind {} beside {first}{harm}.", service.key),
             format!(
                 "Keep one of them behind the Service: the other's pods must not match {}. To replace the provider, let both \

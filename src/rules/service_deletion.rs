@@ -1,5 +1,5 @@
 use super::example::{Example, Step};
-use super::{Context, Finding, Rule, Source};
+use super::{Context, Fault, Rule, Source};
 use crate::objects::{Key, Kind};
 
 pub const ID: &str = "service-deletion";
@@ -29,15 +29,15 @@ To change the Service, edit it in place.",
     check,
 };
 
-fn check(context: &Context<'_>, findings: &mut Vec<Finding>) {
+fn check(context: &Context<'_>, faults: &mut Vec<Fault>) {
     let is_deleted = |key: &Key| {
         context.write_to(key).is_some_and(|it| it.new.is_none()) && context.store.get(key).is_none()
     };
     for service in context.services.iter().filter(|service| service.spec.is_some()) {
         let (key, namespace) = (service.key, Key::new(Kind::Namespace, "", &service.key.namespace));
         if is_deleted(key) {
-            findings.push(
-                Finding::error(ID, key, "deleted").says(
+            faults.push(
+                Fault::new(ID, key, "deleted").says(
                     [
                         &key.described(),
                         ", the address of cluster DNS, is gone, so no pod can resolve a name.",
@@ -47,18 +47,18 @@ fn check(context: &Context<'_>, findings: &mut Vec<Finding>) {
                 ),
             );
         } else if is_deleted(&namespace) {
-            findings.push(Finding::error(ID, key, "namespace-deleted").says(
+            faults.push(Fault::new(ID, key, "namespace-deleted").says(
                 format!("{key}, the address of cluster DNS, goes with its namespace, so no pod can resolve a name."),
                 "Leave the namespace in place, and delete only what you no longer need from it.",
             ));
         }
     }
     if context.writes.is_empty() && context.source == Source::Cluster && context.store.knows(Kind::Service) {
-        findings.extend(missing(context));
+        faults.extend(missing(context));
     }
 }
 
-fn missing<'a>(context: &'a Context<'_>) -> impl Iterator<Item = Finding> + 'a {
+fn missing<'a>(context: &'a Context<'_>) -> impl Iterator<Item = Fault> + 'a {
     let discovered =
         context.policy.discovers_services() && context.services.iter().any(|service| service.spec.is_some());
     context.policy.named_services().filter(move |key| !discovered && context.store.get(key).is_none()).map(
@@ -67,7 +67,7 @@ fn missing<'a>(context: &'a Context<'_>) -> impl Iterator<Item = Finding> + 'a {
                 Some(address) => (format!(", {address},"), format!("`clusterIP: {address}`")),
                 None => (String::new(), "the cluster IP in the kubelets' clusterDNS setting".to_owned()),
             };
-            Finding::error(ID, key, "missing").says(
+            Fault::new(ID, key, "missing").says(
                 format!(
                     "{key} does not exist, so pods that were given its address{had} cannot resolve a name."
                 ),

@@ -2,7 +2,7 @@ use std::collections::BTreeMap;
 
 use super::common::next_pod;
 use super::example::{Example, Step};
-use super::{Basis, Context, Finding, Rule};
+use super::{Basis, Context, Fault, Rule};
 use crate::corefile::Quoted;
 use crate::dns::Server;
 use crate::dns::scheduling::{Demands, Neighbours, Obstacle};
@@ -39,7 +39,7 @@ Pods that already run on the node are not.
 This is usually a warning, because nodes can be added. The rule denies a write only if DNS would stop within seconds:
 
 - the rollout stops the old pods first (`Recreate`, or a `maxUnavailable` that covers all replicas)
-- a DaemonSet matches no node
+- a DaemonSet leaves every node that it runs on, because it no longer matches them or tolerates their taints
 
 Cordoning, tainting or labeling a node is never denied.
 
@@ -52,19 +52,19 @@ it only warns about them. If it knows no nodes, it checks only the last three.",
 /// How many kinds of obstacle a message names.
 const MAX_REASONS: usize = 4;
 
-fn check(context: &Context<'_>, findings: &mut Vec<Finding>) {
+fn check(context: &Context<'_>, faults: &mut Vec<Fault>) {
     // A pod that has its node is not scheduled again.
     let is_bound =
         |server: &Server<'_>| server.provider.object.pod().is_some() && !server.spec.node_name.is_empty();
-    for server in context.next_pods().filter(|server| server.provider.is_running() && !is_bound(server)) {
-        findings.extend(no_node(context, server));
+    for server in context.pod_sources().filter(|server| server.provider.is_running() && !is_bound(server)) {
+        faults.extend(no_node(context, server));
         if next_pod::doubts(context, server.provider) {
-            findings.extend(left_to_others(server));
+            faults.extend(left_to_others(server));
         }
     }
 }
 
-fn no_node(context: &Context<'_>, server: Server<'_>) -> Option<Finding> {
+fn no_node(context: &Context<'_>, server: Server<'_>) -> Option<Fault> {
     let (store, provider, spec) = (context.store, server.provider, server.revision.admitted());
     let (key, demands) = (&provider.object.key, Demands::of(spec));
     // A DaemonSet has a pod on every node, and to search them for each write to a node would cost too much.
@@ -73,12 +73,12 @@ fn no_node(context: &Context<'_>, server: Server<'_>) -> Option<Finding> {
         false => Neighbours::find(store, &key.namespace, (server.labels, spec), |pod| provider.replaces(pod)),
     };
     let mut obstacles = BTreeMap::<Obstacle<'_>, usize>::new();
-    let has_node = store.any_node(|node| {
+    let has_node = store.all(Kind::Node).any(|node| {
         let own = demands.obstacle(node, |taint| provider.tolerates(context.policy, taint));
         own.or_else(|| neighbours.obstacle(node)).map(|it| *obstacles.entry(it).or_default() += 1).is_none()
     });
     // The last is that of the nodes which come nearest.
-    let (nearest, _) = obstacles.last_key_value().filter(|_| !has_node)?;
+    let (nearest, _) = obstacles.last_key_value().filter(|_| !has_node && store.knows(Kind::Node))?;
     let is_certain = obstacles.keys().all(|it| it.is_certain());
     if !is_certain && !next_pod::doubts(context, provider) {
         return None;
@@ -86,15 +86,8 @@ fn no_node(context: &Context<'_>, server: Server<'_>) -> Option<Finding> {
     let reasons =
         obstacles.iter().rev().take(MAX_REASONS).map(|(obstacle, count)| format!("{count} {obstacle}"));
     let reasons = reasons.collect::<Vec<_>>().join(", ");
-    // Its controller takes its pods from the nodes that do not match, whatever its update strategy.
-    let is_emptied = key.kind == Kind::DaemonSet && nearest.is_mismatch() && context.write_to(key).is_some();
-    let finding = Finding::at_start(ID, server, "no-node").basis(Basis::Absence).warning_if(!is_certain);
-    let finding = if is_emptied && context.before.is_some() && provider.ready() > 0 {
-        finding
-    } else {
-        finding.warning()
-    };
-    Some(finding.at_field(provider.pod_field(nearest.field())).says(
+    let fault = Fault::at_start(ID, server, "no-node").basis(Basis::Absence).provisional().likely_if(!is_certain);
+    Some(fault.at_field(provider.pod_field(nearest.field())).says(
         format!("No node can take the pods of {key}, so cluster DNS stops when its present pods go. Nodes: {reasons}."),
         "Change the template or the nodes so that one suits. To let it run on the control plane, set the policy's \
          `placement.controlPlane` to Allow or Fallback.",
@@ -102,7 +95,7 @@ fn no_node(context: &Context<'_>, server: Server<'_>) -> Option<Finding> {
 }
 
 /// What keeps a pod Pending until something other than the default scheduler acts.
-fn left_to_others(server: Server<'_>) -> impl Iterator<Item = Finding> {
+fn left_to_others(server: Server<'_>) -> impl Iterator<Item = Fault> {
     let spec = server.revision.spec;
     let scheduler =
         Some(&spec.scheduler_name).filter(|name| !matches!(name.as_str(), "" | "default-scheduler"));
@@ -130,8 +123,8 @@ fn left_to_others(server: Server<'_>) -> impl Iterator<Item = Finding> {
         ),
     ];
     waits.into_iter().filter_map(move |(cause, field, name, what, happens)| {
-        let finding = Finding::of(ID, server, cause).detail(format!("{cause} {}", name?)).warning();
-        Some(finding.at_field(server.provider.pod_field(field)).says(
+        let fault = Fault::of(ID, server, cause).detail(format!("{cause} {}", name?)).likely();
+        Some(fault.at_field(server.provider.pod_field(field)).says(
             format!(
                 "New pods of {server} stay Pending unless {what} {} {happens}, which dnsguard cannot check.",
                 Quoted(name?)
@@ -147,7 +140,8 @@ mod tests {
 
     use super::*;
     use crate::fixtures::{Cluster, Found, merged, named, workload};
-    use crate::rules::{Severity, Source};
+    use crate::engine::Severity;
+    use crate::rules::Source;
 
     fn with_spec(cluster: &Cluster, spec: serde_json::Value) -> Found {
         cluster.patch("Deployment", "coredns", json!({"spec": {"template": {"spec": spec}}}))
@@ -163,14 +157,6 @@ mod tests {
         let affinity = json!({"nodeAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": {"nodeSelectorTerms": [term]}}});
         with_spec(&Cluster::healthy(), json!({"nodeSelector": {"pool": "dns"}})).warned(ID);
         with_spec(&Cluster::healthy(), json!({"affinity": affinity})).warned(ID);
-    }
-
-    #[test]
-    fn a_node_is_found_wherever_the_last_search_ended() {
-        let store = Cluster::healthy().store();
-        for name in ["worker-2", "control-plane-1", "worker-1"] {
-            assert!(store.any_node(|node| node.key.name == name));
-        }
     }
 
     #[test]
@@ -305,7 +291,7 @@ mod tests {
             cluster.patch("Node", "control-plane-1", taints),
             cluster.patch("Node", "control-plane-1", json!({"spec": {"unschedulable": true}})),
         ] {
-            assert_eq!(found.warned(ID).0[0].severity, Severity::Advice);
+            assert_eq!(found.warned(ID).0[0].severity(), Severity::Advice);
         }
     }
 

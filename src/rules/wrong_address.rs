@@ -6,7 +6,7 @@ use std::net::IpAddr;
 
 use super::common::{coverage, place};
 use super::example::{Example, Step};
-use super::{Basis, Context, Finding, Rule, Source};
+use super::{Basis, Context, Fault, Rule, Source};
 use crate::dns::{DnsService, KUBELET_CONFIG, NodeCache, is_link_local};
 use crate::objects::{Key, Kind, Object};
 
@@ -46,39 +46,34 @@ A Service's IP is immutable. To correct it, delete the Service (see `service-del
     check,
 };
 
-fn check(context: &Context<'_>, findings: &mut Vec<Finding>) {
-    findings.extend(uncached_nodes(context));
+fn check(context: &Context<'_>, faults: &mut Vec<Fault>) {
+    faults.extend(uncached_nodes(context));
     let is_relevant = |kind: Kind| matches!(kind, Kind::Service | Kind::ConfigMap) || kind.is_workload();
     if !context.writes.is_empty() && !context.writes_any(is_relevant) {
         return;
     }
     if context.store.knows(Kind::Service) && context.store.knows(Kind::DaemonSet) {
-        findings.extend(unheld(context));
-        if context.given().addresses.is_empty() {
-            findings.extend(moved_services(context));
-            findings.extend(moved_caches(context));
+        faults.extend(unheld(context));
+        if context.resolv_conf().addresses.is_empty() {
+            faults.extend(moved_services(context));
+            faults.extend(moved_caches(context));
         }
-        findings.extend(moved_upstreams(context));
+        faults.extend(moved_upstreams(context));
     }
-    domain::check(context, findings);
-}
-
-/// The kubelets' configuration is the other half of each of these faults, and a write to it reaches no node yet.
-fn disagreement(context: &Context<'_>, finding: Finding) -> Finding {
-    finding.basis(Basis::Mismatch).warning_if(context.write_to(&KUBELET_CONFIG).is_some())
+    domain::check(context, faults);
 }
 
 /// The addresses that pods are given and nothing holds.
-fn unheld(context: &Context<'_>) -> Vec<Finding> {
+fn unheld(context: &Context<'_>) -> Vec<Fault> {
     // In a manifest the API server may be left to choose, and a cache's arguments may hold a variable.
     let has_unknown = context.services.iter().any(|it| it.spec.is_some_and(|it| it.cluster_ip.is_empty()))
         || context.caches.iter().any(|cache| cache.addresses().is_empty());
     let is_held = |address: &IpAddr| has_unknown || context.holds(*address);
-    let given = &context.given().addresses;
+    let given = &context.resolv_conf().addresses;
     let service = context.services.iter().find(|service| !service.is_auxiliary);
     let own = service.and_then(|service| Some((service.key, service.addresses().next()?)));
     let removes_cache = context.before.is_some_and(|before| before.caches.len() > context.caches.len());
-    let finding = |address: &IpAddr| {
+    let fault = |address: &IpAddr| {
         let was_a_caches = context.before.is_some_and(|before| {
             before.caches.iter().any(|cache| cache.addresses().contains(address))
                 && !before.is_a_services(*address)
@@ -109,22 +104,22 @@ fn unheld(context: &Context<'_>) -> Vec<Finding> {
         } else {
             "they cannot resolve a name"
         };
-        let mut finding = Finding::error(ID, subject, cause).detail(format!("{cause} {address}")).says(
+        let mut fault = Fault::new(ID, subject, cause).detail(format!("{cause} {address}")).says(
             format!("Pods are given the name server {address}, but {state}, so {harm}."),
             format!("{fix}, or correct `clusterDNS` in {KUBELET_CONFIG} and on the nodes."),
         );
-        finding.owner = KUBELET_CONFIG.clone();
+        fault.owner = KUBELET_CONFIG.clone();
         // Files may be a part of the whole, and the cache in another.
         let may_be_elsewhere = context.source == Source::Manifests && cause != "other-address";
-        let finding =
-            disagreement(context, finding).warning_if(has_fallback || removes_cache || may_be_elsewhere);
-        place::in_value(finding, context.store, (&KUBELET_CONFIG, "kubelet"), &address.to_string())
+        let fault =
+            fault.basis(Basis::KubeletConfig).likely_if(has_fallback || removes_cache || may_be_elsewhere);
+        place::in_value(fault, context.store, (&KUBELET_CONFIG, "kubelet"), &address.to_string())
     };
-    given.iter().filter(|address| !is_held(address)).map(finding).collect()
+    given.iter().filter(|address| !is_held(address)).map(fault).collect()
 }
 
 /// The DNS Services that are back with another address than they were first seen with, or under another name.
-fn moved_services(context: &Context<'_>) -> Vec<Finding> {
+fn moved_services(context: &Context<'_>) -> Vec<Fault> {
     let is_gone = |key: &&Key| context.store.get(key).is_none() && context.write_to(key).is_none();
     let replaced =
         context.policy.named_services().filter(is_gone).find_map(|key| context.store.first_address(key));
@@ -132,7 +127,7 @@ fn moved_services(context: &Context<'_>) -> Vec<Finding> {
         let (key, own) = (service.key, service.addresses().next()?);
         let formers = [context.store.first_address(key), replaced.filter(|_| index == 0)];
         let former = formers.into_iter().flatten().find(|former| !context.holds(*former))?;
-        Some(Finding::error(ID, key, "moved").warning().at_field("spec.clusterIP").says(
+        Some(Fault::new(ID, key, "moved").likely().at_field("spec.clusterIP").says(
             format!("Cluster DNS had the address {former}, and {key} has {own}, so pods that were given {former} cannot resolve a name."),
             format!("Create it with `clusterIP: {former}`. If the kubelets' `clusterDNS` has changed too, restart dnsguard."),
         ))
@@ -141,12 +136,12 @@ fn moved_services(context: &Context<'_>) -> Vec<Finding> {
 }
 
 /// A cache that gives up an address, which pods may have been given.
-fn moved_caches(context: &Context<'_>) -> Vec<Finding> {
+fn moved_caches(context: &Context<'_>) -> Vec<Fault> {
     let moved = |cache: &NodeCache<'_>| {
         let (key, formers) = (cache.key(), &context.before?.caches);
         let mut were = formers.iter().find(|former| former.key() == key)?.addresses().into_iter();
         let lost = were.find(|address| !context.holds(*address) && !cache.addresses().is_empty())?;
-        Some(Finding::error(ID, key, "moved-cache").warning().at_field("spec.template.spec.containers").says(
+        Some(Fault::new(ID, key, "moved-cache").likely().at_field("spec.template.spec.containers").says(
             format!("The node cache, {key}, no longer holds {lost}, so pods that were given that address cannot resolve a name."),
             "Keep it in `-localip` until the kubelets' `clusterDNS` has changed, and the pods have restarted.",
         ))
@@ -155,12 +150,12 @@ fn moved_caches(context: &Context<'_>) -> Vec<Finding> {
 }
 
 /// A cache's pods learn the address of their Service once, as they start.
-fn moved_upstreams(context: &Context<'_>) -> Vec<Finding> {
+fn moved_upstreams(context: &Context<'_>) -> Vec<Fault> {
     let moved = |cache: &NodeCache<'_>| {
         let upstream = cache.facts()?.upstream.as_ref().filter(|key| context.write_to(key).is_some())?;
         let own = context.store.get(upstream).and_then(Object::service)?.addresses().next()?;
         let (former, cache) = (context.store.first_address(upstream).filter(|it| *it != own)?, cache.key());
-        Some(Finding::error(ID, upstream, "moved-upstream").warning().at_field("spec.clusterIP").says(
+        Some(Fault::new(ID, upstream, "moved-upstream").likely().at_field("spec.clusterIP").says(
             format!("{upstream} had the address {former}, and the running pods of {cache} go on forwarding to that."),
             format!("Create it with `clusterIP: {former}`, or run `{}`.", cache.kubectl("rollout restart")),
         ))
@@ -169,9 +164,9 @@ fn moved_upstreams(context: &Context<'_>) -> Vec<Finding> {
 }
 
 /// Where no Service has an address that pods are given, nothing stands in for a node's cache.
-fn uncached_nodes(context: &Context<'_>) -> Vec<Finding> {
+fn uncached_nodes(context: &Context<'_>) -> Vec<Fault> {
     let Some(cache) = context.used_caches().next() else { return Vec::new() };
-    let given = &context.given().addresses;
+    let given = &context.resolv_conf().addresses;
     // A cache that holds no Service's address is of use only if pods are given its own.
     let addresses = if given.is_empty() { cache.addresses() } else { given.clone() };
     if addresses.iter().any(|address| context.is_a_services(*address)) {
@@ -179,7 +174,7 @@ fn uncached_nodes(context: &Context<'_>) -> Vec<Finding> {
     }
     let (key, sets) = (cache.key(), context.used_caches().map(|cache| cache.provider()).collect::<Vec<_>>());
     coverage::missed_nodes(context, &sets, |nodes| {
-        Finding::error(ID, key, "uncached-node").warning().at_field("spec.template.spec").says(
+        Fault::new(ID, key, "uncached-node").likely().at_field("spec.template.spec").says(
             format!("The node cache, {key}, has no pod on {nodes}, so pods there that are given its address cannot resolve a name."),
             "Give the DaemonSet a node selector and tolerations that take in every node.",
         )

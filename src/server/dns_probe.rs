@@ -10,7 +10,7 @@ use tokio::sync::watch;
 use tokio::time::{MissedTickBehavior, interval, sleep, timeout};
 
 use super::metrics::Metrics;
-use crate::cluster::history::History;
+use crate::history::History;
 use crate::cluster::{Cache, Events, Incident, lookup};
 use crate::dns::DnsPath;
 use crate::history::{Record, digest, latest_by_hand};

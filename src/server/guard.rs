@@ -10,16 +10,16 @@ use tokio::sync::watch;
 
 use super::live_review::LiveReview;
 use super::metrics::Metrics;
-use super::recorder::{self, Witness};
-use super::{dns_probe, signals};
+use super::{dns_probe, reporting};
 use crate::admission::{BadReview, Review, Webhook};
-use crate::cluster::history::History;
+use crate::history::History;
+use crate::history::recorder::{self, Inbox};
 use crate::cluster::{Cache, Events, rights, watches};
 use crate::engine::{self, Request, Verdict};
 use crate::objects::{Kind, Store, Write};
 use crate::policy::Policy;
 use crate::rules::{Source, service_deletion};
-use crate::tasks;
+use crate::{dns, tasks};
 
 const GAUGE_INTERVAL: Duration = Duration::from_secs(1);
 /// Counting the standing faults may take this share of one core.
@@ -31,7 +31,7 @@ pub struct Guard {
     cache: Arc<Cache>,
     metrics: Arc<Metrics>,
     /// `None` when the state comes from manifests.
-    cluster: Option<(LiveReview, Events, Arc<Witness>)>,
+    cluster: Option<(LiveReview, Events, Arc<Inbox>)>,
     has_synced: AtomicBool,
 }
 
@@ -41,34 +41,37 @@ impl Guard {
             .start()
     }
 
+    /// `watch_client` must not retry by itself, or a watch that keeps getting 429 would look healthy.
     pub async fn watching(
         client: kube::Client,
+        watch_client: kube::Client,
         name: &str,
         policy: watch::Receiver<Arc<Policy>>,
         metrics: Arc<Metrics>,
     ) -> anyhow::Result<Arc<Self>> {
         let current = Arc::clone(&policy.borrow());
         rights::require_for_reviews(&client, name, &current).await?;
-        let cache = Arc::new(Cache::default());
-        let witness = Arc::new(Witness::default());
-        let (told, counted) = (Arc::clone(&witness), Arc::clone(&metrics));
-        watches::spawn(client.clone(), Arc::clone(&cache), policy.clone(), move |seen| told.saw(seen))?;
+        let cache = Arc::new(Cache::of(Store::default()));
+        let inbox = Arc::new(Inbox::default());
+        let (told, counted) = (Arc::clone(&inbox), Arc::clone(&metrics));
+        watches::spawn(watch_client, Arc::clone(&cache), policy.clone(), dns::needs, move |seen| told.saw(seen))?;
         let events = Events::spawn(client.clone(), move || counted.event_dropped());
         // Both can work on a Corefile of 1 MiB, so they keep off the threads that answer reviews.
         let (history, thread) = (History::of_guard(&client, name), tasks::spawn_runtime("history")?);
         {
             let _on_that_thread = thread.enter();
             dns_probe::spawn(history.clone(), events.clone(), cache.clone(), policy.clone(), metrics.clone());
+            let failures = Arc::clone(&metrics);
             recorder::spawn(
                 client.clone(),
                 history,
-                witness.clone(),
+                inbox.clone(),
                 cache.clone(),
                 policy.clone(),
-                metrics.clone(),
+                move || failures.history_failed(),
             );
         }
-        let cluster = (LiveReview::start(client, name), events, witness);
+        let cluster = (LiveReview::start(client, name), events, inbox);
         Ok(Self { policy, cache, metrics, cluster: Some(cluster), has_synced: false.into() }.start())
     }
 
@@ -100,17 +103,16 @@ impl Guard {
             verdict.needs_live_read || (may_join_path(&verdict, &policy) && live.is_ahead_of(&store))
         });
         let expected =
-            cluster.and_then(|(.., witness)| witness.expect(&review, &verdict, live.is_some(), &body));
+            cluster.and_then(|(.., inbox)| inbox.expect(&review, &verdict, live.is_some(), &body));
         // Or a live read would keep the next large body waiting.
         drop(body);
         if let Some(live) = live {
             drop(store);
-            // Boxed, or every review would carry the state of a live read.
-            Box::pin(self.confirm(live, &policy, request, review.dry_run, &mut verdict)).await;
+            self.confirm(live, &policy, request, review.dry_run, &mut verdict).await;
         }
         verdict.notices.extend(review.notices());
         if review.is_probe() {
-            verdict.notices.extend(crate::admission::recollections(&self.cache.read()));
+            verdict.notices.extend(crate::admission::FirstAddress::lost_in(&self.cache.read()));
         }
         let overridden = review
             .change
@@ -121,15 +123,15 @@ impl Guard {
             .notices
             .extend(overridden.into_iter().flat_map(|it| engine::override_flaws(it, &policy, now)));
         let answer = review.answer(&verdict, &policy, now)?;
-        signals::log(&review, &verdict);
-        if let Some((_, events, witness)) = self.cluster.as_ref().filter(|_| !review.dry_run) {
-            for incident in signals::incidents(&review, &verdict, overridden) {
+        reporting::log(&review, &verdict);
+        if let Some((_, events, inbox)) = self.cluster.as_ref().filter(|_| !review.dry_run) {
+            for incident in reporting::incidents(&review, &verdict, overridden) {
                 if !events.publish(incident) {
                     self.metrics.event_dropped();
                 }
             }
             if let Some(expected) = expected {
-                witness.reviewed(&expected, &review, &verdict, now);
+                inbox.reviewed(&expected, &review, &verdict, now);
             }
         }
         self.metrics.reviewed(webhook, &review, &verdict, started.elapsed());
@@ -150,7 +152,7 @@ impl Guard {
         self.metrics.live_read_failed();
         // Memory that was never filled proves nothing, and a hold that is not on record might never end.
         if !self.cache.is_synced() || verdict.is_hold() {
-            verdict.rulings.retain(|(finding, _)| finding.rule == service_deletion::ID);
+            verdict.findings.retain(|finding| finding.rule == service_deletion::ID);
         }
         verdict.notices.push(format!("dnsguard judged from memory, as a live read failed: {error}"));
     }

@@ -17,13 +17,9 @@ use super::readiness::Readiness;
 use super::tls::{self, Acceptor, Presented};
 use super::{example, policy_file, routes};
 use crate::cluster::certificates::Reconciler;
-use crate::cluster::connect::connect;
+use crate::cluster::connect::{connect, connect_without_retries};
 use crate::objects::Store;
 use crate::tasks;
-
-/// Two threads judge far more than an API server can send. One for each core of a large node would only
-/// cost memory.
-const MAX_WORKERS: usize = 2;
 
 pub struct Settings {
     pub source: Source,
@@ -47,8 +43,8 @@ pub enum Source {
 ///
 /// Probes and signals have the main thread to themselves, so they are answered however busy the workers are.
 pub fn run(settings: Settings) -> Result<ExitCode> {
-    let cores = std::thread::available_parallelism().map_or(1, usize::from);
-    let workers = Builder::new_multi_thread().worker_threads(cores.min(MAX_WORKERS)).enable_all().build()?;
+    // One thread judges far more than an API server can send, and only one large review is decoded at a time.
+    let workers = Builder::new_multi_thread().worker_threads(1).enable_all().build()?;
     let control = Builder::new_current_thread().enable_all().build()?;
     let outcome = control.block_on(async {
         tokio::select! {
@@ -105,8 +101,9 @@ async fn start(settings: Settings, control: Handle) -> Result<(Serving, Arc<Read
     let (guard, (webhook, admin_address), invitation) = match settings.source {
         Source::Cluster { kubeconfig, context } => {
             let client = connect(kubeconfig.as_deref(), context.as_deref()).await?;
+            let watch_client = connect_without_retries(kubeconfig.as_deref(), context.as_deref()).await?;
             let listeners = bind()?;
-            let guard = Guard::watching(client.clone(), &settings.name, policy, metrics.clone()).await?;
+            let guard = Guard::watching(client.clone(), watch_client, &settings.name, policy, metrics.clone()).await?;
             if makes_certificate {
                 let (lifetime, presented) = (settings.certificate_lifetime, certificate.clone());
                 Reconciler::new(client, &settings.name, lifetime, move |pair| presented.set(pair))
@@ -126,7 +123,7 @@ async fn start(settings: Settings, control: Handle) -> Result<(Serving, Arc<Read
         }
     };
 
-    let (address, router) = (webhook.address(), routes::webhook(guard.clone(), metrics.clone())?);
+    let (address, router) = (webhook.address(), routes::webhook(guard.clone(), metrics.clone()));
     let serving = webhook.serve(router, Some(acceptor), Limits::WEBHOOK, metrics);
     readiness.started(guard);
     tracing::info!(webhook = %address, admin = %admin_address, version = env!("CARGO_PKG_VERSION"), "listening");

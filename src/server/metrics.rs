@@ -12,9 +12,9 @@ use prometheus_client::registry::{Metric, Registry};
 
 use crate::admission::{Review, Webhook};
 use crate::cluster::Cache;
-use crate::engine::{Outcome, Ruling, Verdict};
+use crate::engine::{Finding, Outcome, Severity, Verdict};
 use crate::objects::Kind;
-use crate::rules::{Finding, RULES, Severity};
+use crate::rules::RULES;
 
 pub const CONTENT_TYPE: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
 
@@ -133,18 +133,18 @@ impl Metrics {
     pub fn reviewed(&self, webhook: Webhook, review: &Review, verdict: &Verdict, took: Duration) {
         let webhook = if webhook == Webhook::Validate { "validate" } else { "mutate" };
         self.reviews.get_or_create(&[("webhook", webhook), ("outcome", verdict.name())]).inc();
-        for (finding, _, outcome) in verdict.outcomes().into_iter().filter(|_| !review.is_from_audit) {
+        for (finding, outcome) in verdict.outcomes().into_iter().filter(|_| !review.is_from_audit) {
             self.findings.get_or_create(&[("rule", finding.rule), ("outcome", outcome.name())]).inc();
         }
         self.duration.observe(took.as_secs_f64());
     }
 
-    pub fn standing_faults(&self, findings: &[(Finding, Ruling)]) {
+    pub fn standing_faults(&self, findings: &[Finding]) {
         for rule in RULES {
             for (severity, is_error) in [("error", true), ("warning", false)] {
-                let own = findings.iter().filter(|(finding, _)| finding.rule == rule.id);
+                let own = findings.iter().filter(|finding| finding.rule == rule.id);
                 let count =
-                    own.filter(|(finding, _)| (finding.severity == Severity::Error) == is_error).count();
+                    own.filter(|finding| (finding.severity() == Severity::Error) == is_error).count();
                 let gauge = self.standing.get_or_create(&[("rule", rule.id), ("severity", severity)]);
                 gauge.set(count.try_into().unwrap_or(i64::MAX));
             }

@@ -3,7 +3,6 @@
 mod dns_probe;
 mod example;
 pub mod guard;
-mod heavy_lane;
 mod http;
 mod lifecycle;
 mod live_review;
@@ -11,10 +10,9 @@ mod logging;
 pub mod metrics;
 pub mod policy_file;
 mod readiness;
-mod recorder;
 mod reload;
 mod routes;
-mod signals;
+mod reporting;
 mod tls;
 
 pub use self::http::Address;

@@ -3,58 +3,32 @@
 use std::sync::Arc;
 
 use axum::Router;
-use axum::body::{Body, Bytes};
+use axum::body::Body;
 use axum::http::header::CONTENT_TYPE;
-use axum::http::{HeaderValue, StatusCode};
+use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
 use axum::routing::{get, post};
 
 use super::guard::Guard;
-use super::heavy_lane::HeavyLane;
 use super::http::refuse;
 use super::metrics::{self, Metrics};
 use super::readiness::Readiness;
-use crate::admission::{Webhook, is_heavy};
+use crate::admission::Webhook;
 
-pub fn webhook(guard: Arc<Guard>, metrics: Arc<Metrics>) -> std::io::Result<Router> {
-    let handler = Arc::new(Handler { guard, metrics, heavy_lane: HeavyLane::start()? });
-    let entrance = |webhook| {
-        let handler = Arc::clone(&handler);
-        post(move |body: Body| handler.receive(webhook, body))
+pub fn webhook(guard: Arc<Guard>, metrics: Arc<Metrics>) -> Router {
+    let route = |webhook| {
+        let (guard, metrics) = (Arc::clone(&guard), Arc::clone(&metrics));
+        post(async move |body: Body| answer(&guard, &metrics, webhook, body).await)
     };
-    Ok(Router::new()
-        .route("/validate", entrance(Webhook::Validate))
-        .route("/mutate", entrance(Webhook::Mutate)))
+    Router::new().route("/validate", route(Webhook::Validate)).route("/mutate", route(Webhook::Mutate))
 }
 
-struct Handler {
-    guard: Arc<Guard>,
-    metrics: Arc<Metrics>,
-    heavy_lane: HeavyLane,
-}
-
-impl Handler {
-    async fn receive(self: Arc<Self>, webhook: Webhook, body: Body) -> Response {
-        // The listener has read the body within its limits, so this neither waits nor copies.
-        let body = axum::body::to_bytes(body, usize::MAX).await.unwrap_or_default();
-        if !is_heavy(&body) {
-            return self.answer(webhook, body).await;
-        }
-        let handler = Arc::clone(&self);
-        let answered =
-            self.heavy_lane.run(Box::pin(async move { handler.answer(webhook, body).await })).await;
-        answered.unwrap_or_else(|error| refuse(&self.metrics, StatusCode::INTERNAL_SERVER_ERROR, &error))
-    }
-
-    async fn answer(&self, webhook: Webhook, body: Bytes) -> Response {
-        match self.guard.review(webhook, body).await {
-            Ok(answer) => {
-                let mut response = Response::new(Body::from(answer));
-                response.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
-                response
-            }
-            Err(reason) => refuse(&self.metrics, StatusCode::BAD_REQUEST, &reason),
-        }
+async fn answer(guard: &Guard, metrics: &Metrics, webhook: Webhook, body: Body) -> Response {
+    // The listener has read the body within its limits, so this neither waits nor copies.
+    let body = axum::body::to_bytes(body, usize::MAX).await.unwrap_or_default();
+    match guard.review(webhook, body).await {
+        Ok(answer) => ([(CONTENT_TYPE, "application/json")], answer).into_response(),
+        Err(reason) => refuse(metrics, StatusCode::BAD_REQUEST, &reason),
     }
 }
 

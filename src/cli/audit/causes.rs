@@ -6,8 +6,8 @@ use serde_json::Value;
 
 use crate::cli::causes::{Causes, Change, Obstacle};
 use crate::cli::options::reason;
-use crate::cluster::history::History;
-use crate::cluster::whole;
+use crate::history::History;
+use crate::cluster::raw_objects;
 use crate::dns::DnsPath;
 use crate::history::latest_by_hand;
 use crate::objects::{Key, Kind, Object};
@@ -19,7 +19,7 @@ const MAX_REASON: usize = 1000;
 
 pub async fn find(client: &Client, path: &DnsPath<'_>) -> Causes {
     let of_pod = async |pod: &Object| {
-        let json = whole::get(client, &pod.key).await.ok()??;
+        let json = raw_objects::get(client, &pod.key).await.ok()??;
         Some((pod.key.clone(), why_not_ready(&serde_json::from_str::<Value>(&json).ok()?["status"])?))
     };
     let of_pods = join_all(unready_pods(path).into_iter().map(of_pod)).await;

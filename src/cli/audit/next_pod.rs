@@ -23,9 +23,9 @@ pub async fn examine(client: &Client, path: &DnsPath<'_>, now: Timestamp, report
         match next_pod::dry_run(client, workload, newest.unwrap_or(workload)).await {
             Admission::Admitted => {}
             Admission::Refused(reason) => {
-                let finding = refused_pod::refused_by_api_server(provider, "dry-run-refused", &reason);
-                let (finding, ruling) = engine::rule_on(path.policy, finding, [workload], &User::default(), now);
-                report.diagnostics.push(Diagnostic::ruled(&finding, ruling));
+                let fault = refused_pod::refused_by_api_server(provider, "dry-run-refused", &reason);
+                let finding = engine::finding_for(path.policy, fault, workload, &User::default(), now);
+                report.diagnostics.push(Diagnostic::ruled(&finding));
             }
             Admission::NotAsked(why) => report.notes.push(format!(
                 "whether the next pod of {provider} is admitted was not tried, which takes the right to create pods: {why}"

@@ -87,10 +87,8 @@ fn note_no_release(why: impl Display, policy: &Policy, report: &mut Report) {
 /// The faults of `text` that its `former` version did not have.
 fn judged(text: &str, former: Option<&str>, holder: &Object, policy: &Policy) -> Vec<(Fault, Diagnostic)> {
     let judge = |fault: Fault| {
-        let finding = rules::unmounted_fault(&holder.key, &fault);
-        let (finding, ruling) =
-            engine::rule_on(policy, finding, [holder], &User::default(), Timestamp::now());
-        (policy.mode(finding.rule) != Mode::Disabled).then(|| (fault, Diagnostic::ruled(&finding, ruling)))
+        let finding = engine::finding_for(policy, rules::unmounted_fault(&holder.key, &fault), holder, &User::default(), Timestamp::now());
+        (policy.mode(finding.rule) != Mode::Disabled).then(|| (fault, Diagnostic::ruled(&finding)))
     };
     let faults = |text| check_alone(text, Build::new(policy.coredns.version, &policy.coredns.extra_plugins));
     let known = former.map(faults).unwrap_or_default();

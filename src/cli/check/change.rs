@@ -7,14 +7,13 @@ use jiff::Timestamp;
 use super::locate;
 use super::order::{Rehearsal, is_blocking, running};
 use crate::cli::report::{Diagnostic, Report, excerpt};
-use crate::engine::{self, Change, Request, Ruling};
+use crate::engine::{self, Change, Finding, Request};
 use crate::manifests::{Input, Manifest};
 use crate::objects::rbac::Role;
 use crate::objects::service::Service;
 use crate::objects::workload::Workload;
 use crate::objects::{FieldPath, Key, Kind, Object, Scope, Store};
 use crate::policy::{Policy, User};
-use crate::rules::Finding;
 
 #[derive(Clone, Copy)]
 pub struct Proposal<'a> {
@@ -43,12 +42,12 @@ impl Proposal<'_> {
         report.notes.retain(|note| !whole.notices.contains(note));
         report.notes.extend(whole.notices);
         let rehearsal = Rehearsal::of(self.store, self.policy, &whole.writes, user, now);
-        let mut rulings = if self.base.is_some() { rehearsal.review(whole.rulings) } else { whole.rulings };
-        rulings.extend(self.intercepted().flat_map(|manifest| self.readdressing(manifest, user, now)));
-        let is_blocked = rulings.iter().any(|(_, ruling)| is_blocking(ruling));
+        let mut findings = if self.base.is_some() { rehearsal.review(whole.findings) } else { whole.findings };
+        findings.extend(self.intercepted().flat_map(|manifest| self.readdressing(manifest, user, now)));
+        let is_blocked = findings.iter().any(is_blocking);
         report.order = if is_blocked { Vec::new() } else { rehearsal.order() };
-        let diagnostic = |(finding, ruling)| self.diagnostic(&finding, ruling, rehearsal.culprit(&finding));
-        report.diagnostics = rulings.into_iter().map(diagnostic).collect();
+        let diagnostic = |finding| self.diagnostic(&finding, rehearsal.culprit(&finding));
+        report.diagnostics = findings.into_iter().map(diagnostic).collect();
     }
 
     /// Those of the input's objects whose writes come before the webhook.
@@ -65,25 +64,28 @@ impl Proposal<'_> {
         });
         let formers = self.base.into_iter().flat_map(|base| base.manifests.keys());
         let pruned = formers.filter(|key| self.pruned(key).is_some() && is_intercepted(key, self.policy));
+        // Of a namespace that is not guarded, only the labels come before the webhook.
+        let pruned = pruned.filter(|key| key.kind != Kind::Namespace || self.policy.guards(&key.name));
         written.chain(pruned.map(|key| Change::Write { old: stored(key), new: None })).collect()
     }
 
     /// A Service's address cannot be updated, so a tool that is to apply another has to delete the Service first.
-    fn readdressing(&self, manifest: &Manifest, user: &User, now: Timestamp) -> Vec<(Finding, Ruling)> {
+    fn readdressing(&self, manifest: &Manifest, user: &User, now: Timestamp) -> Vec<Finding> {
         let key = &manifest.object.key;
         let address =
             |it: &Manifest| Some(it.object.service()?.cluster_ip.clone()).filter(|ip| !ip.is_empty());
         let addresses = self.former(key).and_then(address).zip(address(manifest));
         let Some((old, new)) = addresses.filter(|(old, new)| old != new) else { return Vec::new() };
         let deletion = [Change::Write { old: self.store.get(key).cloned().map(Arc::new), new: None }];
-        let explain = |(finding, ruling): (Finding, Ruling)| {
+        let explain = |mut finding: Finding| {
             let summary = format!(
                 "The clusterIP of {key} goes from {old} to {new}, which takes deleting the Service. Pods that are running keep asking {old}."
             );
-            (finding.says(summary, format!("Keep {old}.")).at_field("spec.clusterIP"), ruling)
+            finding.fault = finding.fault.says(summary, format!("Keep {old}.")).at_field("spec.clusterIP");
+            finding
         };
         let verdict = engine::evaluate(self.store, self.policy, &Request::new(&deletion, user, now));
-        verdict.rulings.into_iter().map(explain).collect()
+        verdict.findings.into_iter().map(explain).collect()
     }
 
     fn former(&self, key: &Key) -> Option<&Manifest> {
@@ -95,9 +97,9 @@ impl Proposal<'_> {
     }
 
     /// `culprit` is the object whose write draws the finding.
-    fn diagnostic(&self, finding: &Finding, ruling: Ruling, culprit: Option<&Key>) -> Diagnostic {
+    fn diagnostic(&self, finding: &Finding, culprit: Option<&Key>) -> Diagnostic {
         let Self { store, policy, input, .. } = *self;
-        let mut diagnostic = Diagnostic::ruled(finding, ruling);
+        let mut diagnostic = Diagnostic::ruled(finding);
         if let Some(pruned) = culprit.and_then(|key| self.pruned(key)) {
             return locate::at_deletion(pruned, policy, diagnostic);
         }
@@ -115,7 +117,6 @@ fn is_intercepted(key: &Key, policy: &Policy) -> bool {
     match key.kind {
         // A manifest leaves out the labels and status that a Node's own kubelet sets.
         Kind::Node => false,
-        Kind::Namespace => policy.guards(&key.name),
         kind => kind.scope() != Scope::GuardedNamespaces || policy.guards(&key.namespace),
     }
 }
@@ -132,8 +133,17 @@ fn applied(manifest: &Manifest, former: Option<&Manifest>, stored: Option<&Objec
     if object.allow.is_empty() && former.is_none_or(|it| it.object.allow.is_empty()) {
         (object.allow, object.allow_until) = (stored.allow.clone(), stored.allow_until.clone());
     }
-    if let Some(old) = stored.workload().filter(|_| is_kept("spec.replicas")) {
-        object.edited(|new: &mut Workload| new.replicas = old.replicas)
+    if let Some(old) = stored.workload() {
+        object.edited(|new: &mut Workload| {
+            // A manifest is not written as the API server writes it, so only another manifest's digest compares.
+            let former = former.and_then(|it| it.object.workload());
+            if former.map_or(old.spec == new.spec, |former| former.template_digest == new.template_digest) {
+                new.template_digest = old.template_digest;
+            }
+            if is_kept("spec.replicas") {
+                new.replicas = old.replicas;
+            }
+        })
     } else if let Some(old) = stored.service().filter(|_| !manifest.sets("spec.clusterIP")) {
         object.edited(|new: &mut Service| new.cluster_ip.clone_from(&old.cluster_ip))
     } else if let Some(old) =

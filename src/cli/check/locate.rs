@@ -4,7 +4,7 @@ use crate::cli::report::{Diagnostic, Level};
 use crate::manifests::{Input, Manifest};
 use crate::objects::{ALLOW_ANNOTATION, FieldPath};
 use crate::policy::Policy;
-use crate::rules::Finding;
+use crate::engine::Finding;
 
 /// Points a diagnostic at the input, where the input holds the fault's place or its subject.
 pub fn in_input(input: &Input, policy: &Policy, finding: &Finding, diagnostic: Diagnostic) -> Diagnostic {

@@ -116,8 +116,8 @@ fn by_itself(input: &Input, policy: &Policy) -> Report {
     let store = objects_of(input);
     let faults = engine::standing(&store, policy, Source::Manifests, Timestamp::now()).into_iter();
     let diagnostics = faults
-        .map(|(finding, ruling)| {
-            locate::in_input(input, policy, &finding, Diagnostic::ruled(&finding, ruling))
+        .map(|finding| {
+            locate::in_input(input, policy, &finding, Diagnostic::ruled(&finding))
         })
         .collect();
     let mut report = Report { diagnostics, ..Report::under(policy) };

@@ -5,12 +5,12 @@ use std::sync::Arc;
 use jiff::Timestamp;
 
 use crate::cli::report::Step;
-use crate::engine::{self, Change, Lift, Request, Ruling, Verdict};
+use crate::engine::{self, Change, Finding, Lift, Request, Ruling, Verdict};
 use crate::objects::pod::Pod;
-use crate::objects::workload::{Rollout, Workload};
+use crate::objects::workload::{Progress, Rollout, Workload};
 use crate::objects::{Key, Kind, Object, Store, Write};
 use crate::policy::{Policy, User};
-use crate::rules::{Finding, Source};
+use crate::rules::Source;
 
 pub struct Rehearsal<'a> {
     policy: &'a Policy,
@@ -25,12 +25,12 @@ pub struct Rehearsal<'a> {
 }
 
 /// Audit mode counts, so that a team gets the order before it begins to enforce.
-pub fn is_blocking(ruling: &Ruling) -> bool {
-    matches!(ruling, Ruling::Enforced | Ruling::Lifted(Lift::AuditMode))
+pub fn is_blocking(finding: &Finding) -> bool {
+    matches!(finding.ruling, Ruling::Enforced | Ruling::Lifted(Lift::AuditMode))
 }
 
 fn is_blocked(verdict: &Verdict) -> bool {
-    verdict.rulings.iter().any(|(_, ruling)| is_blocking(ruling))
+    verdict.findings.iter().any(is_blocking)
 }
 
 impl<'a> Rehearsal<'a> {
@@ -67,35 +67,37 @@ impl<'a> Rehearsal<'a> {
         this
     }
 
-    /// Corrects the rulings on the change as a whole. Taken as one write, it has faults that waiting for a rollout
+    /// Corrects the findings on the change as a whole. Taken as one write, it has faults that waiting for a rollout
     /// avoids, and lacks those of the states on the way.
-    pub fn review(&self, mut rulings: Vec<(Finding, Ruling)>) -> Vec<(Finding, Ruling)> {
+    pub fn review(&self, mut findings: Vec<Finding>) -> Vec<Finding> {
         let lasting = engine::standing(&self.end, self.policy, Source::Cluster, self.now);
-        rulings.retain(|(finding, ruling)| {
-            let is_met = |(_, verdict): &(_, Verdict)| has(&verdict.rulings, finding);
+        findings.retain(|finding| {
+            let is_met = |(_, verdict): &(_, Verdict)| has(&verdict.findings, finding);
             has(&lasting, finding)
                 || self.stuck.iter().any(is_met)
-                || (!is_blocking(ruling) && self.passed.iter().any(is_met))
+                || (!is_blocking(finding) && self.passed.iter().any(is_met))
         });
-        if !rulings.iter().any(|(_, ruling)| is_blocking(ruling)) {
+        if !findings.iter().any(is_blocking) {
             let denials = self.stuck.iter().flat_map(|(write, verdict)| {
-                verdict.rulings.iter().filter(|(_, ruling)| is_blocking(ruling)).map(move |it| (write, it))
+                verdict.findings.iter().filter(|it| is_blocking(it)).map(move |it| (write, it))
             });
-            rulings.extend(denials.map(|(write, (finding, ruling))| {
+            findings.extend(denials.map(|(write, finding)| {
                 let (key, summary) = (&write.key, &finding.summary);
                 let summary = format!(
                     "The result would work, but the webhook sees one write at a time and no order was found that it admits. After the write to {key}: {summary}"
                 );
-                (finding.clone().says(summary, &finding.fix), ruling.clone())
+                let mut finding = finding.clone();
+                finding.fault.summary = summary;
+                finding
             }));
         }
-        rulings
+        findings
     }
 
     /// The object whose write draws this finding.
     pub fn culprit(&self, finding: &Finding) -> Option<&Key> {
         let mut tried = self.stuck.iter().chain(&self.passed);
-        tried.find(|(_, verdict)| has(&verdict.rulings, finding)).map(|(write, _)| &write.key)
+        tried.find(|(_, verdict)| has(&verdict.findings, finding)).map(|(write, _)| &write.key)
     }
 
     /// The writes that bear on DNS, in an order that passes. Empty unless one would be denied if it came first or last.
@@ -121,8 +123,8 @@ impl<'a> Rehearsal<'a> {
     }
 }
 
-fn has(rulings: &[(Finding, Ruling)], finding: &Finding) -> bool {
-    rulings.iter().any(|(other, _)| other.identity() == finding.identity())
+fn has(findings: &[Finding], finding: &Finding) -> bool {
+    findings.iter().any(|other| other.identity() == finding.identity())
 }
 
 fn step(write: &Write) -> Step {
@@ -152,6 +154,6 @@ fn complete(state: &mut Store, write: &Write) {
 
 /// The object with all of its pods Ready.
 pub fn running(object: &Object) -> Object {
-    let object = object.clone().edited(|it: &mut Workload| it.status.ready = it.replicas);
+    let object = object.clone().edited(|it: &mut Workload| (it.status.ready, it.status.progress) = (it.replicas, Progress::Unknown));
     object.edited(|it: &mut Pod| it.ready = true)
 }

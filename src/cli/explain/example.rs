@@ -52,7 +52,7 @@ pub fn render(rule: &str, example: &Example) -> Result<String> {
     let fate = if denial.is_some() { "denied" } else { "allowed with a warning" };
     let message = denial.unwrap_or_else(|| admission::warnings(&verdict).join("\n"));
     ensure!(message.starts_with(&format!("[{rule}]")), "the example of {rule} gives: {message}");
-    let objections = judge(&objects, &policy, example.harmless)?.rulings;
+    let objections = judge(&objects, &policy, example.harmless)?.findings;
     ensure!(objections.is_empty(), "the harmless example of {rule} gives: {objections:?}");
     let (harmful, harmless) = (shown(&objects, example.harmful)?, shown(&objects, example.harmless)?);
     Ok(format!(
@@ -62,7 +62,7 @@ pub fn render(rule: &str, example: &Example) -> Result<String> {
 }
 
 fn decode(json: &Value) -> Result<Object> {
-    Ok(Object::decode(Kind::deserialize(&json["kind"])?, json)?)
+    Ok(Object::from_json(Kind::deserialize(&json["kind"])?, &json.to_string())?)
 }
 
 /// The object that a step writes, and what it becomes.
@@ -100,7 +100,7 @@ fn judge(objects: &BTreeMap<Key, Value>, policy: &Policy, step: Step) -> Result<
     let (changes, user) = ([Change::Write { old: old?, new: new? }], User::default());
     let request = Request::new(&changes, &user, NOW);
     let mut verdict = engine::evaluate(&store, policy, &request);
-    verdict.rulings.extend(engine::mutate(&store, policy, &request).rulings);
+    verdict.findings.extend(engine::mutate(&store, policy, &request).findings);
     Ok(verdict)
 }
 

@@ -89,7 +89,7 @@ struct PodFacts {
 
 impl Overview {
     pub fn of(path: &DnsPath<'_>, guard: Guard, causes: Causes) -> Self {
-        let (addresses, domain) = (path.given().addresses.clone(), path.given().domain.clone());
+        let (addresses, domain) = (path.resolv_conf().addresses.clone(), path.resolv_conf().domain.clone());
         Self {
             given: (!addresses.is_empty() || domain.is_some()).then_some(GivenFacts { addresses, domain }),
             caches: path.caches.iter().map(|cache| cache_facts(path, cache)).collect(),

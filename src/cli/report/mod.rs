@@ -11,11 +11,11 @@ pub use output::Output;
 use serde::Serialize;
 
 use super::overview::Overview;
-use crate::engine::Ruling;
+use crate::engine::{Finding, Ruling, Severity};
 use crate::manifests::{File, Location};
 use crate::objects::{FieldPath, Key, Store};
 use crate::policy::{Mode, Policy};
-use crate::rules::{self, Finding, Reference, Severity};
+use crate::rules::{self, Reference};
 
 pub const COULD_NOT_RUN: u8 = 2;
 
@@ -103,13 +103,13 @@ impl Diagnostic {
         }
     }
 
-    pub fn ruled(finding: &Finding, ruling: Ruling) -> Self {
-        let level = if ruling == Ruling::Enforced { Level::Error } else { Level::Warning };
+    pub fn ruled(finding: &Finding) -> Self {
+        let level = if finding.ruling == Ruling::Enforced { Level::Error } else { Level::Warning };
         Self {
             subject: Some(finding.subject.clone()),
             cause: finding.cause,
-            own_level: if finding.severity == Severity::Error { Level::Error } else { Level::Warning },
-            lifted_by: if let Ruling::Lifted(lift) = ruling { Some(lift.to_string()) } else { None },
+            own_level: if finding.severity() == Severity::Error { Level::Error } else { Level::Warning },
+            lifted_by: if let Ruling::Lifted(lift) = &finding.ruling { Some(lift.to_string()) } else { None },
             ..Self::new(finding.rule, level, &finding.summary, &finding.fix)
         }
     }

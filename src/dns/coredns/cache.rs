@@ -3,7 +3,7 @@
 use std::fmt::Write;
 use std::net::{IpAddr, Ipv4Addr};
 
-use super::{CoreDns, Surroundings, default_port, probes};
+use super::{CoreDns, ServerContext, default_port, probes};
 use crate::corefile::{self, Build, Cluster, Container as _, Input, Lookup, resolve_path};
 use crate::dns::files::Files;
 use crate::dns::routes::{self, Routes};
@@ -30,9 +30,9 @@ pub struct CacheFacts {
     pub forces_tcp: bool,
 }
 
-pub fn read(around: Surroundings<'_>, pod: &PodSpec, index: usize, container: &Container) -> CoreDns {
+pub fn read(context: ServerContext<'_>, pod: &PodSpec, index: usize, container: &Container) -> CoreDns {
     let tag = image::node_cache_tag(container);
-    let files = Files::new(around.store, around.namespace, pod, container, tag.is_some());
+    let files = Files::new(context.store, context.namespace, pod, container, tag.is_some());
     let path_in = |flag, default| {
         Some(resolve_path(files.working_directory(), &flags::last(container, flag, default)?))
     };
@@ -52,7 +52,7 @@ pub fn read(around: Surroundings<'_>, pod: &PodSpec, index: usize, container: &C
         let text = match base {
             Some(_) => {
                 if written.contains(CLUSTER_DNS) {
-                    find_upstream(around, container, &mut facts);
+                    find_upstream(context, container, &mut facts);
                 }
                 let folder = flags::last(container, "kubednscm", "/etc/kube-dns");
                 let settings = folder.map(|folder| routes::from_settings(&files, &folder));
@@ -93,15 +93,15 @@ pub fn read(around: Surroundings<'_>, pod: &PodSpec, index: usize, container: &C
 }
 
 /// The address comes from the variable that the kubelet sets for each Service, unless the pod sets it itself.
-fn find_upstream(around: Surroundings<'_>, container: &Container, facts: &mut CacheFacts) {
-    let key = flags::upstream_service(container, around.namespace);
+fn find_upstream(context: ServerContext<'_>, container: &Container, facts: &mut CacheFacts) {
+    let key = flags::upstream_service(container, context.namespace);
     let variable = key.as_ref().map(|key| key.name.replace('-', "_").to_ascii_uppercase() + "_SERVICE_HOST");
     let address = match variable.and_then(|name| flags::variable(container, &name)) {
         Some(own) => own.and_then(|address| address.parse().ok()),
         None => {
             facts.upstream = key;
             let service =
-                facts.upstream.as_ref().and_then(|key| around.store.get(key)).and_then(Object::service);
+                facts.upstream.as_ref().and_then(|key| context.store.get(key)).and_then(Object::service);
             service.and_then(|service| service.addresses().next())
         }
     };

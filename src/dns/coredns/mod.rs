@@ -20,7 +20,7 @@ use crate::policy::Policy;
 
 /// Where a server runs, and what is sent to it.
 #[derive(Clone, Copy)]
-pub struct Surroundings<'a> {
+pub struct ServerContext<'a> {
     pub store: &'a Store,
     pub policy: &'a Policy,
     pub namespace: &'a str,
@@ -30,7 +30,7 @@ pub struct Surroundings<'a> {
     pub is_auxiliary: bool,
 }
 
-impl Surroundings<'_> {
+impl ServerContext<'_> {
     fn target_port(&self, pod: &PodSpec, protocol: Protocol) -> Option<u16> {
         pod.port_number(self.service?.dns_target(protocol)?, protocol)
     }
@@ -59,26 +59,26 @@ pub struct CoreDns {
 
 impl CoreDns {
     /// `None` for a pod that runs some other server.
-    pub(super) fn find(around: Surroundings<'_>, pod: &PodSpec) -> Option<Self> {
+    pub(super) fn find(context: ServerContext<'_>, pod: &PodSpec) -> Option<Self> {
         if let Some(index) = pod.containers.iter().position(|it| Program::NodeCache.runs_in(it)) {
-            return Some(cache::read(around, pod, index, &pod.containers[index]));
+            return Some(cache::read(context, pod, index, &pod.containers[index]));
         }
-        let (index, container) = server_container(around, pod)?;
+        let (index, container) = server_container(context, pod)?;
         let tagged = image::stock_release(container);
         let release =
-            tagged.filter(|release| release.is_in_table()).or(around.policy.coredns.version).or(tagged);
+            tagged.filter(|release| release.is_in_table()).or(context.policy.coredns.version).or(tagged);
         let is_stock =
             tagged.is_some() && flags::program(container).is_none_or(|program| program == "coredns");
-        let files = Files::new(around.store, around.namespace, pod, container, is_stock);
+        let files = Files::new(context.store, context.namespace, pod, container, is_stock);
         let conf =
             flags::values(container, &["conf"]).last().unwrap_or(is_stock.then_some("Corefile".into()));
         let path = conf.map(|conf| resolve_path(files.working_directory(), &conf));
         let found = path.as_deref().map_or(Lookup::Unknown, |path| files.entry(path));
         let report = path.as_deref().and_then(|path| {
             let Lookup::File(text) = found else { return None };
-            let build = Build::new(release, &around.policy.coredns.extra_plugins);
+            let build = Build::new(release, &context.policy.coredns.extra_plugins);
             let input = Input { path, text, build, default_port: default_port(container), container: &files };
-            Some(corefile::check(&input, Some(&expectations(around, pod, container, &files))))
+            Some(corefile::check(&input, Some(&expectations(context, pod, container, &files))))
         });
         Some(Self {
             container: index,
@@ -103,8 +103,8 @@ fn declares(container: &Container, number: u16, protocol: Protocol) -> bool {
 }
 
 /// The container that looks most like CoreDNS by its image, its arguments and its port.
-fn server_container<'a>(around: Surroundings<'_>, pod: &'a PodSpec) -> Option<(usize, &'a Container)> {
-    let port = around.target_port(pod, Protocol::Udp).unwrap_or(DNS_PORT);
+fn server_container<'a>(context: ServerContext<'_>, pod: &'a PodSpec) -> Option<(usize, &'a Container)> {
+    let port = context.target_port(pod, Protocol::Udp).unwrap_or(DNS_PORT);
     let candidates = pod.containers.iter().enumerate().rev().filter_map(|(index, container)| {
         let has_conf = flags::values(container, &["conf"]).next().is_some();
         let (is_stock, has_port) =
@@ -118,13 +118,13 @@ fn server_container<'a>(around: Surroundings<'_>, pod: &'a PodSpec) -> Option<(u
 
 /// What the Service, the kubelet and the pod's DNS settings expect of `container`.
 fn expectations<'a>(
-    around: Surroundings<'_>,
+    context: ServerContext<'_>,
     pod: &'a PodSpec,
     container: &'a Container,
     files: &Files<'_>,
 ) -> Cluster<'a> {
     let port = |protocol| {
-        let number = around.target_port(pod, protocol)?;
+        let number = context.target_port(pod, protocol)?;
         // Another container, such as a cache, may stand in front.
         let is_anothers = !declares(container, number, protocol)
             && pod.containers.iter().chain(&pod.init_containers).any(|it| declares(it, number, protocol));
@@ -137,15 +137,15 @@ fn expectations<'a>(
     };
     let resolvers = pod.dns_config.nameservers.iter().filter(|_| !has_own_resolv_conf);
     Cluster {
-        addresses: around.service.iter().flat_map(|spec| spec.addresses()).collect(),
+        addresses: context.service.iter().flat_map(|spec| spec.addresses()).collect(),
         port: port(Protocol::Udp),
         tcp_port: port(Protocol::Tcp),
-        is_auxiliary: around.is_auxiliary,
+        is_auxiliary: context.is_auxiliary,
         probes: probes(pod, container, &[]),
         resolvers: resolvers.filter_map(|address| address.parse().ok()).collect(),
         has_other_resolvers: !is_cluster_first
             && (&*pod.dns_policy != "None" || pod.dns_config.nameservers.len() > 1),
-        resolves_through_itself: is_cluster_first && !around.is_auxiliary && !has_own_resolv_conf,
+        resolves_through_itself: is_cluster_first && !context.is_auxiliary && !has_own_resolv_conf,
         ..Cluster::default()
     }
 }

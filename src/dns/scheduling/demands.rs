@@ -34,11 +34,6 @@ pub enum Obstacle<'a> {
 }
 
 impl Obstacle<'_> {
-    /// Whether a DaemonSet takes its pod from such a node.
-    pub fn is_mismatch(self) -> bool {
-        self <= Self::NodeAffinity
-    }
-
     /// The others rest on what dnsguard sees only a part of.
     pub fn is_certain(self) -> bool {
         !matches!(self, Self::Unreported(_) | Self::PodAffinity | Self::PodAntiAffinity | Self::HostPort)
@@ -92,6 +87,11 @@ impl<'a> Demands<'a> {
 
     pub fn fit(&self, node: &'a Object, tolerated: impl Fn(&Taint) -> bool) -> bool {
         self.obstacle(node, tolerated).is_none()
+    }
+
+    /// Whether the node meets the pod's `nodeName`, node selector and required node affinity.
+    pub fn select(&self, node: &'a Object) -> bool {
+        self.obstacle(node, |_| true).is_none_or(|obstacle| obstacle > Obstacle::NodeAffinity)
     }
 
     /// The first that there is. What already runs on the node is not counted, since DNS pods preempt it.

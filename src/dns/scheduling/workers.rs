@@ -6,7 +6,7 @@ use super::demands::Demands;
 use super::neighbours::{Domains, MAX_TERMS};
 use crate::objects::node::{CONTROL_PLANE, Taint, is_control_plane};
 use crate::objects::pod_spec::PodSpec;
-use crate::objects::{Object, Store};
+use crate::objects::{Kind, Object, Store};
 
 pub fn can_take(store: &Store, pod: &Object, spec: &PodSpec) -> bool {
     let terms = spec.anti_affinity().iter().take(MAX_TERMS);
@@ -16,7 +16,7 @@ pub fn can_take(store: &Store, pod: &Object, spec: &PodSpec) -> bool {
     // Rivals that are not yet scheduled will each take a place too.
     let tightest = rivals.iter().max_by_key(|rivals| rivals.waiting);
     let (demands, mut free_places) = (Demands::of(spec), HashSet::default());
-    store.any_node(|node| {
+    store.all(Kind::Node).any(|node| {
         if is_control_plane(&node.labels)
             || !demands.fit(node, tolerated)
             || rivals.iter().any(|it| it.hold(node))

@@ -28,7 +28,7 @@ fn in_a_crowd_the_provider_that_serves_and_the_one_that_is_written_are_examined(
 fn to_thin_a_crowd_is_not_blamed_for_the_faults_of_those_who_move_up() {
     let cluster = crowded();
     let verdict = cluster.verdict(deletion(&cluster, "Deployment", "a-10"), |_| ());
-    assert!(verdict.rulings.is_empty(), "{:?}", verdict.rulings);
+    assert!(verdict.findings.is_empty(), "{:?}", verdict.findings);
     assert!(verdict.notices[0].contains("more than 16"), "{:?}", verdict.notices);
 
     // The provider that has lost its last pod falls behind, and another takes its place.
@@ -36,7 +36,7 @@ fn to_thin_a_crowd_is_not_blamed_for_the_faults_of_those_who_move_up() {
     let pod = merged(workload("Pod", "last", "kube-dns"), ready);
     let cluster = cluster.with(owned_by(pod, "DaemonSet", "z")).with(workload("DaemonSet", "z", "other"));
     let verdict = cluster.verdict(deletion(&cluster, "Pod", "last"), |_| ());
-    assert!(verdict.rulings.is_empty(), "{:?}", verdict.rulings);
+    assert!(verdict.findings.is_empty(), "{:?}", verdict.findings);
 }
 
 #[test]

@@ -1,5 +1,6 @@
 //! A container.
 
+use get_size2::GetSize;
 use serde::Deserialize;
 
 use super::image::Image;
@@ -9,7 +10,7 @@ use super::volume::{ConfigMapSource, SecretSource, VolumeMount};
 use crate::objects::port::{Port, Protocol};
 use crate::objects::{List, Text};
 
-#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, GetSize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Container {
     pub name: Text,
@@ -32,6 +33,11 @@ pub struct Container {
 }
 
 impl Container {
+    pub(super) fn footprint(&self) -> Self {
+        let (ports, resources) = (self.ports.clone(), self.resources.clone());
+        Self { ports, resources, restart_policy: self.restart_policy.clone(), ..Self::default() }
+    }
+
     /// Whether, as an init container, it goes on running beside the others.
     pub fn is_sidecar(&self) -> bool {
         self.restart_policy == "Always"
@@ -56,7 +62,7 @@ impl Container {
     }
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, GetSize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct ContainerPort {
     pub name: Text,
@@ -67,7 +73,7 @@ pub struct ContainerPort {
     pub protocol: Protocol,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, GetSize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct EnvVar {
     pub name: Text,
@@ -75,28 +81,28 @@ pub struct EnvVar {
     pub value_from: Option<Box<ValueFrom>>,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, GetSize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct ValueFrom {
     pub config_map_key_ref: Option<ConfigMapSource>,
     pub secret_key_ref: Option<SecretSource>,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, GetSize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct EnvFrom {
     pub config_map_ref: Option<ConfigMapSource>,
     pub secret_ref: Option<SecretSource>,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, GetSize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Lifecycle {
     pub post_start: Option<Box<Probe>>,
 }
 
 /// A hook is a probe without its timing.
-#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, GetSize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Probe {
     pub http_get: Option<ProbeTarget>,
@@ -114,7 +120,7 @@ impl Probe {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Deserialize, GetSize)]
 pub struct ProbeTarget {
     #[serde(default)]
     pub scheme: Text,
@@ -125,7 +131,7 @@ pub struct ProbeTarget {
     pub port: Port,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, GetSize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Exec {
     pub command: List<Text>,

@@ -2,16 +2,19 @@
 
 use std::ops::{Deref, Range};
 
+use get_size2::GetSize;
 use serde::Deserialize;
 
 use crate::objects::Text;
 
-/// `REGISTRY/PATH/NAME:TAG@DIGEST`, split once, since most rules tell a program by its image's name.
-#[derive(Clone, Debug, Default, PartialEq, Hash, Deserialize)]
+/// `REGISTRY/PATH/NAME:TAG@DIGEST`, with the places of its name and its tag.
+#[derive(Clone, Debug, Default, PartialEq, Hash, Deserialize, GetSize)]
 #[serde(from = "Text")]
 pub struct Image {
     reference: Text,
+    #[get_size(ignore)]
     name: Range<usize>,
+    #[get_size(ignore)]
     tag: Range<usize>,
 }
 

@@ -9,6 +9,7 @@ mod volume;
 use std::collections::BTreeSet;
 use std::path::Path;
 
+use get_size2::GetSize;
 use serde::Deserialize;
 
 pub use self::container::{Container, ContainerPort, Probe};
@@ -24,7 +25,7 @@ use super::{Labels, List, Text};
 /// Where a container finds its ServiceAccount's token.
 pub const TOKEN_FOLDER: &str = "/var/run/secrets/kubernetes.io/serviceaccount";
 
-#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, GetSize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct PodSpec {
     pub containers: List<Container>,
@@ -89,6 +90,22 @@ impl PodSpec {
         self.volumes.retain(|volume| !is_token(&volume.name));
         for container in self.containers.iter_mut().chain(self.init_containers.iter_mut()) {
             container.volume_mounts.retain(|mount| !is_token(&mount.name));
+        }
+    }
+
+    /// Keeps only what quotas count and the scheduler compares, which is all that DNS needs to know of other pods.
+    pub(super) fn footprint(&self) -> Self {
+        let pod_affinities = |all: &Affinity| Box::new(Affinity { node_affinity: None, ..all.clone() });
+        Self {
+            containers: self.containers.iter().map(Container::footprint).collect(),
+            init_containers: self.init_containers.iter().map(Container::footprint).collect(),
+            host_network: self.host_network,
+            priority_class_name: self.priority_class_name.clone(),
+            active_deadline_seconds: self.active_deadline_seconds,
+            resources: self.resources.clone(),
+            overhead: self.overhead.clone(),
+            affinity: self.affinity.as_deref().map(pod_affinities),
+            ..Self::default()
         }
     }
 
@@ -184,14 +201,14 @@ impl PodSpec {
     }
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, GetSize)]
 #[serde(default)]
 pub struct DnsConfig {
     pub nameservers: List<Text>,
 }
 
 /// A gate, a resource claim or an operating system.
-#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, GetSize)]
 #[serde(default)]
 pub struct Named {
     #[serde(alias = "conditionType")]

@@ -1,11 +1,12 @@
 //! Requests and limits, of a container and of the whole pod.
 
+use get_size2::GetSize;
 use serde::Deserialize;
 
 use super::PodSpec;
 use crate::objects::quantity::{Amounts, Quantity, Totals};
 
-#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, GetSize)]
 #[serde(default)]
 pub struct Resources {
     pub requests: Amounts,

@@ -1,5 +1,6 @@
 //! A security context. A pod's and a container's have most fields in common, so one type reads both.
 
+use get_size2::GetSize;
 use serde::Deserialize;
 
 use crate::objects::{List, Text};
@@ -21,7 +22,7 @@ pub const SAFE_SYSCTLS: &[(&str, u32)] = &[
     ("net.ipv4.tcp_wmem", 32),
 ];
 
-#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, GetSize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct SecurityContext {
     pub run_as_user: Option<u32>,
@@ -52,20 +53,20 @@ impl SecurityContext {
     }
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, GetSize)]
 #[serde(default)]
 pub struct Capabilities {
     pub add: List<Text>,
     pub drop: List<Text>,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize, GetSize)]
 #[serde(default)]
 pub struct Profile {
     pub r#type: ProfileType,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize, GetSize)]
 pub enum ProfileType {
     Localhost,
     Unconfined,
@@ -74,7 +75,7 @@ pub enum ProfileType {
     RuntimeDefault,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize, GetSize)]
 pub enum ProcMount {
     Unmasked,
     #[default]
@@ -82,7 +83,7 @@ pub enum ProcMount {
     Default,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, GetSize)]
 #[serde(default)]
 pub struct SeLinuxOptions {
     pub user: Text,
@@ -90,7 +91,7 @@ pub struct SeLinuxOptions {
     pub r#type: Text,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, GetSize)]
 #[serde(default)]
 pub struct Sysctl {
     pub name: Text,

@@ -1,11 +1,12 @@
 //! Volumes, and what they are filled from.
 
+use get_size2::GetSize;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 
 use crate::objects::{List, Text};
 
-#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, GetSize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct VolumeMount {
     pub name: Text,
@@ -14,7 +15,7 @@ pub struct VolumeMount {
     pub sub_path_expr: Text,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, GetSize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Volume {
     pub name: Text,
@@ -23,15 +24,18 @@ pub struct Volume {
     pub secret: Option<Box<SecretSource>>,
     pub persistent_volume_claim: Option<Box<Claim>>,
     pub host_path: Option<Box<HostPath>>,
+    #[get_size(ignore)]
     pub empty_dir: Option<IgnoredAny>,
     /// Storage that a driver provides.
     #[serde(alias = "ephemeral", alias = "image")]
+    #[get_size(ignore)]
     pub csi: Option<IgnoredAny>,
     /// Storage of a kind that is built into Kubernetes.
     #[serde(alias = "awsElasticBlockStore", alias = "azureDisk", alias = "azureFile", alias = "cephfs")]
     #[serde(alias = "cinder", alias = "fc", alias = "flexVolume", alias = "gcePersistentDisk")]
     #[serde(alias = "gitRepo", alias = "glusterfs", alias = "iscsi", alias = "portworxVolume")]
     #[serde(alias = "rbd", alias = "vsphereVolume")]
+    #[get_size(ignore)]
     pub nfs: Option<IgnoredAny>,
 }
 
@@ -47,14 +51,14 @@ impl Volume {
     }
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, GetSize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Projected {
     pub default_mode: Option<u32>,
     pub sources: List<Projection>,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, GetSize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Projection {
     pub secret: Option<SecretSource>,
@@ -62,7 +66,7 @@ pub struct Projection {
 }
 
 /// A reference to a ConfigMap: a volume's has `items`, a variable's has `key`.
-#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, GetSize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct ConfigMapSource {
     pub name: Text,
@@ -95,7 +99,7 @@ impl ConfigMapSource {
     }
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, GetSize)]
 #[serde(default)]
 pub struct KeyToPath {
     pub key: Text,
@@ -103,7 +107,7 @@ pub struct KeyToPath {
     pub mode: Option<u32>,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, GetSize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct SecretSource {
     #[serde(alias = "secretName")]
@@ -111,13 +115,13 @@ pub struct SecretSource {
     pub optional: bool,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, GetSize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Claim {
     pub claim_name: Text,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, GetSize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct HostPath {
     pub path: Text,

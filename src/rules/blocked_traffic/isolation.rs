@@ -9,7 +9,7 @@ use crate::dns::{DnsService, Provider};
 use crate::objects::network_policy::{Direction, NetworkPolicy, Peer, TrafficRule};
 use crate::objects::port::{DNS_PORT, Port, Protocol};
 use crate::objects::{FieldPath, Key, Kind, Selector};
-use crate::rules::{Context, Finding, Severity};
+use crate::rules::{Context, Certainty, Fault};
 
 /// The policies that restrict some pods in one direction, taken together.
 pub struct Isolation<'a> {
@@ -43,8 +43,8 @@ impl<'a> Isolation<'a> {
         self.openings.iter().copied().filter(|rule| port.is_open(rule))
     }
 
-    pub fn too_intricate(&self, subject: &Key) -> Finding {
-        Finding::error(ID, subject, "unchecked").at_most(Severity::Advice).at(self.policy, FieldPath::Whole).says(
+    pub fn too_intricate(&self, subject: &Key) -> Fault {
+        Fault::new(ID, subject, "unchecked").at_most(Certainty::Remark).at(self.policy, FieldPath::Whole).says(
             format!("Whether every namespace reaches {subject} was not checked: its pods' policies have too many selectors."),
             "Let namespaces in by `matchLabels` or `In`, or all at once with `namespaceSelector: {}`.",
         )
@@ -57,15 +57,15 @@ impl<'a> Isolation<'a> {
         cause: &str,
         blocked: &[Protocol],
         say: impl Fn(&str) -> (String, String),
-    ) -> Vec<Finding> {
+    ) -> Vec<Fault> {
         let protocols = blocked.iter().map(Protocol::to_string).collect::<Vec<_>>().join(" and ");
-        let finding = |protocol: &Protocol| {
+        let fault = |protocol: &Protocol| {
             let (summary, fix) = say(&protocols);
-            let finding =
-                Finding::error(ID, subject, "isolated").detail(format!("{cause} {protocol}")).warning();
-            finding.at(self.policy, FieldPath::Field("spec.podSelector".into())).says(summary, fix)
+            let fault =
+                Fault::new(ID, subject, "isolated").detail(format!("{cause} {protocol}")).likely();
+            fault.at(self.policy, FieldPath::Field("spec.podSelector".into())).says(summary, fix)
         };
-        blocked.iter().map(finding).collect()
+        blocked.iter().map(fault).collect()
     }
 }
 

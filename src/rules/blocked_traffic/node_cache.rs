@@ -10,7 +10,7 @@ use crate::objects::network_policy::Peer;
 use crate::objects::port::DNS_PORT;
 use crate::objects::program::Program;
 use crate::objects::{Key, Kind, Write};
-use crate::rules::{Context, Finding};
+use crate::rules::{Context, Fault};
 
 /// Whether a write may change the address at which pods reach a cache.
 pub fn moves(context: &Context<'_>, write: &Write) -> bool {
@@ -25,14 +25,14 @@ pub fn moves(context: &Context<'_>, write: &Write) -> bool {
 /// The cache on the host's network that pods send their queries to, and its addresses.
 pub fn in_use<'a>(context: &Context<'a>) -> Option<(&'a Key, Vec<IpAddr>)> {
     let cache = context.used_caches().find(|cache| cache.provider().next.spec.host_network)?;
-    Some((cache.key(), cache.used_addresses(context.given())))
+    Some((cache.key(), cache.used_addresses(context.resolv_conf())))
 }
 
 pub fn check(
     isolation: &Isolation<'_>,
     namespace: &str,
     (cache, addresses): &(&Key, Vec<IpAddr>),
-) -> Vec<Finding> {
+) -> Vec<Fault> {
     let holds_it =
         |peer: &Peer| peer.ip_block.iter().any(|block| addresses.iter().any(|it| block.holds_any(&[*it])));
     let blocked = protocols_where(|protocol| {

@@ -178,3 +178,19 @@ fn egress_to_a_node_cache_takes_its_address() {
     cluster.without("DaemonSet", "cache").with(pods.clone()).write(set).warned(ID);
     Cluster::healthy().with_plain_cache().with_given("10.96.0.10", "cluster.local").write(pods).quiet();
 }
+
+#[test]
+fn a_namespaces_labels_decide_what_a_policy_lets_through() {
+    let labelled = |name| json!({"kind": "Namespace", "metadata": {"name": name, "labels": {"role": "dns"}}});
+    let peer = json!({"namespaceSelector": {"matchLabels": {"role": "dns"}}});
+    let cluster = || ["kube-system", "default"].map(labelled).into_iter().fold(Cluster::healthy(), Cluster::with);
+    let fences = [
+        ("kube-system", egress("default", json!([{"to": [peer]}]))),
+        ("default", policy("kube-system", "fence", json!({"ingress": [{"from": [peer]}]}))),
+    ];
+    for (namespace, fence) in fences {
+        let relabel = |labels| cluster().with(fence.clone()).patch("Namespace", namespace, json!({"metadata": {"labels": labels}}));
+        relabel(json!({"role": null})).warned(ID);
+        relabel(json!({"team": "platform"})).quiet();
+    }
+}

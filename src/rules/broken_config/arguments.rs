@@ -3,7 +3,7 @@
 use super::ID;
 use crate::corefile::{Quoted, did_you_mean};
 use crate::dns::{Server, flags};
-use crate::rules::Finding;
+use crate::rules::Fault;
 
 struct Program {
     name: &'static str,
@@ -32,7 +32,7 @@ const NODE_CACHE: Program = Program {
 };
 
 /// The first word that it would stop at. Past one that it does not know, flags cannot be told from values.
-pub fn check(server: Server<'_>) -> Option<Finding> {
+pub fn check(server: Server<'_>) -> Option<Fault> {
     let (coredns, container) = (server.coredns()?, server.coredns_container()?);
     let program = match &coredns.cache {
         Some(cache) => cache.is_stock.then_some(NODE_CACHE)?,
@@ -67,10 +67,10 @@ pub fn check(server: Server<'_>) -> Option<Finding> {
     };
     let word = Quoted(word);
     let outcome = if is_certain { "cannot" } else { "may not" };
-    let fault = Finding::at_start(ID, server, "bad-argument")
+    let fault = Fault::at_start(ID, server, "bad-argument")
         .detail(format!("argument {word}"))
         .at_field(server.container_field("args"));
-    Some(fault.warning_if(!is_certain).says(
+    Some(fault.likely_if(!is_certain).says(
         format!("{server} gives {} {word}, which {problem}, so new DNS pods {outcome} start.", program.name),
         fix,
     ))

@@ -8,7 +8,7 @@ mod tests;
 
 use super::common::corefile::{self, BROKEN_CONFIG as ID};
 use super::example::{Example, Step};
-use super::{Basis, Context, Finding, Rule};
+use super::{Basis, Context, Fault, Rule};
 use crate::corefile::{Quoted, Release};
 use crate::dns::Server;
 
@@ -51,32 +51,32 @@ same write as the image or probe.",
     check,
 };
 
-fn check(context: &Context<'_>, findings: &mut Vec<Finding>) {
+fn check(context: &Context<'_>, faults: &mut Vec<Fault>) {
     for server in context.servers() {
         if server.coredns().is_none() {
-            kube_dns::check(server, findings);
+            kube_dns::check(server, faults);
             continue;
         }
-        findings.extend(corefile::findings(ID, *context, server));
+        faults.extend(corefile::faults(ID, *context, server));
         if server.is_next {
-            findings.extend(
+            faults.extend(
                 [arguments::check(server), no_corefile(server), lacks_capability(server)]
                     .into_iter()
                     .flatten(),
             );
         }
     }
-    node_cache::check(context, findings);
+    node_cache::check(context, faults);
 }
 
 /// Where a ConfigMap would supply the file, the fault is that of `missing-dependency`.
-fn no_corefile(server: Server<'_>) -> Option<Finding> {
+fn no_corefile(server: Server<'_>) -> Option<Fault> {
     let path = server.coredns().filter(|coredns| coredns.is_missing)?.path.as_deref()?;
     // With no volume at all, one may be still to come.
     let basis =
         if server.coredns_container()?.volume_mounts.is_empty() { Basis::Absence } else { Basis::Defect };
     server.origin(path).is_none().then(|| {
-        Finding::at_start(ID, server, "no-corefile").basis(basis).at_field(server.container_field("args")).says(
+        Fault::at_start(ID, server, "no-corefile").basis(basis).at_field(server.container_field("args")).says(
             format!("{server} reads its Corefile from {}, and no volume puts a file there, so it cannot serve DNS.", Quoted(path)),
             "Make the `-conf` argument, the volume's mountPath and the ConfigMap item's path agree.",
         )
@@ -84,12 +84,12 @@ fn no_corefile(server: Server<'_>) -> Option<Finding> {
 }
 
 /// From 1.11 the binary carries the capability, and the kernel will not run it in a container that lacks it.
-fn lacks_capability(server: Server<'_>) -> Option<Finding> {
+fn lacks_capability(server: Server<'_>) -> Option<Fault> {
     let (coredns, container) = (server.coredns()?, server.coredns_container()?);
     // Of the vendors' builds, Amazon's is known to be made the same way.
     let release = coredns.upstream.or(coredns.release.filter(|_| container.image.contains("-eksbuild")))?;
     (release >= Release::new(1, 11, 0) && !container.security_context.keeps("NET_BIND_SERVICE")).then(|| {
-        Finding::at_start(ID, server, "no-capability").warning().at_field(server.container_field("securityContext.capabilities")).says(
+        Fault::at_start(ID, server, "no-capability").provisional().at_field(server.container_field("securityContext.capabilities")).says(
             format!("{server} drops NET_BIND_SERVICE, and CoreDNS 1.11 and later does not start without it."),
             "Add NET_BIND_SERVICE to the container's `securityContext.capabilities.add`, whatever port it listens on.",
         )

@@ -8,24 +8,24 @@ use crate::dns::routes::{self, ROOT};
 use crate::dns::{NodeCache, Server, flags};
 use crate::objects::port::DNS_PORT;
 use crate::rules::common::place;
-use crate::rules::{Basis, Context, Finding};
+use crate::rules::{Basis, Context, Fault};
 
 /// For one cache.
 const MAX_ZONES: usize = 100;
 
-pub fn check(context: &Context<'_>, findings: &mut Vec<Finding>) {
+pub fn check(context: &Context<'_>, faults: &mut Vec<Fault>) {
     for server in context.next_pods().filter(Server::is_cache) {
-        findings.extend([bad_address(server), cannot_hold_address(server)].into_iter().flatten());
+        faults.extend([bad_address(server), cannot_hold_address(server)].into_iter().flatten());
     }
     for cache in context.used_caches() {
-        findings.extend(passed_by(context, cache));
+        faults.extend(passed_by(context, cache));
     }
     for cache in &context.caches {
-        findings.extend(providers(context).filter_map(|server| loop_between(context, cache, server)));
+        faults.extend(providers(context).filter_map(|server| loop_between(context, cache, server)));
     }
 }
 
-fn bad_address(server: Server<'_>) -> Option<Finding> {
+fn bad_address(server: Server<'_>) -> Option<Fault> {
     let list = flags::last(server.coredns_container()?, "localip", "")?;
     let is_stock = server.coredns()?.cache.as_ref()?.is_stock;
     let mut addresses =
@@ -34,9 +34,9 @@ fn bad_address(server: Server<'_>) -> Option<Finding> {
     let (bad, own) = addresses.find(|(_, own)| own.is_none() || *own != family)?;
     let (bad, problem) =
         (Quoted(bad), if own.is_some() { "of a second IP family" } else { "not an IP address" });
-    let finding = Finding::at_start(ID, server, "bad-argument").detail(format!("localip {bad}"));
+    let fault = Fault::at_start(ID, server, "bad-argument").detail(format!("localip {bad}"));
     // A later release may take both families.
-    Some(finding.warning_if(!is_stock || own.is_some()).at_field(server.container_field("args")).says(
+    Some(fault.likely_if(!is_stock || own.is_some()).at_field(server.container_field("args")).says(
         format!(
             "{server} has `-localip` {}, in which {bad} is {problem}, so its pods cannot start.",
             Quoted(&list)
@@ -46,7 +46,7 @@ fn bad_address(server: Server<'_>) -> Option<Finding> {
 }
 
 /// Unless told not to, it puts its addresses on an interface of its own.
-fn cannot_hold_address(server: Server<'_>) -> Option<Finding> {
+fn cannot_hold_address(server: Server<'_>) -> Option<Fault> {
     let container = server.coredns_container()?;
     let mut flags = container.command.iter().chain(&container.args).filter_map(|word| flags::split(word));
     if flags.any(|(name, value)| name == "setupinterface" && value.is_some_and(|it| it != "true"))
@@ -73,7 +73,7 @@ fn cannot_hold_address(server: Server<'_>) -> Option<Finding> {
     let summary = format!(
         "{server} {lack}, so it cannot put its addresses on the node, and queries to them go unanswered."
     );
-    Some(Finding::of(ID, server, cause).warning().at_field(field).says(summary, fix))
+    Some(Fault::of(ID, server, cause).likely().at_field(field).says(summary, fix))
 }
 
 fn providers<'a>(context: &Context<'a>) -> impl Iterator<Item = Server<'a>> {
@@ -81,7 +81,7 @@ fn providers<'a>(context: &Context<'a>) -> impl Iterator<Item = Server<'a>> {
 }
 
 /// A zone that CoreDNS forwards to the cache, and the cache hands back.
-fn loop_between(context: &Context<'_>, cache: &NodeCache<'_>, server: Server<'_>) -> Option<Finding> {
+fn loop_between(context: &Context<'_>, cache: &NodeCache<'_>, server: Server<'_>) -> Option<Fault> {
     let (own, routes, held) = (cache.provider().next.routes()?, server.revision.routes()?, cache.addresses());
     // A Service's address is a loop with or without the cache, and is reported as that.
     let is_the_cache = |to: &&String| {
@@ -98,23 +98,23 @@ fn loop_between(context: &Context<'_>, cache: &NodeCache<'_>, server: Server<'_>
     let mut zones = forwarded.chain(["in-addr.arpa"]);
     let (zone, to) = zones.find_map(|zone| Some((zone, comes_back(zone)?)))?;
     let (name, key) = (Quoted(zone), cache.key());
-    let finding = Finding::of(ID, server, "loop").detail(format!("{name} loops through the cache"));
-    let finding = finding.basis(Basis::Mismatch).warning_if(zone != ROOT || own.is_partial);
-    Some(place::in_configuration(finding, context.store, &server, to).says(
+    let fault = Fault::of(ID, server, "loop").detail(format!("{name} loops through the cache"));
+    let fault = fault.basis(Basis::Mismatch).likely_if(zone != ROOT || own.is_partial);
+    Some(place::in_configuration(fault, context.store, &server, to).says(
         format!("{server} forwards queries for {name} to the node cache, {key}, which sends them back, so they are never answered."),
         "Forward to a server outside the cluster's DNS, or to `/etc/resolv.conf`.",
     ))
 }
 
 /// CoreDNS's zones whose queries the cache sends to its own upstream.
-fn passed_by(context: &Context<'_>, cache: &NodeCache<'_>) -> Vec<Finding> {
+fn passed_by(context: &Context<'_>, cache: &NodeCache<'_>) -> Vec<Fault> {
     let Some(own) = cache.provider().next.routes().filter(|routes| !routes.is_partial) else {
         return Vec::new();
     };
     if own.upstreams().iter().any(|server| context.is_cluster_dns(cache, server)) {
         return Vec::new();
     }
-    let (domain, mut findings) = (context.domain(), Vec::new());
+    let (domain, mut faults) = (context.domain(), Vec::new());
     for server in providers(context) {
         let (routes, domains) = (server.revision.routes(), server.revision.domains());
         let stubs = routes.iter().flat_map(|routes| routes.stub_zones());
@@ -124,16 +124,16 @@ fn passed_by(context: &Context<'_>, cache: &NodeCache<'_>) -> Vec<Finding> {
         // Where the cluster's domain itself is passed by, or is not served, the fault is that of `wrong-address`.
         let aliases = domains.iter().filter(|it| **it != domain && domains.contains(&domain)).map(|it| &**it);
         let passed = stubs.chain(aliases).filter(|zone| own.of(zone).is_none_or(|(taker, _)| taker == ROOT));
-        findings.extend(passed.take(MAX_ZONES).map(|zone| {
+        faults.extend(passed.take(MAX_ZONES).map(|zone| {
             let (name, cache) = (Quoted(zone), cache.key());
-            let finding = Finding::of(ID, server, "passed-by").detail(format!("{name} passed by")).basis(Basis::Mismatch);
-            place::in_configuration(finding.warning(), context.store, &server, zone).says(
+            let fault = Fault::of(ID, server, "passed-by").detail(format!("{name} passed by")).basis(Basis::Mismatch);
+            place::in_configuration(fault.likely(), context.store, &server, zone).says(
                 format!("Queries for {name} never reach {server}: the node cache, {cache}, sends them to its own upstream."),
                 format!("Give the cache's Corefile a block for {name} like the one for the cluster's domain."),
             )
         }));
     }
-    findings
+    faults
 }
 
 #[cfg(test)]

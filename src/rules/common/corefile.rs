@@ -1,18 +1,18 @@
-//! From the Corefile checker's faults to findings.
+//! From the Corefile checker's faults to the rules' own.
 
-use crate::corefile::{Certainty, Fault, Quoted, Topic};
+use crate::corefile::{Certainty, Fault as CorefileFault, Quoted, Topic};
 use crate::dns::Server;
-use crate::objects::{FieldPath, Key, Kind};
-use crate::rules::{Basis, Context, Finding};
+use crate::objects::{FieldPath, Key};
+use crate::rules::{Basis, Context, Fault, Timing};
 
 pub const BROKEN_CONFIG: &str = "broken-config";
 pub const MALFORMED_ADDRESS: &str = "malformed-address";
 
-fn rule(fault: &Fault) -> &'static str {
+fn rule(fault: &CorefileFault) -> &'static str {
     if fault.topic == Topic::Address { MALFORMED_ADDRESS } else { BROKEN_CONFIG }
 }
 
-fn cause(fault: &Fault) -> &'static str {
+fn cause(fault: &CorefileFault) -> &'static str {
     match fault.topic {
         Topic::Port => "no-listener",
         Topic::Probe => "probe-unanswered",
@@ -23,54 +23,56 @@ fn cause(fault: &Fault) -> &'static str {
 }
 
 /// A fault of a Corefile that has no pod around it.
-pub fn unmounted_fault(holder: &Key, fault: &Fault) -> Finding {
-    let finding = Finding::error(rule(fault), holder, cause(fault)).detail(&*fault.cause);
-    finding.warning_if(fault.certainty > Certainty::NewerName).says(&fault.summary, &fault.fix)
+pub fn unmounted_fault(holder: &Key, fault: &CorefileFault) -> Fault {
+    let finding = Fault::new(rule(fault), holder, cause(fault)).detail(&*fault.cause);
+    finding.likely_if(fault.certainty > Certainty::NewerName).says(&fault.summary, &fault.fix)
 }
 
 /// The faults of a server's Corefile that belong to the rule `id`.
-pub fn findings<'a>(
+pub fn faults<'a>(
     id: &'static str,
     context: Context<'a>,
     server: Server<'a>,
-) -> impl Iterator<Item = Finding> {
+) -> impl Iterator<Item = Fault> {
     let checked = server.revision.coredns().and_then(|coredns| Some((coredns, coredns.report.as_ref()?)));
     let faults = checked
         .into_iter()
         .flat_map(|(coredns, report)| report.faults.iter().map(move |it| (coredns, report, it)));
     faults.filter(move |(.., fault)| rule(fault) == id).map(move |(coredns, report, fault)| {
-        let Fault { line, column, length, topic, certainty, .. } = *fault;
+        let CorefileFault { line, column, length, topic, certainty, .. } = *fault;
         let origin = server.origin(&fault.path);
         let writes_file =
             origin.as_ref().is_some_and(|(config_map, _)| context.write_to(config_map).is_some());
         let basis = match topic {
             Topic::File if coredns.awaits_config_map => Basis::Dependency,
             _ if report.cut_short => Basis::Unreadable,
+            _ if certainty == Certainty::NewerName => Basis::NewerRelease,
             Topic::Release | Topic::File | Topic::Port | Topic::Probe => Basis::Mismatch,
             _ if writes_file => Basis::Defect,
             _ => Basis::Mismatch,
         };
-        // Installers write the Corefile before the image.
-        let awaits_image = certainty == Certainty::NewerName
-            && context.writes_any(|kind| kind == Kind::ConfigMap)
-            && context.write_to(&server.provider.object.key).is_none();
         // A running pod of another release keeps the Corefile that it has, until the rollout reaches it.
         let is_outgoing = topic == Topic::Release && !server.is_next;
-        let finding = if topic.stops_loading() { Finding::at_start } else { Finding::of };
-        let mut finding = finding(id, server, cause(fault)).detail(&*fault.cause).basis(basis);
+        let is_refused = report.faults.iter().any(|it| it.topic.stops_loading() && it.certainty <= Certainty::NewerName);
+        let timing = match (topic.stops_loading(), is_refused) {
+            (true, _) => Timing::Restart,
+            (false, true) => Timing::OnceLoaded,
+            (false, false) => Timing::Reload,
+        };
+        let mut finding = Fault::of(id, server, cause(fault)).detail(&*fault.cause).basis(basis).bites(timing);
         let mut place = Quoted(&fault.path).to_string();
         if let Some((config_map, key)) = origin {
             place = format!("{config_map}, key {key}");
             finding = finding.at(&config_map, FieldPath::Text { key: key.into(), line, column, length });
         }
-        finding.warning_if(certainty > Certainty::NewerName || awaits_image || is_outgoing).says(
+        finding.likely_if(certainty > Certainty::NewerName || is_outgoing).says(
             format!("{place}, line {line}, column {column}: {}. {}", fault.summary, outcome(fault, server)),
             [&fault.fix, way_out(fault)].concat(),
         )
     })
 }
 
-fn outcome(fault: &Fault, server: Server<'_>) -> String {
+fn outcome(fault: &CorefileFault, server: Server<'_>) -> String {
     match fault.certainty {
         _ if !fault.topic.stops_loading() => format!("{server} reads this file."),
         Certainty::Likely => format!("{server} reads this file."),
@@ -81,7 +83,7 @@ fn outcome(fault: &Fault, server: Server<'_>) -> String {
 }
 
 /// For a change that spans objects, an order of writes that passes.
-fn way_out(fault: &Fault) -> &'static str {
+fn way_out(fault: &CorefileFault) -> &'static str {
     match (fault.topic, fault.certainty) {
         (_, Certainty::DependsOnBuild) => {
             " If the image has it, say so in the policy's `coredns.version` and `coredns.extraPlugins`."

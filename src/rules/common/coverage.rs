@@ -4,17 +4,17 @@ use crate::dns::Provider;
 use crate::dns::scheduling::Demands;
 use crate::objects::node::{Node, Taint};
 use crate::objects::{Kind, Object};
-use crate::rules::{Context, Finding};
+use crate::rules::{Context, Fault};
 
 /// The search ends at so many.
 const MAX_MISSED: usize = 64;
 
-/// A finding for each node in service that none of `sets` would run on. They read alike, and are shown once.
+/// A fault for each node in service that none of `sets` would run on. They read alike, and are shown once.
 pub fn missed_nodes(
     context: &Context<'_>,
     sets: &[&Provider<'_>],
-    say: impl Fn(&str) -> Finding,
-) -> Vec<Finding> {
+    say: impl Fn(&str) -> Fault,
+) -> Vec<Fault> {
     let is_node_write = context.writes_any(|kind| kind == Kind::Node);
     let sets: Vec<_> = sets.iter().map(|set| (set, Demands::of(set.next.admitted()))).collect();
     let is_missed = |node: &&Object| {
@@ -35,6 +35,6 @@ pub fn missed_nodes(
         context.writes.iter().filter_map(|write| context.store.get(&write.key)).filter(is_missed).collect()
     };
     let Some(first) = missed.first() else { return Vec::new() };
-    let finding = say(&format!("{}{}", first.key, if missed.len() > 1 { " and others" } else { "" }));
-    missed.iter().map(|node| finding.clone().detail(format!("{} {}", finding.cause, node.key))).collect()
+    let fault = say(&format!("{}{}", first.key, if missed.len() > 1 { " and others" } else { "" }));
+    missed.iter().map(|node| fault.clone().detail(format!("{} {}", fault.cause, node.key))).collect()
 }

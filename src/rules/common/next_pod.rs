@@ -6,13 +6,13 @@ use crate::objects::pod_spec::{Container, PodSpec};
 use crate::rules::{Context, Source};
 
 /// Of one provider under one rule. A spec can hold thousands of containers, each with the same fault.
-pub const MAX_FINDINGS: usize = 20;
+pub const MAX_FAULTS: usize = 20;
 
-/// The templates of the providers that will make pods, unless the writes bear only on where pods run.
+/// The specs that running providers make pods from, unless the writes bear only on where pods run or what they reach.
 pub fn templates<'a>(context: &Context<'a>) -> impl Iterator<Item = Server<'a>> + use<'a> {
     let is_moot = !context.writes.is_empty()
         && !context.writes_any(|kind| !matches!(kind, Kind::Node | Kind::NetworkPolicy));
-    context.next_pods().filter(move |server| !is_moot && server.provider.is_running())
+    context.pod_sources().filter(move |server| !is_moot && server.provider.is_running())
 }
 
 /// Whether to speak of what may well work, and cannot be checked. That is so when a provider changes, and when half

@@ -2,7 +2,7 @@
 
 use crate::dns::DnsService;
 use crate::objects::Kind;
-use crate::rules::{Basis, Context, Finding, Source};
+use crate::rules::{Basis, Context, Fault, Source};
 
 /// Whether the Service is known to have no endpoint.
 pub fn has_no_endpoint(context: &Context<'_>, service: &DnsService<'_>) -> bool {
@@ -12,13 +12,13 @@ pub fn has_no_endpoint(context: &Context<'_>, service: &DnsService<'_>) -> bool 
     service.endpoints() == 0 && is_known()
 }
 
-/// Two findings where it has no provider, since it then has no Ready pod either. They read alike, and are shown once.
-pub fn findings(
+/// Two faults where it has no provider, since it then has no Ready pod either. They read alike, and are shown once.
+pub fn faults(
     rule: &'static str,
     context: &Context<'_>,
     service: &DnsService<'_>,
     fix: &str,
-) -> Vec<Finding> {
+) -> Vec<Fault> {
     let (key, selector) = (service.key, service.selector);
     let old_selector =
         context.write_to(key).and_then(|write| write.old.as_ref()?.service()).map(|old| &old.selector);
@@ -55,8 +55,8 @@ pub fn findings(
         ),
         _ => return Vec::new(),
     };
-    let finding = |cause: &&'static str| {
-        Finding::error(rule, key, cause).basis(Basis::Absence).at_field("spec.selector").says(&summary, fix)
+    let fault = |cause: &&'static str| {
+        Fault::new(rule, key, cause).basis(Basis::Absence).at_field("spec.selector").says(&summary, fix)
     };
-    causes.iter().map(finding).collect()
+    causes.iter().map(fault).collect()
 }

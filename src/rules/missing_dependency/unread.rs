@@ -4,10 +4,10 @@ use super::ID;
 use crate::corefile::Quoted;
 use crate::dns::Server;
 use crate::objects::pod_spec::{SecretSource, Volume};
-use crate::rules::common::next_pod::{self, MAX_FINDINGS};
-use crate::rules::{Context, Finding};
+use crate::rules::common::next_pod::{self, MAX_FAULTS};
+use crate::rules::{Context, Fault};
 
-pub fn findings(context: &Context<'_>, server: Server<'_>) -> Vec<Finding> {
+pub fn faults(context: &Context<'_>, server: Server<'_>) -> Vec<Fault> {
     if !next_pod::doubts(context, server.provider) {
         return Vec::new();
     }
@@ -24,15 +24,15 @@ pub fn findings(context: &Context<'_>, server: Server<'_>) -> Vec<Finding> {
         .chain(variables)
         .filter_map(secret)
         .chain(volumes().chain(claims).filter_map(storage));
-    let finding = |what: String| {
-        let finding =
-            Finding::of(ID, server, "unchecked").warning().at_field(server.provider.pod_field("volumes"));
-        finding.detail(&*what).says(
+    let fault = |what: String| {
+        let fault =
+            Fault::of(ID, server, "unchecked").likely().at_field(server.provider.pod_field("volumes"));
+        fault.detail(&*what).says(
             format!("{server} needs {what}, which could not be checked. If it is not there, new DNS pods cannot start."),
             "Make sure that it is there. A Secret can be marked `optional: true`.",
         )
     };
-    needs.take(MAX_FINDINGS).map(finding).collect()
+    needs.take(MAX_FAULTS).map(fault).collect()
 }
 
 fn storage(volume: &Volume) -> Option<String> {

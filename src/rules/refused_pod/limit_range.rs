@@ -2,19 +2,18 @@
 
 use super::refusal;
 use crate::dns::Server;
-use crate::dns::limit_ranges::{Bound, Ranges};
+use crate::dns::limit_ranges::{self, Bound};
 use crate::objects::quantity::Quantity;
-use crate::rules::common::next_pod::MAX_FINDINGS;
-use crate::rules::{Context, Finding};
+use crate::rules::common::next_pod::MAX_FAULTS;
+use crate::rules::{Context, Fault};
 
 const FIX: &str = "Set the pod's requests and limits within the LimitRange first, or widen the LimitRange.";
 
-pub fn check(context: &Context<'_>, server: Server<'_>, findings: &mut Vec<Finding>) {
-    let Some(ranges) = context.store.digest::<Ranges>(&server.provider.object.key.namespace) else { return };
-    let Some(first) = ranges.first() else { return };
-    let tightest = Bound::ALL
-        .into_iter()
-        .flat_map(|bound| ranges.tightest(bound).into_iter().map(move |it| (bound, it)));
+pub fn check(context: &Context<'_>, server: Server<'_>, faults: &mut Vec<Fault>) {
+    let (store, namespace) = (context.store, &server.provider.object.key.namespace);
+    let Some((first, _)) = limit_ranges::items(store, namespace).next() else { return };
+    let tightest =
+        Bound::ALL.into_iter().flat_map(|bound| limit_ranges::tightest(store, namespace, bound).into_iter().map(move |it| (bound, it)));
     let spec = server.admitted();
     let (requests, limits) = (spec.requests(), spec.limits());
     let broken = tightest.filter_map(|(bound, ((scope, resource), (value, range)))| {
@@ -28,10 +27,10 @@ pub fn check(context: &Context<'_>, server: Server<'_>, findings: &mut Vec<Findi
             }),
             _ => None,
         }?;
-        let finding = refusal(server, "limit-range", range, &format!("for {resource}, {problem}"), FIX);
-        Some(finding.detail(format!("{scope} {bound:?} {resource}")))
+        let fault = refusal(server, "limit-range", range, &format!("for {resource}, {problem}"), FIX);
+        Some(fault.detail(format!("{scope} {bound:?} {resource}")))
     });
-    findings.extend(broken.take(MAX_FINDINGS));
+    faults.extend(broken.take(MAX_FAULTS));
 
     let above_default = spec.all_containers().flat_map(|it| {
         let requests = it.resources.requests.iter();
@@ -44,7 +43,7 @@ pub fn check(context: &Context<'_>, server: Server<'_>, findings: &mut Vec<Findi
             Some(refusal(server, "limit-range", first, &problem, FIX).detail(format!("default {resource}")))
         })
     });
-    findings.extend(above_default.take(MAX_FINDINGS));
+    faults.extend(above_default.take(MAX_FAULTS));
 }
 
 fn violation(

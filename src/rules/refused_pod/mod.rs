@@ -6,7 +6,7 @@ mod tests;
 
 use super::common::next_pod;
 use super::example::{Example, Step};
-use super::{Basis, Context, Finding, Rule};
+use super::{Basis, Certainty, Context, Fault, Rule, Timing};
 use crate::dns::{Provider, Server, next_pod as admission};
 use crate::objects::{FieldPath, Key, Kind};
 use crate::text::shorten;
@@ -48,7 +48,7 @@ API server's response. It also reports a provider's `ReplicaFailure` condition."
     check,
 };
 
-fn check(context: &Context<'_>, findings: &mut Vec<Finding>) {
+fn check(context: &Context<'_>, faults: &mut Vec<Fault>) {
     // Nothing makes a bare pod again.
     let is_replaced = |it: &Server<'_>| {
         it.provider.object.pod().is_none_or(|pod| !pod.pinned && it.provider.object.controller.is_some())
@@ -59,10 +59,10 @@ fn check(context: &Context<'_>, findings: &mut Vec<Finding>) {
         quota::check(context, server, &mut found);
         found.extend(pod_security::check(context, server));
         check_classes(context, server, &mut found);
-        if found.iter().all(|it| !it.stops_new_pods) {
+        if server.is_next && found.iter().all(|it| it.certainty < Certainty::Provisional) {
             found.extend(replica_failure(context, server));
         }
-        findings.append(&mut found);
+        faults.append(&mut found);
     }
 }
 
@@ -73,18 +73,18 @@ fn refusal(
     judge: &Key,
     problem: &str,
     fix: impl Into<String>,
-) -> Finding {
+) -> Fault {
     let summary =
         format!("{judge} refuses new pods of {server}: {problem}. DNS fails when the running ones restart.");
-    Finding::at_start(ID, server, cause).basis(Basis::Mismatch).at(judge, FieldPath::Whole).says(summary, fix)
+    Fault::at_start(ID, server, cause).basis(Basis::Mismatch).at(judge, FieldPath::Whole).says(summary, fix)
 }
 
 /// The fields that admission fills in from a class, and that a template may state only if it agrees.
-fn check_classes(context: &Context<'_>, server: Server<'_>, findings: &mut Vec<Finding>) {
+fn check_classes(context: &Context<'_>, server: Server<'_>, faults: &mut Vec<Fault>) {
     let (store, spec) = (context.store, server.spec);
     let mut disagrees = |field: &'static str, class: &str| {
-        let finding = Finding::at_start(ID, server, "class-mismatch").detail(field).basis(Basis::Mismatch);
-        findings.push(finding.at_field(server.provider.pod_field(field)).says(
+        let fault = Fault::at_start(ID, server, "class-mismatch").detail(field).basis(Basis::Mismatch);
+        faults.push(fault.at_field(server.provider.pod_field(field)).says(
             format!("The `{field}` of {server} is not what its {class} gives, so the API server refuses its new pods."),
             format!("Take `{field}` out of the template, or make it agree with the {class}."),
         ));
@@ -109,23 +109,23 @@ fn check_classes(context: &Context<'_>, server: Server<'_>, findings: &mut Vec<F
 }
 
 /// The condition outlasts its cause, so it says nothing against a write that may be the repair.
-fn replica_failure(context: &Context<'_>, server: Server<'_>) -> Option<Finding> {
+fn replica_failure(context: &Context<'_>, server: Server<'_>) -> Option<Fault> {
     let reason = server.provider.object.workload()?.status.replica_failure.as_ref()?;
     let only_removes_pods =
         context.writes.iter().all(|write| write.key.kind == Kind::Pod && write.new.is_none());
-    let finding = refused_by_api_server(server.provider, "replica-failure", reason);
-    only_removes_pods.then(|| if context.writes.is_empty() { finding } else { finding.warning() })
+    let fault = refused_by_api_server(server.provider, "replica-failure", reason);
+    only_removes_pods.then(|| if context.writes.is_empty() { fault } else { fault.provisional() })
 }
 
 /// What the API server answered to a pod of this provider.
-pub fn refused_by_api_server(provider: &Provider<'_>, cause: &'static str, reason: &str) -> Finding {
-    let finding = Finding::error(ID, &provider.object.key, cause).says(
+pub fn refused_by_api_server(provider: &Provider<'_>, cause: &'static str, reason: &str) -> Fault {
+    let fault = Fault::new(ID, &provider.object.key, cause).says(
         format!("The API server refuses new pods of {provider}: {}", shorten(reason, MAX_REASON)),
         "Change what the message names, or the pod template, before any DNS pod restarts.",
     );
     // A pod that goes makes room for its replacement.
     let is_only_full = reason.contains("exceeded quota") && provider.ready() > 0;
-    let mut finding = finding.basis(Basis::Mismatch);
-    (finding.owner, finding.stops_new_pods) = (provider.identity.clone(), true);
-    finding.warning_if(is_only_full)
+    let mut fault = fault.basis(Basis::Mismatch).bites(Timing::Restart);
+    fault.owner = provider.identity.clone();
+    fault.likely_if(is_only_full)
 }

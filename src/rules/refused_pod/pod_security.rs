@@ -4,7 +4,7 @@ use super::refusal;
 use crate::dns::Server;
 use crate::objects::pod_spec::{PodSpec, ProcMount, ProfileType, SAFE_SYSCTLS, SecurityContext};
 use crate::objects::{FieldPath, Kind};
-use crate::rules::{Context, Finding};
+use crate::rules::{Context, Fault};
 
 const LEVEL: &str = "pod-security.kubernetes.io/enforce";
 const VERSION: &str = "pod-security.kubernetes.io/enforce-version";
@@ -72,7 +72,7 @@ fn contexts(pod: &PodSpec) -> impl Iterator<Item = &SecurityContext> {
     containers(pod).chain([&pod.security_context])
 }
 
-pub fn check(context: &Context<'_>, server: Server<'_>) -> Option<Finding> {
+pub fn check(context: &Context<'_>, server: Server<'_>) -> Option<Fault> {
     let namespace = context.store.named(Kind::Namespace, "", &server.provider.object.key.namespace)?;
     let level = namespace.labels.get(LEVEL).filter(|level| *level != "privileged")?;
     let minor =
@@ -85,7 +85,7 @@ pub fn check(context: &Context<'_>, server: Server<'_>) -> Option<Finding> {
     (!broken.is_empty()).then(|| {
         let problem = format!("it enforces Pod Security \"{level}\", and the pod {}", broken.join("; "));
         let fix = "Change the pod template first, or enforce a lower level. Nothing is wrong if the API server exempts the namespace.";
-        let finding = refusal(server, "pod-security", &namespace.key, &problem, fix);
-        finding.at(&namespace.key, FieldPath::Field("metadata.labels".into())).warning()
+        let fault = refusal(server, "pod-security", &namespace.key, &problem, fix);
+        fault.at(&namespace.key, FieldPath::Field("metadata.labels".into())).provisional()
     })
 }

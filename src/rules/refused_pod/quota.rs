@@ -12,9 +12,9 @@ use crate::objects::affinity::PodTerm;
 use crate::objects::pod_spec::{PodSpec, Resources};
 use crate::objects::quantity::{Quantity, Totals};
 use crate::objects::resource_quota::ResourceQuota;
-use crate::objects::{Digest, Key, Kind, Object};
-use crate::rules::common::next_pod::MAX_FINDINGS;
-use crate::rules::{Context, Finding};
+use crate::objects::{Key, Kind, Object, Store};
+use crate::rules::common::next_pod::MAX_FAULTS;
+use crate::rules::{Context, Fault};
 
 /// What a quota's scopes tell pods apart by.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -104,7 +104,7 @@ impl<'a> Usage<'a> {
     }
 }
 
-pub fn check(context: &Context<'_>, server: Server<'_>, findings: &mut Vec<Finding>) {
+pub fn check(context: &Context<'_>, server: Server<'_>, faults: &mut Vec<Fault>) {
     let (store, provider) = (context.store, server.provider);
     let mut quotas = store.in_namespace(Kind::ResourceQuota, &provider.object.key.namespace).peekable();
     if quotas.peek().is_none() {
@@ -115,9 +115,10 @@ pub fn check(context: &Context<'_>, server: Server<'_>, findings: &mut Vec<Findi
     let priority_class =
         next_pod::priority_class(store, spec).map_or(&*spec.priority_class_name, |(name, _)| name);
     let class = Class { priority_class, ..Class::of(spec) };
-    let pods = LazyCell::new(|| store.digest(&provider.object.key.namespace));
-    let others = LazyCell::new(|| usage_of_others(pods.as_deref(), server));
-    let unset = unset_fields(spec);
+    let others = LazyCell::new(|| usage_of_others(store, server));
+    // A LimitRange that was left out may set the fields.
+    let knows_defaults = store.missed().all(|key| key.kind != Kind::LimitRange);
+    let unset = if knows_defaults { unset_fields(spec) } else { Vec::new() };
     // A DaemonSet replaces a pod only once it has gone.
     let wanted = provider.wanted().saturating_add((provider.object.key.kind != Kind::DaemonSet).into());
 
@@ -140,19 +141,19 @@ pub fn check(context: &Context<'_>, server: Server<'_>, findings: &mut Vec<Findi
         (needed > hard).then(|| {
             let problem = format!("it allows {hard} of {name}, other pods use {used}, and a DNS pod needs {each}");
             let fix = format!("Allow at least {needed}, or give the quota a scopeSelector that leaves out the pods' PriorityClass.");
-            let finding = refusal(server, "quota-exceeded", key, &problem, &*fix).detail(format!("{key} {name}"));
+            let fault = refusal(server, "quota-exceeded", key, &problem, &*fix).detail(format!("{key} {name}"));
             if used.plus(each) > hard {
-                return finding;
+                return fault;
             }
             let summary = format!("{key} has no room for every pod of {server} and a replacement: {problem}.");
-            finding.warning_if(true).says(summary, fix)
+            fault.likely_if(true).says(summary, fix)
         })
     };
     let covering =
         quotas.filter_map(|it| Some((&it.key, it.facts().filter(|quota| class.is_covered_by(quota))?)));
     let refusals =
         covering.flat_map(|(key, quota)| quota.hard.iter().filter_map(move |hard| judge(key, quota, hard)));
-    findings.extend(refusals.take(MAX_FINDINGS));
+    faults.extend(refusals.take(MAX_FAULTS));
 }
 
 /// Those of the four that a quota makes every container set, each with a container that does not.
@@ -170,28 +171,12 @@ fn unset_fields(spec: &PodSpec) -> Vec<(&'static str, &str)> {
     unset.collect()
 }
 
-/// One live pod for all that have its spec and its labels, with their number.
-struct Siblings(Vec<(Arc<Object>, u32)>);
-
-impl Digest for Siblings {
-    const KIND: Kind = Kind::Pod;
-
-    fn of(objects: &[&Arc<Object>]) -> Self {
-        let mut counts = HashMap::default();
-        for (object, pod) in objects.iter().filter_map(|it| Some((*it, it.live_pod()?))) {
-            let alike = (Arc::as_ptr(&pod.spec), &object.labels);
-            counts.entry(alike).or_insert_with(|| (Arc::clone(object), 0)).1 += 1;
-        }
-        Self(counts.into_values().collect())
-    }
-}
-
-/// What the namespace's other pods use. The pods of one revision share a spec, which is added up once.
-fn usage_of_others<'a>(pods: Option<&'a Siblings>, server: Server<'_>) -> BTreeMap<Class<'a>, Usage<'a>> {
+/// What the namespace's other pods use. Many pods share a spec, which is added up once.
+fn usage_of_others<'a>(store: &'a Store, server: Server<'_>) -> BTreeMap<Class<'a>, Usage<'a>> {
     let mut counts = HashMap::<_, (&PodSpec, u32)>::default();
-    let others = pods.into_iter().flat_map(|it| &it.0).filter(|(pod, _)| !server.provider.replaces(pod));
-    for (pod, count) in others.filter_map(|(it, count)| Some((it.pod()?, count))) {
-        counts.entry(Arc::as_ptr(&pod.spec)).or_insert((&pod.spec, 0)).1 += count;
+    let pods = store.in_namespace(Kind::Pod, &server.provider.object.key.namespace);
+    for pod in pods.filter(|pod| !server.provider.replaces(pod)).filter_map(Object::live_pod) {
+        counts.entry(Arc::as_ptr(&pod.spec)).or_insert((&pod.spec, 0)).1 += 1;
     }
     let mut usage = BTreeMap::<_, Usage<'_>>::new();
     for (spec, pods) in counts.into_values() {

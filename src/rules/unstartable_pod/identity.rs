@@ -1,7 +1,7 @@
 //! Who a container runs as, and what that user may do.
 
 use super::Certainty::{Certain, Unchecked};
-use super::{Faults, Part};
+use super::{TemplateFaults, Part};
 use crate::dns::image::{self, User};
 use crate::objects::pod_spec::PodSpec;
 use crate::objects::port::Protocol;
@@ -9,7 +9,7 @@ use crate::objects::port::Protocol;
 const FIRST_UNPRIVILEGED_PORT: u16 = 1024;
 const DEFAULT_MODE: u32 = 0o644;
 
-pub fn check(part: Part<'_>, faults: &mut Faults<'_>) {
+pub fn check(part: Part<'_>, faults: &mut TemplateFaults<'_>) {
     let (own, pod) = (&part.container.security_context, &faults.server.spec.security_context);
     let (name, field) = (part.container.name.as_str(), || part.path.field("securityContext"));
     let (stated, of_image) = (own.run_as_user.or(pod.run_as_user), part.upstream.map(image::user));
@@ -52,7 +52,7 @@ pub fn check(part: Part<'_>, faults: &mut Faults<'_>) {
 }
 
 /// Before 1.11 the program has no capability of its own. Newer runtimes open the low ports to every user.
-fn check_port(field: &str, faults: &mut Faults<'_>) {
+fn check_port(field: &str, faults: &mut TemplateFaults<'_>) {
     let server = faults.server;
     let target = server.service.spec.and_then(|service| service.dns_target(Protocol::Udp));
     let port = target.and_then(|target| server.spec.port_number(target, Protocol::Udp));
@@ -71,7 +71,7 @@ fn first_unprivileged_port(spec: &PodSpec) -> u16 {
     sysctl.and_then(|it| it.value.parse().ok()).unwrap_or(FIRST_UNPRIVILEGED_PORT)
 }
 
-fn corefile_mode(faults: &Faults<'_>) -> Option<u32> {
+fn corefile_mode(faults: &TemplateFaults<'_>) -> Option<u32> {
     let server = faults.server;
     let path = server.coredns()?.path.as_deref()?;
     let (volume, inner) = server.files(server.coredns_container()?).volume(path)?;

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use super::Certainty::{Certain, Likely, Unchecked};
-use super::{Faults, Part};
+use super::{TemplateFaults, Part};
 use crate::corefile::Quoted;
 use crate::dns::{flags, image};
 use crate::objects::Text;
@@ -13,7 +13,7 @@ use crate::rules::Context;
 /// An image with one of these in its name may be a DNS server.
 const SERVER_WORDS: &[&str] = &["dns", "resolv", "unbound", "bind", "knot", "recursor"];
 
-pub fn check(part: Part<'_>, faults: &mut Faults<'_>) {
+pub fn check(part: Part<'_>, faults: &mut TemplateFaults<'_>) {
     let Part { path, container, .. } = part;
     let (name, reference) = (container.name.as_str(), Quoted(&container.image));
     if let Some(fix) = image::misspelling(container) {
@@ -83,12 +83,12 @@ pub fn missing_program<'a>(part: Part<'_>, command: &'a [Text]) -> Option<&'a st
 }
 
 /// A custom build can have any name, so only the step away from a DNS server's name is a sign.
-pub fn check_change(context: &Context<'_>, faults: &mut Faults<'_>) {
+pub fn check_change(context: &Context<'_>, faults: &mut TemplateFaults<'_>) {
     let server = faults.server;
     let is_server = |container: &Container| SERVER_WORDS.iter().any(|it| container.image.name().contains(it));
     let was_one =
         context.former(server.provider).is_some_and(|it| it.next.spec.containers.iter().any(is_server));
-    if was_one && !server.spec.containers.iter().any(is_server) && context.policy.coredns.version.is_none() {
+    if was_one && server.is_next && !server.spec.containers.iter().any(is_server) && context.policy.coredns.version.is_none() {
         let fix = "Check the image's name. If it is your own build of CoreDNS, give its release as the policy's `coredns.version`.";
         let field = format!("containers.{}.image", server.coredns().map_or(0, |it| it.container));
         faults.add(

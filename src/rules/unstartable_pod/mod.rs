@@ -5,9 +5,9 @@ mod runtime;
 #[cfg(test)]
 mod tests;
 
-use super::common::next_pod::{self, ContainerPath, MAX_FINDINGS};
+use super::common::next_pod::{self, ContainerPath, MAX_FAULTS};
 use super::example::{Example, Step};
-use super::{Context, Finding, Rule};
+use super::{Context, Fault, Rule};
 use crate::corefile::Release;
 use crate::dns::{Server, image as images};
 use crate::objects::Kind;
@@ -53,13 +53,13 @@ enum Certainty {
 }
 
 /// Collects the faults of one template.
-struct Faults<'a> {
+struct TemplateFaults<'a> {
     server: Server<'a>,
     doubts: bool,
-    found: Vec<Finding>,
+    found: Vec<Fault>,
 }
 
-impl Faults<'_> {
+impl TemplateFaults<'_> {
     /// `problem` follows the provider's name. With the cause, `detail` tells one fault from another.
     fn add(
         &mut self,
@@ -69,7 +69,7 @@ impl Faults<'_> {
         problem: &str,
         fix: &str,
     ) {
-        if self.found.len() >= MAX_FINDINGS || (certainty == Certainty::Unchecked && !self.doubts) {
+        if self.found.len() >= MAX_FAULTS || (certainty == Certainty::Unchecked && !self.doubts) {
             return;
         }
         let outcome = match certainty {
@@ -77,11 +77,11 @@ impl Faults<'_> {
             Certainty::Likely => "New DNS pods are not likely to become Ready.",
             Certainty::Unchecked => "dnsguard cannot check whether new DNS pods will become Ready.",
         };
-        let finding = Finding::at_start(ID, self.server, cause).detail(format!("{cause} {detail}"));
-        let finding = finding
+        let fault = Fault::at_start(ID, self.server, cause).detail(format!("{cause} {detail}"));
+        let fault = fault
             .at_field(self.server.provider.pod_field(field))
-            .warning_if(certainty != Certainty::Certain);
-        self.found.push(finding.says(format!("{} {problem}. {outcome}", self.server), fix));
+            .likely_if(certainty != Certainty::Certain);
+        self.found.push(fault.says(format!("{} {problem}. {outcome}", self.server), fix));
     }
 }
 
@@ -109,10 +109,10 @@ impl Part<'_> {
     }
 }
 
-fn check(context: &Context<'_>, findings: &mut Vec<Finding>) {
+fn check(context: &Context<'_>, all: &mut Vec<Fault>) {
     for server in next_pod::templates(context) {
         let mut faults =
-            Faults { server, doubts: next_pod::doubts(context, server.provider), found: Vec::new() };
+            TemplateFaults { server, doubts: next_pod::doubts(context, server.provider), found: Vec::new() };
         let spec = server.admitted();
         let server_index =
             server.coredns().map(|it| it.container).or((spec.containers.len() == 1).then_some(0));
@@ -126,6 +126,6 @@ fn check(context: &Context<'_>, findings: &mut Vec<Finding>) {
         }
         image::check_change(context, &mut faults);
         runtime::check_pod(&mut faults);
-        findings.append(&mut faults.found);
+        all.append(&mut faults.found);
     }
 }

@@ -2,7 +2,7 @@
 
 use super::Certainty::{Certain, Likely, Unchecked};
 use super::image::missing_program;
-use super::{Faults, Part};
+use super::{TemplateFaults, Part};
 use crate::corefile::Quoted;
 use crate::objects::pod_spec::Probe;
 
@@ -11,7 +11,7 @@ const MAX_WAIT: u32 = 120;
 const DEFAULT_PERIOD: u32 = 10;
 const USE_HTTP: &str = "Use `httpGet` with the path `/ready` on port 8181, or `/health` on port 8080.";
 
-pub fn check(part: Part<'_>, faults: &mut Faults<'_>) {
+pub fn check(part: Part<'_>, faults: &mut TemplateFaults<'_>) {
     for (kind, probe) in part.container.probes() {
         check_probe(part, kind, probe, faults);
     }
@@ -35,7 +35,7 @@ pub fn check(part: Part<'_>, faults: &mut Faults<'_>) {
     );
 }
 
-fn check_probe(part: Part<'_>, kind: &str, probe: &Probe, faults: &mut Faults<'_>) {
+fn check_probe(part: Part<'_>, kind: &str, probe: &Probe, faults: &mut TemplateFaults<'_>) {
     let (server, container) = (faults.server, part.container);
     let (spec, is_coredns) = (server.spec, server.coredns().is_some_and(|it| it.is_stock));
     // A liveness probe that cannot even be tried counts as neither passed nor failed.

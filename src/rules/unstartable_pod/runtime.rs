@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use super::Certainty::{Certain, Likely, Unchecked};
-use super::{Faults, Part};
+use super::{TemplateFaults, Part};
 use crate::corefile::{Quoted, Release};
 use crate::dns::{flags, rights};
 use crate::objects::pod_spec::{ProfileType, Resources, SAFE_SYSCTLS, SecurityContext, TOKEN_FOLDER};
@@ -22,7 +22,7 @@ const CONTAINER_NEEDS: &[(&str, Quantity, Quantity)] =
 /// The longest host name that Linux takes.
 const MAX_HOSTNAME: usize = 64;
 
-pub fn check_container(part: Part<'_>, faults: &mut Faults<'_>) {
+pub fn check_container(part: Part<'_>, faults: &mut TemplateFaults<'_>) {
     let Part { path, container, .. } = part;
     let (server, holder) = (faults.server, format!("container \"{}\"", container.name));
     let needs = if part.is_server { SERVER_NEEDS } else { CONTAINER_NEEDS };
@@ -100,7 +100,7 @@ fn check_limits(
     resources: &Resources,
     holder: &str,
     field: &str,
-    faults: &mut Faults<'_>,
+    faults: &mut TemplateFaults<'_>,
 ) {
     for &(resource, to_start, to_last) in needs {
         // A limit of zero is no limit.
@@ -124,7 +124,7 @@ fn check_limits(
     }
 }
 
-fn check_profiles(context: &SecurityContext, field: &str, faults: &mut Faults<'_>) {
+fn check_profiles(context: &SecurityContext, field: &str, faults: &mut TemplateFaults<'_>) {
     for (name, profile) in [("seccomp", context.seccomp_profile), ("AppArmor", context.app_armor_profile)] {
         if profile.is_some_and(|profile| profile.r#type == ProfileType::Localhost) {
             let problem = format!("needs a {name} profile that is kept on the node");
@@ -139,7 +139,7 @@ fn check_profiles(context: &SecurityContext, field: &str, faults: &mut Faults<'_
     }
 }
 
-pub fn check_pod(faults: &mut Faults<'_>) {
+pub fn check_pod(faults: &mut TemplateFaults<'_>) {
     let (spec, key) = (faults.server.spec, &faults.server.provider.object.key);
     let security = &spec.security_context;
     check_limits(SERVER_NEEDS, &spec.resources, "the pod", "resources", faults);

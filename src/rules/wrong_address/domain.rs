@@ -1,15 +1,15 @@
 //! Whether the domain that pods search is the one that is served.
 
-use super::{ID, disagreement};
+use super::ID;
 use crate::corefile::{Quoted, nearest};
 use crate::dns::routes::{self, ROOT};
 use crate::dns::{KUBELET_CONFIG, Server, USUAL_DOMAIN};
 use crate::rules::common::place;
-use crate::rules::{Context, Finding};
+use crate::rules::{Basis, Context, Fault};
 
-pub fn check(context: &Context<'_>, findings: &mut Vec<Finding>) {
+pub fn check(context: &Context<'_>, faults: &mut Vec<Fault>) {
     for server in context.servers().filter(|server| !server.service.is_auxiliary) {
-        findings.extend(if server.is_cache() {
+        faults.extend(if server.is_cache() {
             passed_by(context, server)
         } else {
             unserved(context, server)
@@ -17,13 +17,13 @@ pub fn check(context: &Context<'_>, findings: &mut Vec<Finding>) {
     }
 }
 
-fn unserved(context: &Context<'_>, server: Server<'_>) -> Option<Finding> {
+fn unserved(context: &Context<'_>, server: Server<'_>) -> Option<Fault> {
     let domains = server.revision.domains();
     // With no domain at all, the Corefile's checker has more to say.
     let served = domains.first()?;
     let fault =
-        |wanted: &str, cause| Finding::of(ID, server, cause).detail(format!("domain {}", Quoted(wanted)));
-    let finding = if let Some(given) = &context.given().domain {
+        |wanted: &str, cause| Fault::of(ID, server, cause).detail(format!("domain {}", Quoted(wanted)));
+    let fault = if let Some(given) = &context.resolv_conf().domain {
         let is_forwarded =
             || server.revision.routes().is_some_and(|it| it.of(given).is_some_and(|(zone, _)| zone == given));
         if domains.contains(given) || is_forwarded() {
@@ -31,7 +31,7 @@ fn unserved(context: &Context<'_>, server: Server<'_>) -> Option<Finding> {
         }
         let may_be_renamed =
             server.coredns().and_then(|it| it.report.as_ref()).is_some_and(|it| it.rewrites_domains);
-        disagreement(context, fault(given, "other-domain")).warning_if(may_be_renamed).says(
+        fault(given, "other-domain").basis(Basis::KubeletConfig).likely_if(may_be_renamed).says(
             format!(
                 "Pods are given the domain {}, but {server} answers for {}, so no Service's name resolves.",
                 Quoted(given),
@@ -58,9 +58,9 @@ fn unserved(context: &Context<'_>, server: Server<'_>) -> Option<Finding> {
             ),
             None => return None,
         };
-        fault(&wanted, "domain").warning().says(summary, fix)
+        fault(&wanted, "domain").likely().says(summary, fix)
     };
-    Some(place::in_configuration(finding, context.store, &server, served))
+    Some(place::in_configuration(fault, context.store, &server, served))
 }
 
 /// With no word from the kubelets, the Corefile before the write is the only evidence.
@@ -78,12 +78,12 @@ fn is_misspelt(domain: &str) -> bool {
 }
 
 /// A cache that does not hand the cluster's names on to the cluster's DNS.
-fn passed_by(context: &Context<'_>, server: Server<'_>) -> Option<Finding> {
+fn passed_by(context: &Context<'_>, server: Server<'_>) -> Option<Fault> {
     let cache = context.used_caches().find(|cache| cache.key() == server.service.key)?;
     let routes = server.revision.routes().filter(|routes| !routes.is_partial)?;
     let report = server.coredns()?.report.as_ref()?;
     let is_known =
-        context.given().domain.is_some() || context.path.servers().any(|it| !it.domains().is_empty());
+        context.resolv_conf().domain.is_some() || context.path.servers().any(|it| !it.domains().is_empty());
     // A file that does not load, or still has the installer's placeholder, is reported for that.
     if !is_known
         || report.faults.iter().any(|it| it.topic.stops_loading() || it.cause.ends_with("placeholder"))
@@ -99,12 +99,12 @@ fn passed_by(context: &Context<'_>, server: Server<'_>) -> Option<Finding> {
     }
     let (name, to) =
         (Quoted(&domain), servers.first().map_or("no server".to_owned(), |it| Quoted(it).to_string()));
-    let finding = Finding::of(ID, server, "not-handed-on").detail(format!("{name} to {to}"));
+    let fault = Fault::of(ID, server, "not-handed-on").detail(format!("{name} to {to}"));
     // An address may be that of a resolver which knows the cluster's names, as some clouds' do.
-    let is_certain = is_elsewhere && !report.rewrites_domains && context.given().domain.is_some();
-    let finding = disagreement(context, finding).warning_if(!is_certain).says(
+    let is_certain = is_elsewhere && !report.rewrites_domains && context.resolv_conf().domain.is_some();
+    let fault = fault.basis(Basis::KubeletConfig).likely_if(!is_certain).says(
         format!("The node cache, {server}, sends queries for {name} to {to}, which is no DNS Service, so no Service's name resolves."),
         format!("Give its Corefile a block for {name} that forwards to `__PILLAR__CLUSTER__DNS__`, or to the DNS Service's address."),
     );
-    Some(place::in_configuration(finding, context.store, &server, if zone == ROOT { "" } else { zone }))
+    Some(place::in_configuration(fault, context.store, &server, if zone == ROOT { "" } else { zone }))
 }

@@ -3,7 +3,6 @@
 //! An ordinary review is small, and never waits. A large one reserves its whole length first, so that many
 //! at once take turns and none is left half read.
 
-use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -11,8 +10,8 @@ use axum::http::StatusCode;
 use bytes::Bytes;
 use http_body_util::BodyExt;
 use hyper::body::{Body, Incoming};
-use parking_lot::Mutex;
-use tokio::time::{sleep, timeout};
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+use tokio::time::timeout;
 
 /// What each connection may hold without a reservation.
 const SMALL: usize = 64 << 10;
@@ -22,9 +21,8 @@ const BUDGET: usize = 20 << 20;
 /// kernel. Only the pages that are written count as memory.
 const LARGE_CAPACITY: usize = 33 << 20;
 const TIMEOUT: Duration = Duration::from_secs(10);
-/// How long a body may keep its reservation while it arrives, if others wait.
-const TURN: Duration = Duration::from_secs(1);
-const RECHECK: Duration = Duration::from_millis(10);
+/// How long a large body may take to arrive once it has its share, since others may be waiting for that.
+const TURN: Duration = Duration::from_secs(2);
 
 #[derive(Debug, thiserror::Error)]
 pub enum Refusal {
@@ -48,28 +46,13 @@ impl Refusal {
 
 pub struct Bodies {
     limit: usize,
-    ledger: Arc<Mutex<Ledger>>,
-}
-
-#[derive(Default)]
-struct Ledger {
-    reserved: usize,
-    /// The tickets of those who wait, in order of arrival.
-    waiting: BTreeSet<u64>,
-    last_ticket: u64,
-}
-
-/// A share of the budget, or a place in the queue for one, given up on drop.
-struct Reservation {
-    ledger: Arc<Mutex<Ledger>>,
-    ticket: u64,
-    bytes: usize,
+    budget: Arc<Semaphore>,
 }
 
 /// A large body, which keeps its share for as long as it is kept itself.
 struct Reserved {
     body: Vec<u8>,
-    _share: Reservation,
+    _share: Option<OwnedSemaphorePermit>,
 }
 
 impl AsRef<[u8]> for Reserved {
@@ -78,17 +61,9 @@ impl AsRef<[u8]> for Reserved {
     }
 }
 
-impl Drop for Reservation {
-    fn drop(&mut self) {
-        let mut ledger = self.ledger.lock();
-        ledger.waiting.remove(&self.ticket);
-        ledger.reserved -= self.bytes;
-    }
-}
-
 impl Bodies {
     pub fn new(limit: usize) -> Self {
-        Self { limit, ledger: Arc::default() }
+        Self { limit, budget: Arc::new(Semaphore::new(BUDGET)) }
     }
 
     pub async fn receive(&self, mut body: Incoming) -> Result<Bytes, Refusal> {
@@ -116,11 +91,9 @@ impl Bodies {
                 Some(chunk) => start.extend_from_slice(&chunk),
             }
         }
-        let reservation = self.reserve(most).await;
-        tokio::select! {
-            whole = self.read_rest(body, start) => Ok(Bytes::from_owner(Reserved { body: whole?, _share: reservation })),
-            () = self.turn_is_over() => Err(Refusal::TooSlow),
-        }
+        let share = Arc::clone(&self.budget).acquire_many_owned(most.try_into().unwrap_or(u32::MAX)).await.ok();
+        let whole = timeout(TURN, self.read_rest(body, start)).await.unwrap_or(Err(Refusal::TooSlow))?;
+        Ok(Bytes::from_owner(Reserved { body: whole, _share: share }))
     }
 
     async fn read_rest(&self, body: &mut Incoming, start: Vec<u8>) -> Result<Vec<u8>, Refusal> {
@@ -133,38 +106,7 @@ impl Bodies {
         Err(Refusal::TooLarge(self.limit))
     }
 
-    /// The newest is served first: those that have waited long are stalling, or have been given up on.
-    async fn reserve(&self, bytes: usize) -> Reservation {
-        let mut reservation = self.join_queue();
-        loop {
-            {
-                let mut ledger = self.ledger.lock();
-                if ledger.waiting.last() == Some(&reservation.ticket) && ledger.reserved + bytes <= BUDGET {
-                    ledger.waiting.pop_last();
-                    ledger.reserved += bytes;
-                    reservation.bytes = bytes;
-                    return reservation;
-                }
-            }
-            sleep(RECHECK).await;
-        }
     }
-
-    fn join_queue(&self) -> Reservation {
-        let mut ledger = self.ledger.lock();
-        ledger.last_ticket += 1;
-        let ticket = ledger.last_ticket;
-        ledger.waiting.insert(ticket);
-        Reservation { ledger: Arc::clone(&self.ledger), ticket, bytes: 0 }
-    }
-
-    async fn turn_is_over(&self) {
-        sleep(TURN).await;
-        while self.ledger.lock().waiting.is_empty() {
-            sleep(RECHECK).await;
-        }
-    }
-}
 
 async fn next(body: &mut Incoming) -> Result<Option<Bytes>, hyper::Error> {
     // Trailers are the only other kind of frame, and the last.

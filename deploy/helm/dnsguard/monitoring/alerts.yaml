@@ -53,6 +53,12 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: A dnsguard replica has lost its watches, and judges by an old picture of the cluster.
+      - alert: DnsguardObjectsLeftOut
+        expr: max by (kind) (dnsguard_objects_left_out) > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: dnsguard has no room for some objects of the kind {{ $labels.kind }}, and skips the checks that need them. Its log names them.
       - alert: DnsguardHistoryFailing
         expr: sum(increase(dnsguard_history_failures_total[5m])) > 0
         for: 15m

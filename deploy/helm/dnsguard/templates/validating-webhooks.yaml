@@ -39,3 +39,10 @@ webhooks:
     {{- include "dnsguard.webhook" (list . "/validate" "NotIn" (list .Release.Namespace)) | nindent 4 }}
     rules:
       {{- include "dnsguard.allNamespaceRules" . | nindent 6 }}
+      # Policies select namespaces by their labels.
+      - {apiGroups: [""], apiVersions: [v1], resources: [namespaces], operations: [UPDATE]}
+    matchConditions:
+      - name: not-a-namespace-that-is-guarded-or-keeps-its-labels
+        expression: |-
+          request.resource.resource != "namespaces" || !(request.name in {{ toJson $policy.guarded }})
+          && (has(object.metadata.labels) ? object.metadata.labels : {}) != (has(oldObject.metadata.labels) ? oldObject.metadata.labels : {})

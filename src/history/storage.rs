@@ -18,7 +18,8 @@ use kube::api::{DeleteParams, ListParams, ObjectMeta, Patch, PatchParams, PostPa
 use kube::{Api, Client};
 use serde_json::json;
 
-use crate::history::{Objects, Record, Review, digest, newest_first};
+use super::content::digest;
+use super::record::{Objects, Record, Review, newest_first};
 
 /// Its value is the layout's version.
 const LAYOUT_LABEL: &str = "dnsguard.dev/history";
@@ -59,7 +60,7 @@ impl History {
     pub async fn find(client: &Client, namespace: Option<&str>) -> Self {
         let installed = async {
             let api = Api::<ValidatingWebhookConfiguration>::all(client.clone());
-            let found = api.list(&ListParams::default().labels(super::probe::LABEL)).await.ok()?;
+            let found = api.list(&ListParams::default().labels(crate::cluster::probe::LABEL)).await.ok()?;
             let mut webhooks = found.items.into_iter().flat_map(|it| it.webhooks.unwrap_or_default());
             webhooks.find_map(|webhook| Some(webhook.client_config.service?.namespace))
         };
@@ -227,7 +228,7 @@ mod tests {
 
     /// As a cluster holds it. Every later release has to open it, so it is never edited.
     fn frozen() -> ControllerRevision {
-        serde_json::from_str(include_str!("history-layout-1.json")).unwrap()
+        serde_json::from_str(include_str!("layout-1.json")).unwrap()
     }
 
     fn listed(revisions: &[ControllerRevision]) -> Listing {

@@ -27,10 +27,10 @@ pub fn log(review: &Review, verdict: &Verdict) {
     };
     let notices = verdict.notices.join(" ");
     let notices = printable(&notices);
-    for (finding, ruling, outcome) in verdict.outcomes() {
-        line(Some((finding.rule, outcome)), [&headline(finding, ruling), " ", &notices].concat().trim_end());
+    for (finding, outcome) in verdict.outcomes() {
+        line(Some((finding.rule, outcome)), [&headline(finding), " ", &notices].concat().trim_end());
     }
-    if verdict.rulings.is_empty() && !notices.is_empty() {
+    if verdict.findings.is_empty() && !notices.is_empty() {
         line(None, &notices);
     }
 }
@@ -47,13 +47,13 @@ pub fn incidents(review: &Review, verdict: &Verdict, overridden: Option<&Object>
         note: format!("{text} ({} by {})", quoted(&review.operation), quoted(&review.user.username)),
         name: None,
     };
-    let of_rules = verdict.outcomes().into_iter().filter_map(|(finding, ruling, outcome)| {
+    let of_rules = verdict.outcomes().into_iter().filter_map(|(finding, outcome)| {
         let reason = match outcome {
             Outcome::Denied => "WriteDenied",
             Outcome::Audited | Outcome::Annotated | Outcome::Exempted => "DenialLifted",
             Outcome::Patched | Outcome::Warned => return None,
         };
-        Some(incident(reason, headline(finding, ruling)))
+        Some(incident(reason, headline(finding)))
     });
     let of_override = overridden.filter(|_| !verdict.is_denied()).map(|object| {
         let end = object

@@ -9,7 +9,6 @@ use serde_json::Value;
 use serde_json::value::RawValue;
 
 use super::objects::Collection;
-use crate::history::{Stored, UNDO_MANAGER};
 use crate::objects::Key;
 
 fn collection(key: &Key) -> Request {
@@ -46,31 +45,27 @@ pub struct Written {
     pub refusal: Option<Status>,
 }
 
-/// Makes the object `manifest`, or with `None` deletes it, provided that it is still `current`.
+/// Makes the object `manifest`, or with `None` deletes it, provided that its resourceVersion is still `current`.
 pub async fn write(
     client: &Client,
     key: &Key,
-    current: Option<&Stored>,
+    current: Option<&str>,
     manifest: Option<Value>,
-    dry_run: bool,
+    (manager, dry_run): (&str, bool),
 ) -> Result<Written> {
     let to = collection(key);
-    let options = PostParams { dry_run, field_manager: Some(UNDO_MANAGER.to_owned()) };
+    let options = PostParams { dry_run, field_manager: Some(manager.to_owned()) };
     let request = match (current, manifest) {
         (None, Some(manifest)) => to.create(&options, manifest.to_string().into()),
         (Some(_), Some(manifest)) => to.replace(&key.name, &options, manifest.to_string().into()),
         (_, None) => {
-            let resource_version = current.map(|it| it.metadata.resource_version.clone());
+            let resource_version = current.map(str::to_owned);
             let options = DeleteParams { dry_run, ..DeleteParams::background() };
             to.delete(&key.name, &options.preconditions(Preconditions { resource_version, uid: None }))
         }
     };
     // Sent raw, since `Api` drops the warnings.
     let (head, body) = client.send(request?.map(Into::into)).await?.into_parts();
-    let text = |header: &hyper::header::HeaderValue| {
-        let header = String::from_utf8_lossy(header.as_bytes());
-        serde_json::from_str(header.trim_start_matches("299 - ")).unwrap_or_else(|_| header.into_owned())
-    };
     let refusal = match head.status.is_success() {
         true => None,
         false => Some(
@@ -78,5 +73,14 @@ pub async fn write(
                 .map_err(|_| anyhow!("the API server answered {}", head.status))?,
         ),
     };
-    Ok(Written { warnings: head.headers.get_all("warning").iter().map(text).collect(), refusal })
+    Ok(Written { warnings: warnings(&head.headers), refusal })
+}
+
+/// The text of each warning in an answer of the API server.
+pub(super) fn warnings(headers: &hyper::HeaderMap) -> Vec<String> {
+    let text = |header: &hyper::header::HeaderValue| {
+        let header = String::from_utf8_lossy(header.as_bytes());
+        serde_json::from_str(header.trim_start_matches("299 - ")).unwrap_or_else(|_| header.into_owned())
+    };
+    headers.get_all("warning").iter().map(text).collect()
 }

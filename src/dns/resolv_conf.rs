@@ -20,14 +20,14 @@ const MAX_NAME_SERVERS: usize = 3;
 
 /// Either part is empty where the cluster does not say.
 #[derive(Default)]
-pub struct Given {
+pub struct PodResolvConf {
     /// In the order in which a pod tries them.
     pub addresses: Vec<IpAddr>,
     /// In lower case, with no final dot.
     pub domain: Option<String>,
 }
 
-impl Given {
+impl PodResolvConf {
     pub(super) fn read(store: &Store) -> Option<Self> {
         #[derive(Deserialize)]
         struct Configuration {

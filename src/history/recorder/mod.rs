@@ -2,13 +2,13 @@
 //!
 //! ```text
 //! reviews ─┐
-//!          ├─> Witness ─> Recorder ─> Writer ─> ControllerRevisions
+//!          ├─> Inbox ─> Recorder ─> Writer ─> ControllerRevisions
 //! watches ─┘                 └─ after a gap in the watches, or a start: reads each object, and compares
 //! ```
 //!
 //! Every replica records every change, under the same name, so one of them wins. The one that reviewed it adds who.
 
-mod witness;
+mod inbox;
 mod writer;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -22,14 +22,16 @@ use kube::Client;
 use tokio::sync::watch;
 use tokio::time::{sleep, timeout};
 
-pub use self::witness::Witness;
-use self::witness::{Sighting, is_part};
+pub use self::inbox::Inbox;
+use self::inbox::{ObservedChange, is_part};
 use self::writer::{Observation, Origin, Writer};
-use super::metrics::Metrics;
-use crate::cluster::history::History;
-use crate::cluster::{Cache, whole};
+use crate::history::storage::History;
+use crate::cluster::{Cache, raw_objects};
 use crate::dns::DnsPath;
-use crate::history::{self, MAX_COPIES, Operation, Stored};
+use crate::history::author::is_review_of;
+use crate::history::content::Stored;
+use crate::history::record::Operation;
+use crate::history::retention::MAX_COPIES;
 use crate::objects::{Key, Kind};
 use crate::policy::Policy;
 use crate::tasks;
@@ -44,10 +46,10 @@ const LINGER: Duration = Duration::from_mins(10);
 
 struct Recorder {
     writer: Writer,
-    witness: Arc<Witness>,
+    inbox: Arc<Inbox>,
     cache: Arc<Cache>,
     policy: watch::Receiver<Arc<Policy>>,
-    metrics: Arc<Metrics>,
+    on_failure: Box<dyn Fn() + Send + Sync>,
     /// When each followed object was last on the path.
     followed: BTreeMap<Key, Instant>,
     /// What history is known to hold of them, so that a change of status costs no request. `None` is a deletion.
@@ -60,15 +62,16 @@ struct Recorder {
 pub fn spawn(
     client: Client,
     history: History,
-    witness: Arc<Witness>,
+    inbox: Arc<Inbox>,
     cache: Arc<Cache>,
     policy: watch::Receiver<Arc<Policy>>,
-    metrics: Arc<Metrics>,
+    on_failure: impl Fn() + Send + Sync + 'static,
 ) {
+    let on_failure = Box::new(on_failure);
     let (writer, (followed, digests, lists, is_failing)) = (Writer { client, history }, Default::default());
     tasks::spawn(
         "history",
-        Recorder { writer, witness, cache, policy, metrics, followed, digests, lists, is_failing }.run(),
+        Recorder { writer, inbox, cache, policy, on_failure, followed, digests, lists, is_failing }.run(),
     );
 }
 
@@ -78,25 +81,25 @@ impl Recorder {
             sleep(PAUSE).await;
         }
         loop {
-            while let Some(sighting) = self.witness.next_sighting() {
-                self.record(sighting).await;
+            while let Some(change) = self.inbox.next_change() {
+                self.record(change).await;
             }
-            self.witness.forget_old_reviews();
+            self.inbox.forget_old_reviews();
             let surveyed = within_deadline(self.survey()).await;
             self.note(surveyed);
             sleep(PAUSE / 5).await;
-            timeout(SURVEY_INTERVAL, self.witness.arrival.notified()).await.ok();
+            timeout(SURVEY_INTERVAL, self.inbox.arrival.notified()).await.ok();
         }
     }
 
-    async fn record(&mut self, sighting: Sighting) {
-        let Sighting { key, json, operation, previous, time, is_part, is_of_path } = sighting;
+    async fn record(&mut self, change: ObservedChange) {
+        let ObservedChange { key, json, operation, previous, time, is_part, is_of_path } = change;
         let Some(stored) = self.parse(&key, &json) else { return };
         drop(json);
         let operation = if stored.is_terminating() { Operation::Delete } else { operation };
         let review = self
-            .witness
-            .take_review(&key, |body| history::is_review_of(body, key.kind, operation, previous, &stored));
+            .inbox
+            .take_review(&key, |body| is_review_of(body, key.kind, operation, previous, &stored));
         let digest = (operation != Operation::Delete).then(|| stored.content.digest());
         if review.is_none() && (!is_of_path || self.digests.get(&key) == Some(&digest)) {
             return;
@@ -122,7 +125,7 @@ impl Recorder {
     async fn survey(&mut self) -> Result<()> {
         let lists = Kind::ALL.into_iter().map(|kind| self.cache.lists(kind)).sum();
         let mut gap_began = None;
-        if self.witness.has_missed.swap(false, Ordering::Relaxed) || self.lists != Some(lists) {
+        if self.inbox.has_missed.swap(false, Ordering::Relaxed) || self.lists != Some(lists) {
             self.follow_members();
             let records = self.writer.history.list().await?.records;
             gap_began = records.iter().map(|record| record.time).max();
@@ -150,22 +153,22 @@ impl Recorder {
         let path = DnsPath::new(&store, &policy);
         // The kinds that can be many come last.
         let mut kinds = Kind::ALL;
-        kinds.sort_by_key(|kind| DnsPath::is_affected_by(*kind));
+        kinds.sort_by_key(|kind| kind.matters_unnamed() && *kind != Kind::Namespace);
         let members = kinds.into_iter().flat_map(|kind| path.members(kind));
         let whole = members.filter(|key| store.get(key).is_some_and(|object| !is_part(object)));
         self.followed.extend(whole.take(MAX_COPIES).map(|key| (key, Instant::now())));
         let has_left =
             |key: &Key, seen: &mut Instant| seen.elapsed() > LINGER || store.get(key).is_some_and(is_part);
         let left = self.followed.extract_if(.., has_left).map(|(key, _)| key).collect();
-        self.witness.followed.store(Arc::new(self.followed.keys().cloned().collect::<BTreeSet<_>>()));
+        self.inbox.followed.store(Arc::new(self.followed.keys().cloned().collect::<BTreeSet<_>>()));
         left
     }
 
     async fn catch_up(&mut self, key: Key, gap_began: Option<Timestamp>) -> Result<()> {
-        if !self.cache.read().knows(key.kind) {
+        if !self.cache.read().can_read(key.kind) {
             return Ok(());
         }
-        let stored = match whole::get(&self.writer.client, &key).await? {
+        let stored = match raw_objects::get(&self.writer.client, &key).await? {
             Some(found) => match self.parse(&key, &found) {
                 Some(stored) => Some(stored).filter(|it| !it.is_terminating()),
                 None => return Ok(()),
@@ -190,7 +193,7 @@ impl Recorder {
         if !self.followed.contains_key(key)
             || self.digests.insert(key.clone(), unreadable.clone()) != Some(unreadable)
         {
-            self.metrics.history_failed();
+            (self.on_failure)();
             tracing::warn!(object = key.described(), %error, "cannot keep an object's history");
         }
         None
@@ -201,7 +204,7 @@ impl Recorder {
         let was_failing = std::mem::replace(&mut self.is_failing, outcome.is_err());
         let Err(error) = outcome else { return };
         self.lists = None;
-        self.metrics.history_failed();
+        (self.on_failure)();
         if !was_failing {
             tracing::warn!(
                 error = format!("{error:#}"),

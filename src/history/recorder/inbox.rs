@@ -14,7 +14,7 @@ use crate::admission::{self, headline};
 use crate::cluster::watches::Seen;
 use crate::dns::DnsPath;
 use crate::engine::{Outcome, Verdict};
-use crate::history::{LetThrough, Operation, Review};
+use crate::history::record::{LetThrough, Operation, Review};
 use crate::objects::{Key, Kind, Object, Store};
 use crate::policy::Policy;
 use crate::text::shorten;
@@ -28,13 +28,13 @@ const MAX_FINDINGS: usize = 16;
 const MAX_USER: usize = 256;
 
 #[derive(Default)]
-pub struct Witness {
+pub struct Inbox {
     pub(super) followed: ArcSwap<BTreeSet<Key>>,
     /// Oldest first.
     admitted: Mutex<VecDeque<Arc<Admitted>>>,
-    sightings: Mutex<VecDeque<Sighting>>,
+    changes: Mutex<VecDeque<ObservedChange>>,
     pub(super) arrival: Notify,
-    /// There was no room for a sighting.
+    /// There was no room for a change.
     pub(super) has_missed: AtomicBool,
 }
 
@@ -51,7 +51,7 @@ struct Admitted {
 pub struct Expected(Weak<Admitted>);
 
 /// A write that a watch has shown.
-pub(super) struct Sighting {
+pub(super) struct ObservedChange {
     pub key: Key,
     pub json: Box<str>,
     pub operation: Operation,
@@ -78,7 +78,7 @@ impl Admitted {
     }
 }
 
-impl Witness {
+impl Inbox {
     /// Keeps the body of a write that could become history. A live read may still overturn the `verdict` so far.
     pub fn expect(
         &self,
@@ -118,11 +118,11 @@ impl Witness {
             return self.forget(&admitted);
         }
         let findings =
-            verdict.outcomes().into_iter().take(MAX_FINDINGS).map(|(finding, ruling, outcome)| LetThrough {
+            verdict.outcomes().into_iter().take(MAX_FINDINGS).map(|(finding, outcome)| LetThrough {
                 rule: finding.rule.to_owned(),
                 cause: finding.cause.to_owned(),
                 outcome: outcome.name().to_owned(),
-                message: headline(finding, ruling),
+                message: headline(finding),
             });
         let user = shorten(review.user.username.as_str(), MAX_USER).into_owned();
         admitted.review.get_or_init(|| Review { time: now, user, findings: findings.collect() });
@@ -138,7 +138,7 @@ impl Witness {
         self.admitted.lock().retain(|it| !Arc::ptr_eq(it, admitted));
     }
 
-    pub fn saw(&self, Seen { key, json, operation, before, after, policy }: Seen<'_>) {
+    pub fn saw(&self, Seen { key, json, is_deletion, before, after, policy }: Seen<'_>) {
         let (old, new) = (before.get(key), after.get(key));
         // Its deletion was a change when it began.
         if key.kind == Kind::Node || old.is_some_and(|old| old.terminating) {
@@ -151,12 +151,18 @@ impl Witness {
         if !is_of_path && !self.admitted.lock().iter().any(|it| it.key == *key && it.lifts_a_denial()) {
             return;
         }
+        let is_new = before.lacks(key) || old.zip(new).is_some_and(|(old, new)| old.uid != new.uid);
+        let operation = match (is_deletion, is_new) {
+            (true, _) => Operation::Delete,
+            (false, true) => Operation::Create,
+            (false, false) => Operation::Update,
+        };
         let (previous, time) = (old.map(|old| old.version), Timestamp::now());
-        let mut sightings = self.sightings.lock();
-        if sightings.len() < MAX_WAITING
-            && sightings.iter().map(|it| it.json.len()).sum::<usize>() + json.len() <= MAX_BYTES
+        let mut changes = self.changes.lock();
+        if changes.len() < MAX_WAITING
+            && changes.iter().map(|it| it.json.len()).sum::<usize>() + json.len() <= MAX_BYTES
         {
-            sightings.push_back(Sighting {
+            changes.push_back(ObservedChange {
                 key: key.clone(),
                 json: json.into(),
                 operation,
@@ -171,8 +177,8 @@ impl Witness {
         self.arrival.notify_one();
     }
 
-    pub(super) fn next_sighting(&self) -> Option<Sighting> {
-        self.sightings.lock().pop_front()
+    pub(super) fn next_change(&self) -> Option<ObservedChange> {
+        self.changes.lock().pop_front()
     }
 
     /// Takes out the newest review of this object whose body `is_wanted`, which runs outside the lock.
@@ -201,19 +207,19 @@ mod tests {
     use crate::fixtures::{Cluster, NOW, decode, named, workload};
 
     /// Whether a watch's news of this object is passed on.
-    fn is_passed_on(witness: &Witness, cluster: Cluster, object: &Value) -> bool {
+    fn is_passed_on(inbox: &Inbox, cluster: Cluster, object: &Value) -> bool {
         let before = cluster.store();
         let (cluster, key) = (cluster.with(object.clone()), &decode(object).key);
         let (json, policy) = (&object.to_string(), &cluster.policy);
-        witness.saw(Seen {
+        inbox.saw(Seen {
             key,
             json,
-            operation: Operation::Update,
+            is_deletion: false,
             before: &before,
             after: &cluster.store(),
             policy,
         });
-        witness.next_sighting().is_some()
+        inbox.next_change().is_some()
     }
 
     fn review_of(object: &Value, padding: usize) -> Vec<u8> {
@@ -228,39 +234,39 @@ mod tests {
 
     #[test]
     fn objects_that_are_on_the_path_join_it_or_leave_it_are_passed_on_and_no_others() {
-        let (witness, cluster) = (Witness::default(), || Cluster::healthy().with_revision("coredns-a", 1));
+        let (inbox, cluster) = (Inbox::default(), || Cluster::healthy().with_revision("coredns-a", 1));
         let with_rival = || cluster().with(workload("Deployment", "web", "kube-dns"));
-        assert!(is_passed_on(&witness, cluster(), &cluster().get("ConfigMap", "coredns")));
-        assert!(is_passed_on(&witness, cluster(), &workload("Deployment", "web", "kube-dns")));
-        assert!(is_passed_on(&witness, with_rival(), &workload("Deployment", "web", "web")));
-        assert!(!is_passed_on(&witness, cluster(), &workload("Deployment", "web", "web")));
-        assert!(!is_passed_on(&witness, cluster(), &named("ConfigMap", "other")));
-        assert!(!is_passed_on(&witness, cluster(), &cluster().get("Pod", "coredns-a-1")));
-        assert!(!is_passed_on(&witness, cluster(), &cluster().get("ReplicaSet", "coredns-a")));
+        assert!(is_passed_on(&inbox, cluster(), &cluster().get("ConfigMap", "coredns")));
+        assert!(is_passed_on(&inbox, cluster(), &workload("Deployment", "web", "kube-dns")));
+        assert!(is_passed_on(&inbox, with_rival(), &workload("Deployment", "web", "web")));
+        assert!(!is_passed_on(&inbox, cluster(), &workload("Deployment", "web", "web")));
+        assert!(!is_passed_on(&inbox, cluster(), &named("ConfigMap", "other")));
+        assert!(!is_passed_on(&inbox, cluster(), &cluster().get("Pod", "coredns-a-1")));
+        assert!(!is_passed_on(&inbox, cluster(), &cluster().get("ReplicaSet", "coredns-a")));
     }
 
     #[test]
     fn what_waits_is_bounded_in_bytes() {
-        let (witness, cluster) = (Witness::default(), Cluster::healthy());
+        let (inbox, cluster) = (Inbox::default(), Cluster::healthy());
         let (object, store) = (cluster.get("ConfigMap", "coredns"), cluster.store());
         let (body, verdict) =
             (review_of(&object, 1 << 20), Verdict { changes_path: true, ..Verdict::default() });
         let review = admission::Review::decode(&review_of(&object, 1000)).unwrap();
         let (key, json) = (&decode(&object).key, &" ".repeat(1 << 20));
         for _ in 0..20 {
-            let expected = witness.expect(&review, &verdict, false, &body).unwrap();
-            witness.reviewed(&expected, &review, &verdict, NOW);
-            witness.saw(Seen {
+            let expected = inbox.expect(&review, &verdict, false, &body).unwrap();
+            inbox.reviewed(&expected, &review, &verdict, NOW);
+            inbox.saw(Seen {
                 key,
                 json,
-                operation: Operation::Update,
+                is_deletion: false,
                 before: &store,
                 after: &store,
                 policy: &cluster.policy,
             });
         }
-        assert_eq!((witness.admitted.lock().len(), witness.sightings.lock().len()), (3, 4));
-        assert!(witness.has_missed.load(Ordering::Relaxed));
-        assert_eq!(witness.take_review(key, |_| true).unwrap().user.len(), MAX_USER);
+        assert_eq!((inbox.admitted.lock().len(), inbox.changes.lock().len()), (3, 4));
+        assert!(inbox.has_missed.load(Ordering::Relaxed));
+        assert_eq!(inbox.take_review(key, |_| true).unwrap().user.len(), MAX_USER);
     }
 }

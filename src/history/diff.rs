@@ -6,7 +6,7 @@ use annotate_snippets::renderer::{AnsiColor, Style};
 use serde_json::Value;
 use similar::{ChangeTag, TextDiff};
 
-use crate::history::{Content, digest};
+use super::content::{Content, digest};
 use crate::text::printable;
 
 /// After this long the difference is still right, but no longer the shortest.

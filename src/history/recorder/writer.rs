@@ -4,9 +4,11 @@ use anyhow::Result;
 use jiff::{SignedDuration, Timestamp};
 use kube::Client;
 
-use crate::cluster::history::{History, Listing};
-use crate::cluster::whole;
-use crate::history::{self, Content, Objects, Operation, Record, Review, Stored, digest};
+use crate::history::storage::{History, Listing};
+use crate::cluster::raw_objects;
+use crate::history::content::{Content, Stored, digest};
+use crate::history::record::{Objects, Operation, Record, Review};
+use crate::history::{author, retention};
 use crate::objects::Key;
 use crate::text::shorten;
 
@@ -85,7 +87,7 @@ impl Writer {
         {
             let id = format!("copy-{:.12}", digest(&format!("{} {version}", draft.uid)));
             let (copy, json) = sealed(Record { id, ..draft.clone() }, None, Some(stored.content.clone()))?;
-            if history::has_room_for_copy(&listing.records, &copy) {
+            if retention::has_room_for_copy(&listing.records, &copy) {
                 self.history.add(&copy, &json).await?;
             }
         }
@@ -110,7 +112,7 @@ impl Writer {
             (Origin::Watch { operation: Operation::Delete, .. }, _) => content(),
             (_, Some(base)) => self.history.objects(listing, base).await?.after,
             (Origin::Watch { .. }, None) => {
-                let found = whole::get_before(&self.client, &seen.key, draft.resource_version).await?;
+                let found = raw_objects::get_before(&self.client, &seen.key, draft.resource_version).await?;
                 found.map(|it| Stored::parse(seen.key.kind, &it)).transpose()?.map(|it| it.content)
             }
             (Origin::Read { gap_began }, None) if gap_began.is_some() && created > gap_began => None,
@@ -126,7 +128,7 @@ impl Writer {
         let is_late = matches!(seen.origin, Origin::Read { .. });
         let since = if is_late { base.map_or(Timestamp::UNIX_EPOCH, |it| it.time) } else { seen.time };
         let written = seen.stored.as_ref().filter(|_| after.is_some());
-        let manager = written.and_then(|stored| history::manager(before.as_ref(), stored, since - SLACK));
+        let manager = written.and_then(|stored| author::manager(before.as_ref(), stored, since - SLACK));
         // Never before the record that it follows, which has our clock's time.
         let time =
             manager.and_then(|(_, time)| time).filter(|_| is_late).map_or(seen.time, |time| time.max(since));
@@ -165,7 +167,7 @@ impl Writer {
             false => own().any(|it| !it.is_change() && it.time > copy.time),
         };
         let outdated = own().filter(|it| !it.is_change()).filter(is_outdated);
-        let unwanted = outdated.chain(history::surplus(&listing.records)).collect();
+        let unwanted = outdated.chain(retention::surplus(&listing.records)).collect();
         Ok(self.history.remove(&listing, unwanted).await?)
     }
 

@@ -1,0 +1,24 @@
+//! Stops the decoding of an object whose lists would take too much memory. `{},` is three bytes, and decodes to hundreds.
+
+use std::cell::Cell;
+
+/// The most memory that one object may take. A usual pod spec takes about a thousandth of this.
+pub const MAX_OBJECT: usize = 4 << 20;
+
+thread_local! {
+    /// The bytes that the object being decoded has taken so far. serde hands no state down to a field.
+    static METER: Cell<Option<usize>> = const { Cell::new(None) };
+}
+
+/// Returns what `decode` returns, and whether every list in it is whole.
+pub(super) fn metered<T>(decode: impl FnOnce() -> T) -> (T, bool) {
+    METER.set(Some(0));
+    let decoded = decode();
+    (decoded, METER.take().is_some_and(|taken| taken <= MAX_OBJECT))
+}
+
+/// Counts one item of a list or a map, and says whether decoding may go on.
+pub(super) fn charge(bytes: usize) -> bool {
+    METER.set(METER.get().map(|taken| taken + bytes));
+    METER.get().is_none_or(|taken| taken <= MAX_OBJECT)
+}
