@@ -7,7 +7,7 @@ use super::release::{Release, Releases};
 use super::table::{NEWEST, OLDEST, node_cache};
 
 /// A CoreDNS binary. One whose release is unknown is read as the newest, and doubted.
-#[derive(Clone, Copy, Debug, Hash)]
+#[derive(Clone, Copy, Debug)]
 pub struct Build<'a> {
     release: Option<Release>,
     extra_plugins: &'a [String],

@@ -20,7 +20,7 @@ pub trait Container {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Lookup<'a> {
     File(&'a str),
     Directory,

@@ -11,8 +11,6 @@ use crate::corefile::lexer::Token;
 use crate::corefile::table::changes::*;
 use crate::corefile::zone::Zone;
 
-/// A longer file is not a resolv.conf, and is not read for each line that names it.
-const MAX_RESOLV_CONF: usize = 2048;
 const RESOLV_CONF: &str = "/etc/resolv.conf";
 
 pub fn note<'a>(setup: &mut Setup<'_, 'a>, stanza: &Stanza<'_, 'a>) {
@@ -87,7 +85,7 @@ fn read_server<'a>(
     // What is no address is tried as a file, and by later releases then as a host's name.
     let path = resolve_path(setup.container.working_directory(), rest);
     match setup.container.entry(&path) {
-        Lookup::File(text) if text.len() <= MAX_RESOLV_CONF && !rest.is_empty() => {
+        Lookup::File(text) if !rest.is_empty() => {
             setup.budget.work += text.len() / 8;
             let addresses = name_servers(text).filter_map(|server| parse_ip(server, false));
             let targets =

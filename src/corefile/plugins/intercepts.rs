@@ -11,8 +11,6 @@ use crate::corefile::zone::Zone;
 
 /// Of a block's templates, of each one's zones, and of a record's names. It keeps the time linear.
 const MAX_COMPARED: usize = 8;
-/// Of a hosts file.
-const MAX_BYTES: usize = 16 << 10;
 
 pub fn hosts<'a>(setup: &mut Setup<'_, 'a>, stanza: &Stanza<'_, 'a>) {
     check_hidden_records(setup, stanza);
@@ -31,7 +29,7 @@ fn check_hidden_records(setup: &mut Setup, stanza: &Stanza) {
         return;
     }
     let text = match stanza.arguments.first().map(|path| setup.file(path)) {
-        Some(Lookup::File(text)) => &text[..text.floor_char_boundary(MAX_BYTES)],
+        Some(Lookup::File(text)) => text,
         _ => "",
     };
     let in_file = text.lines().filter_map(|line| {

@@ -12,8 +12,6 @@ use crate::corefile::table::{self, changes};
 
 /// No syntax that takes a few words takes more.
 const MAX_WORDS: usize = 2;
-/// Records past these are not looked at.
-const MAX_RECORDS: usize = 256;
 
 /// Reads what follows `head`. Arguments that stand in a block are copied to `spread`.
 pub fn read<'s: 'o, 'o, 'a>(
@@ -89,8 +87,7 @@ fn read_options<'s: 'o, 'o, 'a>(setup: &mut Setup, cursor: &mut Cursor<'s, 'a>, 
             }
             // A bad record is passed over.
             (Err(_), Braces::RecordsUntil(_)) if takes_records => {
-                let record = (word, cursor.arguments());
-                stanza.records.extend((stanza.records.len() < MAX_RECORDS).then_some(record));
+                stanza.records.push((word, cursor.arguments()))
             }
             (Err(_), Braces::RecordsUntil(option)) if word.text.contains(['.', ':']) => {
                 let (record, name) = (word.quoted(), plugin.name);

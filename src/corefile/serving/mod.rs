@@ -15,7 +15,7 @@ use super::lexer::Span;
 use super::zone::Key;
 
 /// What is expected of CoreDNS where it runs.
-#[derive(Default, Hash)]
+#[derive(Default)]
 pub struct Cluster<'a> {
     /// Those on which its clients reach it, at port 53.
     pub addresses: Vec<IpAddr>,
@@ -43,7 +43,6 @@ impl Cluster<'_> {
     }
 }
 
-#[derive(Hash)]
 pub struct Probe<'a> {
     /// What a message calls it, such as `readiness`.
     pub kind: &'static str,

@@ -65,6 +65,17 @@ fn a_mebibyte_of_records_is_checked_to_its_end() {
 }
 
 #[test]
+fn a_large_file_that_many_blocks_read_spends_the_budget() {
+    let large = "# a note\n".repeat(100_000) + "nameserver 192.0.2.1\n";
+    let pod = Pod { files: &[("/run/large", &large)], variables: &[] };
+    for lines in ["forward . large", "template IN A\nhosts large"] {
+        let text = |blocks| (0..blocks).map(|n| format!("z{n} {{\n{lines}\n}}\n")).collect::<String>();
+        assert_eq!(report(&text(2), "1.12.1", &pod, None).faults, [], "{lines}");
+        assert_eq!(causes(report(&text(1000), "1.12.1", &pod, None).faults), ["`` too large"], "{lines}");
+    }
+}
+
+#[test]
 fn the_list_of_zones_is_bounded_and_says_so() {
     let keys: String = (0..200).map(|n| format!("z{n}.test ")).collect();
     let text = format!("{keys} {{\n{}}}", "forward test 192.0.2.1\n".repeat(1000));
