@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-/// Whether it could start a new line, drive a terminal, reorder the text around it or hide in it.
+/// Whether the character could start a new line, drive a terminal, reorder the text around it or hide in it.
 fn is_unsafe(c: char) -> bool {
     let is_directional =
         matches!(c, '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
@@ -18,7 +18,7 @@ pub fn printable(text: &str) -> Cow<'_, str> {
 
 /// The same JSON value, with the unsafe characters that JSON itself allows in a string as `\u` escapes.
 pub fn printable_json(json: &str) -> Cow<'_, str> {
-    // Those below a space are escaped already, or are the white space between values.
+    // Characters below a space are escaped already, or are the white space between values.
     let needs_escape = |c| c > ' ' && is_unsafe(c);
     escape(json, needs_escape, |c, out| {
         out.extend(c.encode_utf16(&mut [0; 2]).iter().map(|unit| format!("\\u{unit:04x}")));
@@ -30,7 +30,7 @@ fn escape(
     needs_escape: impl Fn(char) -> bool,
     write: impl Fn(char, &mut String),
 ) -> Cow<'_, str> {
-    // With no early exit, so that the compiler uses vector instructions.
+    // This fold has no early exit, so that the compiler can use vector instructions.
     if text.bytes().fold(true, |plain, byte| plain & matches!(byte, b' '..=b'~')) {
         return Cow::Borrowed(text);
     }
@@ -41,7 +41,7 @@ fn escape(
     Cow::Owned(escaped)
 }
 
-/// One word of a command that someone will paste into a shell.
+/// Quotes `text` as one word of a command that someone will paste into a shell.
 pub fn shell_word(text: &str) -> Cow<'_, str> {
     let is_plain = |byte: u8| {
         byte.is_ascii_alphanumeric() || matches!(byte, b'-' | b'_' | b'.' | b':' | b'/' | b'=' | b',')

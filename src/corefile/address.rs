@@ -12,7 +12,7 @@ pub enum AddressError {
     Brackets,
 }
 
-/// Go's `net.SplitHostPort`, which checks neither half.
+/// Works like Go's `net.SplitHostPort`, which validates neither the host nor the port.
 pub fn split_host_port(address: &str) -> Result<(&str, &str), AddressError> {
     let bracketed = |text: &str| text.bytes().any(|byte| byte == b'[' || byte == b']');
     let Some((host, port)) = address.rsplit_once(':') else { return Err(AddressError::NoPort) };
@@ -34,12 +34,12 @@ pub fn parse_ip(text: &str, leading_zeros: bool) -> Option<IpAddr> {
     text.parse().ok().or_else(|| leading_zeros.then(padded)?)
 }
 
-/// Made of digits and dots alone, so neither a host's name nor an interface's.
+/// Whether the text has only digits and dots, and so is neither a host name nor an interface name.
 pub fn resembles_ipv4(text: &str) -> bool {
     text.bytes().all(|byte| byte.is_ascii_digit() || byte == b'.')
 }
 
-/// Each scheme with its default port, but for plain DNS's, which a flag sets.
+/// Each scheme with its default port. Plain DNS has none here, because the `-dns.port` flag sets it.
 const SCHEMES: [(&str, Option<u16>); 6] = [
     ("dns", None),
     ("tls", Some(853)),
@@ -49,7 +49,7 @@ const SCHEMES: [(&str, Option<u16>); 6] = [
     ("https3", Some(443)),
 ];
 
-/// The scheme and its default port, and the rest.
+/// Splits off the scheme, which defaults to `dns`. Returns it with its default port, and the rest of the text.
 pub fn split_scheme(text: &str) -> ((&'static str, Option<u16>), &str) {
     let named =
         |scheme: &(&'static str, _)| Some((*scheme, text.strip_prefix(scheme.0)?.strip_prefix("://")?));
@@ -71,7 +71,7 @@ pub fn bare(name: &str) -> &str {
 /// Only the lengths of labels count, not their characters. A name with escapes is given the benefit of the doubt.
 pub fn is_domain_name(name: &str) -> bool {
     let fits = |label: &[u8]| (1..64).contains(&label.len());
-    // Older releases take a leading dot.
+    // Older CoreDNS releases accept a leading dot.
     let labels = bare(name).strip_prefix('.').unwrap_or(bare(name)).as_bytes();
     name == "." || name.len() <= 255 && (labels.split(|&byte| byte == b'.').all(fits) || name.contains('\\'))
 }

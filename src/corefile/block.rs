@@ -1,4 +1,4 @@
-//! What is kept of a server block once its words are gone: enough to tell who answers which name, and where.
+//! A summary of a parsed server block: enough to tell which plugin answers which name, and on which address.
 
 use std::borrow::Cow;
 use std::net::{IpAddr, SocketAddr};
@@ -9,19 +9,19 @@ use super::zone::{Key, Zone};
 #[derive(Default)]
 pub struct Block<'a> {
     pub keys: Vec<Key<'a>>,
-    /// Part of it is unknown: an import, a key or a plugin's name.
+    /// An import, a key or a plugin's name in the block could not be resolved.
     pub opaque: bool,
-    /// It has a plugin that is not in the table.
+    /// The block has a plugin that is not in the table.
     pub has_custom_plugin: bool,
-    /// It has a `view`, so it takes only some of its zones' queries.
+    /// The block has a `view`, so it takes only some of its zones' queries.
     pub view: bool,
-    /// It has a plugin besides `forward` that may answer any name.
+    /// A plugin other than `forward` may answer any name.
     pub answers_any_name: bool,
-    /// It has a plugin besides `forward` and `kubernetes` that answers or refuses some query.
+    /// A plugin other than `forward` and `kubernetes` answers or refuses some queries.
     pub responds: bool,
     /// An `acl` rule has allowed someone, so that a later one does not refuse everyone.
     pub allows_some: bool,
-    /// A zone or a server of one of its plugins is unknown.
+    /// A zone or an upstream server of one of the block's plugins is unknown.
     pub has_unknown_route: bool,
     pub sources: Vec<Source<'a>>,
     pub binds: Vec<Bind<'a>>,
@@ -44,24 +44,24 @@ impl<'a> Block<'a> {
         own.iter().chain(keys.iter().map(|key| &key.zone))
     }
 
-    /// The zones of its `kubernetes` plugin.
+    /// The zones of the block's `kubernetes` plugin.
     pub fn cluster_zones(&self) -> impl Iterator<Item = &Zone<'a>> {
         self.kubernetes.iter().flat_map(|plugin| self.zones_or(&plugin.zones))
     }
 
-    /// Whether `kubernetes` is the plugin for exactly this zone.
+    /// Whether exactly this zone is one of the `kubernetes` plugin's domains.
     pub fn keeps(&self, zone: &Zone) -> bool {
         self.cluster_zones().take(MAX_COMPARED).any(|own| own.is_domain() && own.is(zone))
     }
 
-    /// What the block takes of a plugin's zone: all of it, or else the block's own zones within it.
+    /// The part of a plugin's zone that the block receives: the whole zone, or else the block's own zones within it.
     pub fn narrowed_to<'b>(&'b self, zone: &'b Zone<'a>) -> impl Iterator<Item = &'b Zone<'a>> {
         let keys = || self.keys.iter().take(MAX_COMPARED).map(|key| &key.zone);
         let whole = keys().any(|key| key.covers(&zone.0)).then_some(zone);
         whole.into_iter().chain(keys().filter(move |key| whole.is_none() && zone.covers(&key.0)))
     }
 
-    /// The `forward` lines up to the first that keeps every query.
+    /// The `forward` lines up to and including the first that takes every query and passes none on.
     pub fn reachable_forwards(&self) -> &[Forward<'a>] {
         let keeps_all = |forward: &Forward| {
             forward.from.as_ref().is_some_and(Zone::is_root)
@@ -76,7 +76,7 @@ impl<'a> Block<'a> {
         self.intercepts.iter().find(|intercept| intercept.takes(name, family))
     }
 
-    /// Whether it forwards to a port of the same pod other than `port`, where `kubernetes` may be.
+    /// Whether the block forwards to a loopback port other than `port`, where `kubernetes` may be listening.
     pub fn relays(&self, port: Option<u16>) -> bool {
         let mut targets =
             self.forwards.iter().flat_map(|forward| &forward.servers).map(|server| server.target);
@@ -94,18 +94,18 @@ impl<'a> Block<'a> {
     }
 }
 
-/// A block's keys and zones past these are not compared with each other, which keeps the time linear.
+/// Only this many of a block's keys, or of a plugin's zones, are compared with others, which keeps the time linear.
 pub const MAX_COMPARED: usize = 256;
 
 /// A plugin besides `kubernetes` and `forward` that answers for zones.
 pub struct Source<'a> {
-    /// None stands for the block's.
+    /// An empty list means the server block's zones.
     pub zones: Vec<Zone<'a>>,
 }
 
 #[derive(PartialEq)]
 pub enum Bind<'a> {
-    /// With its text, since CoreDNS compares that.
+    /// The text is kept too, because CoreDNS compares addresses as text.
     Address(IpAddr, Cow<'a, str>),
     Loopback,
     /// Another interface, or an address that is not known.
@@ -121,21 +121,21 @@ impl Bind<'_> {
 /// An HTTP server that a plugin runs.
 pub struct Endpoint {
     pub plugin: &'static str,
-    /// `None` when its address is unknown or at fault.
+    /// `None` when the listen address is unknown or invalid.
     pub port: Option<u16>,
     pub loopback: bool,
-    /// The one address that it listens on.
+    /// The IP address that the server listens on, if it names a specific one.
     pub host: Option<IpAddr>,
     pub span: Span,
 }
 
 pub struct Kubernetes<'a> {
     pub zones: Vec<Zone<'a>>,
-    /// A zone is unknown or at fault.
+    /// One of the plugin's zones is unknown or invalid.
     pub opaque: bool,
-    /// It may pass on names other than reverse ones.
+    /// `fallthrough` may pass names outside the reverse zones on to the next plugin.
     pub falls_through: bool,
-    /// The option by which it serves only some Services.
+    /// The option, such as `namespaces` or `labels`, that limits which Services the plugin serves.
     pub filter: Option<(&'static str, Span)>,
     pub watches: Option<Watches>,
     pub span: Span,
@@ -166,7 +166,7 @@ pub struct Intercept<'a> {
 }
 
 impl Intercept<'_> {
-    /// For a name that its block has taken, as a plugin with no zones of its own then does too.
+    /// Whether the plugin ends queries for `name`. The caller must know that the server block receives that name.
     pub fn takes(&self, name: &str, family: Family) -> bool {
         [Family::Both, family].contains(&self.family)
             && (self.zones.is_empty() || self.zones.iter().take(MAX_COMPARED).any(|zone| zone.covers(name)))
@@ -183,7 +183,7 @@ pub enum Interceptor {
 }
 
 impl Interceptor {
-    /// What a message calls it, and how to narrow it.
+    /// How a message names the plugin, and the advice for making it take fewer queries.
     pub fn culprit_and_fix(self) -> (&'static str, &'static str) {
         match self {
             Self::Hosts => ("`hosts`", "Add `fallthrough` as the last line of its block."),
@@ -197,7 +197,7 @@ impl Interceptor {
     }
 }
 
-/// Of address records.
+/// Which address records are meant: A, AAAA or both.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Family {
     Both,
@@ -218,9 +218,9 @@ pub struct Rewrite<'a> {
 }
 
 pub enum NameRule<'a> {
-    /// One name, or those with some prefix.
+    /// The rule matches one name, or the names with some prefix.
     Narrow,
-    /// A suffix or substring, and what takes its place.
+    /// The rule replaces a suffix or substring (the first field) with the second field.
     Replace(Cow<'a, str>, Cow<'a, str>),
     /// Every name becomes this one.
     Constant(Cow<'a, str>),
@@ -228,7 +228,7 @@ pub enum NameRule<'a> {
 }
 
 pub struct Forward<'a> {
-    /// `None` when it is unknown or at fault.
+    /// `None` when the zone is unknown or invalid.
     pub from: Option<Zone<'a>>,
     pub except: Vec<Zone<'a>>,
     pub servers: Vec<Server<'a>>,
@@ -237,7 +237,7 @@ pub struct Forward<'a> {
     pub span: Span,
 }
 
-/// A file that names several is here once for each.
+/// An upstream server of `forward`. A resolv.conf file yields one of these for each `nameserver` line.
 pub struct Server<'a> {
     pub text: Cow<'a, str>,
     pub target: Target,
@@ -246,7 +246,7 @@ pub struct Server<'a> {
 
 #[derive(Clone, Copy)]
 pub enum Target {
-    /// One that is sent plain DNS.
+    /// An address that is queried over plain DNS.
     Address(SocketAddr),
     /// The `/etc/resolv.conf` that the container was given.
     Resolver,

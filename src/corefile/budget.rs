@@ -1,14 +1,14 @@
-//! What one check may spend, whatever the file.
+//! Limits on the memory and work that checking one Corefile may use.
 
 /// Bytes that are held at once: the server blocks so far, the snippets, and the words of the block being read.
 const MAX_MEMORY: usize = 12 << 20;
 /// Roughly the bytes that are read besides the Corefile's own: imports, variables and other files.
 const MAX_WORK: usize = 4 << 20;
-/// A word that is held, with room for one copy.
+/// The memory charged for each word that is held, with room for one copy.
 pub const WORD_MEMORY: usize = 96;
-/// One use of a plugin, beside its words.
+/// The memory charged for each directive, on top of its words.
 pub const DIRECTIVE_MEMORY: usize = 64;
-/// What an imported word costs beyond its text.
+/// The work charged for each imported word, on top of its length.
 pub const WORD_WORK: usize = 16;
 
 #[derive(Default)]

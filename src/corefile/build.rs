@@ -6,7 +6,7 @@ use super::fault::Certainty;
 use super::release::{Release, Releases};
 use super::table::{NEWEST, OLDEST, node_cache};
 
-/// A CoreDNS binary. One whose release is unknown is read as the newest, and doubted.
+/// A CoreDNS binary. An unknown release is treated as the newest, and faults that depend on the release are uncertain.
 #[derive(Clone, Copy, Debug)]
 pub struct Build<'a> {
     release: Option<Release>,
@@ -16,7 +16,7 @@ pub struct Build<'a> {
 }
 
 impl Release {
-    /// Whether the table knows exactly what it has.
+    /// Whether the plugin table describes this release exactly.
     pub fn is_in_table(self) -> bool {
         (OLDEST..=NEWEST).contains(&self)
     }
@@ -27,7 +27,7 @@ impl<'a> Build<'a> {
         Self { release, extra_plugins, node_cache: None }
     }
 
-    /// The CoreDNS in NodeLocal DNSCache's image of this tag. An unknown tag is read as the newest, and doubted.
+    /// The CoreDNS inside the NodeLocal DNSCache image with this tag. An unknown tag counts as an unknown release.
     pub fn node_cache(tag: &str) -> Self {
         let known = Release::starting(tag).filter(|&image| image >= node_cache::OLDEST).and_then(|image| {
             let &(_, release) = node_cache::RELEASES.iter().find(|&&(last, _)| image <= last)?;
@@ -53,14 +53,14 @@ impl<'a> Build<'a> {
         self.extra_plugins.iter().any(|extra| extra == plugin)
     }
 
-    /// Whether a plugin of its release was left out of the binary.
+    /// Whether the binary omits a plugin that stock CoreDNS has, as NodeLocal DNSCache does.
     pub(super) fn leaves_out(self, plugin: &str) -> bool {
         self.node_cache.is_some_and(|image| {
             !node_cache::PLUGINS.iter().any(|&(name, since)| name == plugin && image >= since)
         })
     }
 
-    /// How sure a fault is that another release might not have.
+    /// The certainty of a fault that depends on the release.
     pub(super) fn certainty(self) -> Certainty {
         match self.release {
             Some(release) if release.is_in_table() => Certainty::Certain,
@@ -68,12 +68,12 @@ impl<'a> Build<'a> {
         }
     }
 
-    /// How sure it is that a value is refused whose form no release in the table takes.
+    /// The certainty of a malformed value, which every release in the table refuses but a newer one might accept.
     pub(super) fn certainty_of_form(self) -> Certainty {
         if self.release > Some(NEWEST) { Certainty::DependsOnBuild } else { Certainty::Certain }
     }
 
-    /// Why it lacks what `releases` have, and what to do: the certainty, the end of a summary, and a fix.
+    /// Explains why this build lacks a feature of `releases`. Returns the certainty, the end of a summary, and a fix.
     pub(super) fn explain_absence(self, releases: Releases) -> (Certainty, String, String) {
         let Releases { since, before, instead } = releases;
         if before <= self.release() {
@@ -83,7 +83,7 @@ impl<'a> Build<'a> {
         (Certainty::NewerName, absence, format!("Run CoreDNS {since} or later, or take it out."))
     }
 
-    /// Of the rows of one name, this build's; or else, as the error, the one that tells why it has none.
+    /// Picks this build's row among the table rows for one name. The error holds the row that best explains its absence.
     pub(super) fn pick<T: Copy>(
         self,
         rows: impl Iterator<Item = T>,
@@ -101,7 +101,7 @@ impl<'a> Build<'a> {
     }
 }
 
-/// The release that a message may speak for.
+/// Names the build in messages, claiming no more than the table knows.
 impl fmt::Display for Build<'_> {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         match (self.release, self.node_cache) {

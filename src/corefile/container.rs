@@ -10,7 +10,7 @@ pub trait Container {
     /// A variable's value, which is empty if it is unset; `None` if it is unknown.
     fn variable(&self, name: &str) -> Option<&str>;
 
-    /// Whether it has been asked so much that all its answers are now "unknown".
+    /// Whether the container's look-up budget is spent, so that every answer is now "unknown".
     fn is_exhausted(&self) -> bool {
         false
     }

@@ -11,10 +11,10 @@ use super::fault::{Draft, Faults};
 use super::table::changes::KEYS_FOLD_CASE;
 use super::zone::Key;
 
-/// Addresses past these are not compared, so that keys times addresses stays linear.
+/// Only this many `bind` addresses are compared for each key, which keeps the time linear.
 const MAX_BINDS: usize = 8;
 
-/// Where a zone is served so far.
+/// The addresses on which earlier blocks serve a zone.
 #[derive(Default)]
 struct Served<'b, 'a> {
     everywhere: bool,
@@ -41,7 +41,7 @@ pub fn check<'a>(blocks: &[Block<'a>], build: Build, faults: &mut Faults<'a>) {
         return;
     }
     let mut zones: HashMap<_, Served> = HashMap::default();
-    // What is unknown or custom may be a `view` or a `bind`, and either lets a zone be repeated.
+    // An unknown part or a custom plugin may act as a `view` or a `bind`, and either lets a zone be repeated.
     for block in blocks.iter().filter(|block| !block.view && !block.opaque && !block.has_custom_plugin) {
         for key in &block.keys {
             if !zones.entry(identity(key, folds_case)).or_default().claim(&block.binds) && !faults.is_full() {
@@ -51,7 +51,7 @@ pub fn check<'a>(blocks: &[Block<'a>], build: Build, faults: &mut Faults<'a>) {
     }
 }
 
-/// Goes by hashes alone, which for thousands of zones still fit the processor's cache.
+/// A quick pre-check that compares only hashes, which fit the processor's cache even for thousands of zones.
 fn may_repeat(blocks: &[Block], folds_case: bool) -> bool {
     let (hasher, mut seen) =
         (foldhash::quality::RandomState::default(), HashSet::with_capacity(blocks.len()));

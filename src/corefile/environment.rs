@@ -1,4 +1,4 @@
-//! `{$NAME}` and `{%NAME%}`.
+//! Expands the environment variables in a word: `{$NAME}` and `{%NAME%}`.
 
 use super::container::Container;
 use super::fault::{Certainty, Draft, Faults};
@@ -7,7 +7,7 @@ use super::quoted::Quoted;
 
 /// How many different references one word may expand, those in values included.
 const MAX_ROUNDS: usize = 64;
-/// What a word may grow to.
+/// The longest that a word may become. Nested variables can grow it exponentially before the budget is next checked.
 const MAX_LENGTH: usize = 64 * 1024;
 
 /// Replaces the references in a word, or marks it unknown. Each byte that is written is added to `work`.
@@ -16,7 +16,7 @@ pub fn expand(token: &mut Token, container: &dyn Container, work: &mut usize, fa
         return;
     }
     for (open, close) in [("{%", "%}"), ("{$", "}")] {
-        // As in CoreDNS, what was put in is read again.
+        // As in CoreDNS, a substituted value is searched for references too.
         for round in 0.. {
             let Some((reference, name)) = first_reference(&token.text, open, close) else { break };
             let Some(value) = container.variable(name) else {

@@ -7,26 +7,27 @@ use std::fmt::Display;
 use super::lexer::{Span, Token, without_bom};
 use super::quoted::Quoted;
 
-/// Past this many the rest of the file is not read, which bounds memory and the time spent on messages.
+/// After this many faults the rest of the file is not read, which bounds memory and the time spent on messages.
 const MAX_FAULTS: usize = 1000;
+/// The most warnings that are kept. The budget does not count their memory.
 const MAX_DEFERRED: usize = 100;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Fault {
-    /// Its identity: the block's zone and what is wrong, and never a position, a count or a release.
+    /// Identifies the fault across edits: the block's zone and what is wrong, never a position, a count or a release.
     pub cause: String,
     pub summary: String,
     pub fix: String,
     pub certainty: Certainty,
     pub topic: Topic,
     pub path: String,
-    /// From 1, as is the column, which with the length is in characters.
+    /// `line` and `column` count from 1. `column` and `length` are in characters.
     pub line: usize,
     pub column: usize,
     pub length: usize,
 }
 
-/// From the surest to the least sure.
+/// How sure the checker is of a fault, ordered from most to least sure.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Certainty {
     Certain,
@@ -41,9 +42,9 @@ pub enum Certainty {
 pub enum Topic {
     /// The text will not load.
     Text,
-    /// It will not load with this release, and would with another.
+    /// The file will not load with this release, but would with another.
     Release,
-    /// It will not load for want of a file.
+    /// The file will not load because another file that it needs is missing.
     File,
     /// A listener's host and port are joined wrongly.
     Address,
@@ -51,7 +52,7 @@ pub enum Topic {
     Port,
     /// Nothing answers a probe.
     Probe,
-    /// It loads, and some names go unanswered.
+    /// The file loads, but some names go unanswered.
     Answers,
 }
 
@@ -62,7 +63,7 @@ impl Topic {
     }
 }
 
-/// A fault whose place is still to be worked out.
+/// A fault that has no path, line or column yet.
 pub(super) struct Draft {
     pub cause: String,
     pub summary: String,
@@ -90,7 +91,7 @@ impl Draft {
 pub(super) struct Faults<'a> {
     files: Vec<(Cow<'a, str>, &'a str)>,
     drafts: Vec<(Span, Draft)>,
-    /// Harm that was seen while reading, which counts only where the file has a cluster to serve.
+    /// Warnings about a file that loads but serves badly. They are reported only if there is a cluster to check against.
     deferred: Vec<(Span, Draft)>,
     /// The zone of the block being read, which tells the same mistake in two blocks apart.
     pub scope: Cow<'a, str>,
@@ -104,7 +105,7 @@ impl<'a> Faults<'a> {
         Self { files, drafts, deferred, scope: "".into(), cut_short: false, has_given_up: false }
     }
 
-    /// The number by which spans name the file.
+    /// Registers an imported file, and returns its index for `Span::file`.
     pub fn add_file(&mut self, path: String, text: &'a str) -> u32 {
         self.files.push((path.into(), without_bom(text)));
         (self.files.len() - 1) as u32
@@ -114,7 +115,7 @@ impl<'a> Faults<'a> {
         self.files.get(file as usize).map_or("", |(path, _)| path)
     }
 
-    /// Nothing is held against a word that has an unknown variable in it.
+    /// Reports a fault on a word, unless the word contains a variable whose value is unknown.
     pub fn on(&mut self, token: &Token, draft: Draft) {
         if !token.unknown {
             self.at(token.span, draft);
@@ -140,7 +141,7 @@ impl<'a> Faults<'a> {
         self.drafts.append(&mut self.deferred);
     }
 
-    /// The checker's own limit is reached, and nothing more is read or reported.
+    /// Reports that the checker reached its own limit. Nothing more is read or reported.
     pub fn give_up(&mut self, span: Span) {
         let summary = "the file, with its imports, grows too large here, and was not checked from here on";
         let fix =
@@ -148,7 +149,7 @@ impl<'a> Faults<'a> {
         self.stop(span, Draft::new("too large", summary, fix).certainty(Certainty::Likely));
     }
 
-    /// The last fault. It belongs to no block, since an edit above it moves it to another.
+    /// Reports a final fault. Its cause names no block, because an edit higher up could move it to another block.
     pub fn stop(&mut self, span: Span, draft: Draft) {
         self.scope = "".into();
         self.at(span, draft);
@@ -163,7 +164,7 @@ impl<'a> Faults<'a> {
         self.drafts.len() >= MAX_FAULTS || self.has_given_up
     }
 
-    /// Puts a mistake that CoreDNS may tolerate in the place of the faults from `first` on, which follow from it.
+    /// Replaces the faults from index `first` on with the one mistake that caused them, which alone CoreDNS may tolerate.
     pub fn explain(&mut self, first: usize, token: &Token, mistake: Draft) {
         if self.has_given_up {
             return;
@@ -192,7 +193,7 @@ impl<'a> Faults<'a> {
         let mut previous: Option<(Span, usize)> = None;
         let locate = |(span, draft): (Span, Draft)| {
             let (path, text) = self.files.get(span.file as usize)?;
-            // Counting on from the fault before keeps a long line of faults linear.
+            // Counting columns on from the previous fault keeps the time linear when one long line has many faults.
             let (from, column) = previous
                 .filter(|(it, _)| (it.file, it.line) == (span.file, span.line) && it.start <= span.start)
                 .map_or((0, 1), |(it, column)| (it.start as usize, column));

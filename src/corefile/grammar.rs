@@ -1,4 +1,4 @@
-//! The words in which the table is written. What reads differently in two releases has a row for each, oldest first.
+//! The types that the plugin table is written in. Syntax that differs between releases has a row for each, oldest first.
 
 use super::forms::Form;
 use super::release::{Release, Releases};
@@ -12,45 +12,45 @@ pub struct Plugin {
     pub options: &'static [Keyword],
     pub rules: &'static [Rule],
     pub role: Role,
-    /// It answers for the zones among its arguments from this one on, or else for its block's.
+    /// The index of the first argument that is a zone. With no such argument, the plugin answers for its block's zones.
     pub first_zone: Option<usize>,
-    /// It may answer any name, as `forward` does.
+    /// The plugin may answer any name, as `forward` does.
     pub answers_any_name: bool,
 }
 
-/// What a plugin makes of being named again in one server block.
+/// How a plugin treats being named again in one server block.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Uses {
     Many,
     Once,
-    /// It ignores all but the first.
+    /// The plugin ignores every use but the first.
     First,
-    /// The same, but it passes over a line of several arguments if another line follows.
+    /// Like `First`, but the plugin skips a line with several arguments if more words follow it.
     FirstShort,
 }
 
-/// What a plugin makes of a `{` at the end of its line.
+/// How a plugin treats a `{` at the end of its line.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Braces {
-    /// It takes the brace, and each line after it, for another use of itself.
+    /// The plugin reads the brace, and each line after it, as another use of itself.
     Unread,
     Refused,
     Options,
-    /// It passes over words that are no options.
+    /// The block holds options, and the plugin ignores any other word.
     KnownOptions,
     /// As `Options`, but `Unread` on a line that has arguments.
     OptionsOrArguments,
-    /// A line that is no option is a record, unless it comes after this option.
+    /// A line that is not an option is a record, unless it comes after the named option.
     RecordsUntil(&'static str),
-    /// They hold the arguments of a line that has fewer than two.
+    /// The block holds more arguments, if the plugin's line has fewer than two.
     Arguments,
 }
 
-/// What a plugin means for who answers which name, and where.
+/// How a plugin affects which names its server block answers, and on which addresses.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Role {
     None,
-    /// It answers some queries by itself, for no zone in particular.
+    /// The plugin answers some queries by itself, for no zone in particular.
     Responds,
     Forward,
     Kubernetes,
@@ -61,18 +61,18 @@ pub enum Role {
     Bind,
     ZoneFile,
     View,
-    /// It moves the other plugins' relative paths.
+    /// The plugin changes the directory that other plugins' relative paths start from.
     Root,
     Http(Http),
 }
 
 #[derive(Clone, Copy, PartialEq)]
 pub struct Http {
-    /// Where it listens if it is given no address.
+    /// The host and port that the plugin listens on when it is given no address.
     pub host: &'static str,
     pub port: u16,
     pub path: &'static str,
-    /// CoreDNS stops if it cannot listen.
+    /// CoreDNS exits if the plugin cannot listen.
     pub is_vital: bool,
 }
 
@@ -82,16 +82,16 @@ pub enum Rule {
     SomeOption,
     Requires(&'static str),
     RequiresWithoutArguments(&'static str),
-    /// The first option is taken only beside the second.
+    /// CoreDNS accepts the first option only if the second is set too.
     Needs(&'static str, &'static str),
     Excludes(&'static str, &'static str),
-    /// The option is taken only if the first argument is this word.
+    /// CoreDNS accepts the option only if the plugin's first argument is the given word.
     OnlyAfter(&'static str, &'static str),
     NotAfter(&'static str, &'static str),
     NotWithArguments(&'static str),
-    /// The first option's duration is zero, or no less than the second's, whose default is so many seconds.
+    /// The first option's duration must be zero or at least the second's. The number is the second's default, in seconds.
     NotBelow(&'static str, &'static str, f64),
-    /// The option's zones are among the plugin's.
+    /// The option's zones must be among the plugin's.
     OwnZones(&'static str),
     DistinctArguments,
     PlainDnsOnly,
@@ -112,9 +112,9 @@ pub const ANY_NAME: &str = "";
 
 #[derive(Clone, Copy)]
 pub enum Takes {
-    /// The rest of the line.
+    /// The arguments are the rest of the line.
     Line(Line),
-    /// A few words, be they braces. What is left of the line is read as if it began a new one.
+    /// The arguments are the next few words, even braces. The rest of the line is read as if it began a new one.
     Words(Line),
 }
 
@@ -127,12 +127,12 @@ pub enum Syntax {
     Decimal(f64, f64),
     /// A Go duration, with its bounds in seconds.
     Duration(f64, f64),
-    /// The same, or a plain number of seconds.
+    /// Like `Duration`, but a plain number of seconds is accepted too.
     Seconds(f64, f64),
     OneOf(&'static [&'static str]),
     AnyCaseOf(&'static [&'static str]),
     Is(&'static Form),
-    /// With at least so many groups.
+    /// A regular expression that captures at least this many groups.
     Regex(usize),
     /// A Go template, with the functions that it may call.
     GoTemplate(&'static [Keyword]),
@@ -150,12 +150,12 @@ pub enum Syntax {
     Optional(Line),
     /// As `Optional`, but earlier releases take nothing here.
     Since(Release, Line),
-    /// Again and again to the end of the line, or to one of these words.
+    /// Repeats the syntax until the line ends or one of the listed words is next.
     Until(&'static [&'static str], Line),
-    /// What a message calls them, and the keywords.
+    /// One of the keywords. The string is what a message calls them, such as "policy".
     Choice(&'static str, &'static [Keyword]),
     ChoiceOr(&'static [Keyword], Line),
-    /// Indexed by the number of words that are left. The last stands for any more.
+    /// The number of words left picks the syntax by index. The last entry also serves for larger numbers.
     ByCount(&'static [Line]),
 }
 
@@ -167,7 +167,7 @@ pub const fn since(major: u16, minor: u16, patch: u16, line: Line) -> Syntax {
     Syntax::Since(Release::new(major, minor, patch), line)
 }
 
-/// One that takes no argument and reads no block.
+/// A plugin that takes no argument and reads no block.
 pub const fn plugin(name: &'static str) -> Plugin {
     Plugin {
         name,
@@ -183,7 +183,7 @@ pub const fn plugin(name: &'static str) -> Plugin {
     }
 }
 
-/// One that takes no argument.
+/// A keyword that takes no argument.
 pub const fn word(name: &'static str) -> Keyword {
     Keyword { name, releases: Releases::ALL, takes: Takes::Line(&[]), is_once: false, folds_case: false }
 }

@@ -14,8 +14,9 @@ use super::quoted::Quoted;
 use super::spelling::did_you_mean;
 use super::table::changes::{EMPTY_IMPORTS, IMPORT_LIMITS, MAX_SNIPPET_IMPORTS};
 
+/// The deepest nesting of imports. Each import walks its ancestors to find a cycle, so this keeps the time linear.
 const MAX_DEPTH: usize = 128;
-/// What finding a file costs, beyond reading it.
+/// The work charged for looking a file up, on top of its length.
 const FILE_WORK: usize = 256;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -29,7 +30,7 @@ struct Frame<'a> {
     origin: Origin,
     next: Option<Token<'a>>,
     rest: Words<'a>,
-    /// The frame that imported it. The files of one glob share theirs.
+    /// The index of the importing frame. All the files of one glob have the same parent.
     parent: Option<usize>,
 }
 
@@ -59,7 +60,7 @@ pub struct Stream<'i, 'a> {
     pub budget: Budget,
     /// Where the word before the latest one ended, and where the latest one did.
     ends: [Option<End>; 2],
-    /// Something was imported that could not be read.
+    /// An import could not be read, so words may be missing from the stream.
     pub gap: bool,
 }
 
@@ -111,7 +112,7 @@ impl<'i, 'a> Stream<'i, 'a> {
         }
     }
 
-    /// An argument, unlike a key or a plugin's name, is stored expanded, so line breaks in its value count.
+    /// Like `expand`, but line breaks in the value count: CoreDNS stores arguments expanded, unlike keys and plugin names.
     pub fn expand_argument(&mut self, token: &mut Token, faults: &mut Faults) {
         self.expand(token, faults);
         self.ends[1] = Some(token.end());
@@ -126,7 +127,7 @@ impl<'i, 'a> Stream<'i, 'a> {
                 Draft::new(format_args!("snippet {quoted} twice"), summary, "Rename or remove one."),
             );
         }
-        // Later releases refuse this even if the snippet is never used.
+        // Later releases refuse a snippet that imports itself, even if it is never used.
         let starts_line = |index: usize| index == 0 || body[index - 1].span.line != body[index].span.line;
         let own =
             (1..body.len()).find(|&i| body[i - 1].is("import") && body[i].is(name) && starts_line(i - 1));
@@ -268,7 +269,7 @@ impl<'i, 'a> Stream<'i, 'a> {
     }
 }
 
-/// Reported under no block's zone, since one cycle may be met from many blocks.
+/// Reports an import cycle. Its cause names no block, because many blocks may lead into the same cycle.
 fn cycle(target: &Token, certainty: Certainty, faults: &mut Faults) {
     let (scope, name) = (std::mem::take(&mut faults.scope), target.quoted());
     let summary = format_args!("importing {name} leads back to this line, without end");

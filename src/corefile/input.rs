@@ -5,7 +5,7 @@ use super::container::Container;
 
 /// A Corefile and the CoreDNS that reads it.
 pub struct Input<'a> {
-    /// Absolute, and the base of relative imports.
+    /// The Corefile's absolute path. Relative imports start from its directory.
     pub path: &'a str,
     pub text: &'a str,
     pub build: Build<'a>,

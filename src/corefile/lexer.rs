@@ -14,7 +14,7 @@ pub struct Span {
 }
 
 impl Span {
-    /// The start of the Corefile, for a fault of the whole.
+    /// The start of the Corefile, for a fault of the file as a whole.
     pub const TOP: Self = Self { file: 0, line: 1, start: 0, end: 0 };
 }
 
@@ -24,9 +24,9 @@ pub struct Token<'a> {
     pub span: Span,
     /// A quoted word may run over several lines.
     pub last_line: u32,
-    /// It holds a variable whose value is not known.
+    /// The word contains a variable whose value is unknown.
     pub unknown: bool,
-    /// Its opening quote is never closed, which is no error in itself.
+    /// The word's opening quote is never closed, which CoreDNS does not treat as an error.
     pub unclosed: bool,
 }
 
@@ -108,7 +108,7 @@ impl<'a> Lexer<'a> {
             self.offset += plain;
             return rest[..plain].into();
         }
-        // A carriage return is dropped and ends nothing.
+        // CoreDNS drops a carriage return, and does not end the word there.
         let end = rest.find(|c| c == '#' || ends_word(c)).unwrap_or(rest.len());
         let word = rest[..end].trim_end_matches('\r');
         self.offset += word.len();

@@ -51,11 +51,11 @@ pub use spelling::{did_you_mean, nearest};
 
 #[derive(Debug, Default)]
 pub struct Report {
-    /// Those that stop the file loading come first, in the order of the text. No two have one cause.
+    /// Faults that stop the file loading come first, in the order of the text. Each has a different cause.
     pub faults: Vec<Fault>,
     /// A fault kept part of the file from being read, so mending it may uncover others.
     pub cut_short: bool,
-    /// What the `kubernetes` plugin reads with the pod's own credentials, if it does or may.
+    /// What the `kubernetes` plugin watches, or may watch, with the pod's own credentials.
     pub watches: Option<Watches>,
     /// The domains that the `kubernetes` plugin answers for. Empty unless all are known.
     pub domains: Vec<String>,

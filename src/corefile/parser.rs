@@ -12,10 +12,10 @@ use super::plugins::{self, Directive};
 use super::table;
 use super::zone::{self, Key};
 
-/// Room for the words of a usual block, which is all that is kept from one block to the next.
+/// The buffer capacity that is kept from one block to the next: enough for the words of a usual block.
 const USUAL_WORDS: usize = 64;
 
-/// The server blocks of a file. Those that an unreadable import may hold are stood for by an opaque one.
+/// Parses a file's server blocks. One block marked unknown stands for any that an unreadable import may hold.
 pub fn parse<'a>(input: &Input<'a>, faults: &mut Faults<'a>) -> Vec<Block<'a>> {
     let (words, directives) = (Vec::with_capacity(USUAL_WORDS), Vec::with_capacity(16));
     let mut parser =
@@ -45,7 +45,7 @@ struct Parser<'p, 'a> {
     unclosed_quote: Option<Token<'a>>,
 }
 
-/// What opens a block.
+/// The keys and the `{` that open a server block or a snippet.
 #[derive(Default)]
 struct Header<'a> {
     keys: Vec<Token<'a>>,
@@ -146,7 +146,7 @@ impl<'a> Parser<'_, 'a> {
     }
 
     fn directives(&mut self, header: &Header, block: &mut Block) {
-        // CoreDNS asks only whether the last word was a closing brace, be it a plugin's.
+        // CoreDNS checks only that the last word was a closing brace, even one that closed a plugin's block.
         let mut closed = false;
         while !self.faults.is_full()
             && let Some(token) = self.stream.next()

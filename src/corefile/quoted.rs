@@ -2,7 +2,7 @@
 
 use std::fmt::{self, Display, Write};
 
-/// In backticks, on one line, and of bounded length.
+/// Displays the user's text in backticks, on one line, and cut to 100 characters.
 pub struct Quoted<'a>(pub &'a str);
 
 impl Display for Quoted<'_> {

@@ -52,7 +52,7 @@ impl fmt::Display for Release {
 pub(super) struct Releases {
     pub since: Release,
     pub before: Release,
-    /// What to do in the releases that no longer have it.
+    /// The fix to suggest in releases that no longer have the feature.
     pub instead: &'static str,
 }
 

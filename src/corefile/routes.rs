@@ -3,9 +3,9 @@
 use super::block::{Block, MAX_COMPARED, NameRule};
 use super::zone::Zone;
 
-/// In bytes, since zones times servers may be far more than the file.
+/// The most bytes that the list of routes may take. Zones times servers can be far larger than the file.
 const MAX_SIZE: usize = 3 << 20;
-/// For one zone, over all the blocks that serve it.
+/// The most servers listed for one zone. Each is compared with those before it, so this keeps the time linear.
 const MAX_SERVERS: usize = 64;
 
 /// The domains that the `kubernetes` plugin answers for, if all are known.

@@ -1,8 +1,8 @@
-//! "Did you mean".
+//! Suggestions for misspelt words.
 
 use super::quoted::Quoted;
 
-/// Bounds the work for one word, since the candidates may be the user's own snippets.
+/// These two limits bound the work for one word, since the candidates may be the user's own snippets.
 const MAX_CANDIDATES: usize = 128;
 const MAX_LENGTH: usize = 40;
 
@@ -20,7 +20,7 @@ pub fn nearest<'c>(word: &str, candidates: impl Iterator<Item = &'c str>) -> Opt
         .and_then(|(distance, candidate)| (distance <= tolerance).then_some(candidate))
 }
 
-/// A sentence to open a fix with, or nothing.
+/// A "Did you mean" sentence to open a fix with, or an empty string.
 pub fn did_you_mean<'c>(word: &str, candidates: impl Iterator<Item = &'c str>) -> String {
     nearest(word, candidates).map(|near| format!("Did you mean {}? ", Quoted(near))).unwrap_or_default()
 }

@@ -37,12 +37,12 @@ impl<'a> Zone<'a> {
         if let Cow::Owned(name) = &self.0 { name.capacity() } else { 0 }
     }
 
-    /// Neither the root nor a reverse zone.
+    /// Whether the zone is neither the root nor a reverse zone.
     pub fn is_domain(&self) -> bool {
         !self.is_root() && self.reverse_tree().is_none()
     }
 
-    /// In lower case, and the root as `.`.
+    /// The zone's name in lower case, with the root as `.`.
     pub fn name(&self) -> String {
         if self.is_root() { ".".to_owned() } else { self.0.to_ascii_lowercase() }
     }
@@ -57,7 +57,7 @@ impl<'a> Zone<'a> {
             && (self.is_root() || head.last().is_none_or(|&dot| dot == b'.'))
     }
 
-    /// The reverse tree that it lies in or is the top of.
+    /// `in-addr.arpa` or `ip6.arpa`, if the zone is that tree or lies under it.
     pub fn reverse_tree(&self) -> Option<&'static str> {
         ["in-addr.arpa", "ip6.arpa"].into_iter().find(|&tree| Zone(tree.into()).covers(&self.0))
     }
@@ -77,7 +77,7 @@ pub struct Key<'a> {
 }
 
 impl<'a> Key<'a> {
-    /// `None` for a key that is at fault or cannot be known.
+    /// Returns `None` for a key that is invalid or cannot be known.
     pub fn parse(token: &Token<'a>, input: &Input, faults: &mut Faults) -> Option<Self> {
         let ((scheme, default_port), rest) = split_scheme(&token.text);
         let (name, port) = split_port(rest);
@@ -104,7 +104,7 @@ impl<'a> Key<'a> {
     }
 }
 
-/// What names a block in the identity of its faults: the zone of its first key, so that the port may change.
+/// The name of a block in its faults' causes: the zone of its first key, so that a change of port keeps the cause.
 pub fn scope<'a>(key: &Token<'a>) -> Cow<'a, str> {
     slice(&key.text, |key| bare(split_port(split_scheme(key).1).0))
 }

@@ -23,7 +23,7 @@ pub struct File {
     pub name: String,
     pub text: String,
     lines: OnceCell<Lines>,
-    /// How many characters come before each block. JSON can be one line of megabytes.
+    /// How many characters precede each `BLOCK` bytes. This keeps columns cheap to find in megabytes of one-line JSON.
     characters: OnceCell<Vec<usize>>,
 }
 
@@ -93,7 +93,7 @@ impl File {
     }
 }
 
-/// jq and yq print `null` for a path that is not there.
+/// Whether the text has more than comments and empty documents. `null` is what jq and yq print for a missing path.
 fn has_content(text: &str) -> bool {
     let mut lines = text.lines().map(|line| line.trim_start_matches("---").trim());
     lines.any(|line| !matches!(line, "" | "..." | "null") && !line.starts_with('#'))
@@ -107,7 +107,7 @@ fn read_text(reader: impl Read) -> anyhow::Result<String> {
     Ok(encoding_rs::UTF_8.decode(&bytes).0.into_owned())
 }
 
-/// Where a text's lines start, and at last where it ends.
+/// The byte offset at which each line starts, followed by the length of the text.
 pub struct Lines(Vec<usize>);
 
 impl Lines {
@@ -141,7 +141,7 @@ impl Lines {
     }
 }
 
-/// Some bytes of a file.
+/// A range of bytes in a file.
 #[derive(Clone)]
 pub struct Location {
     pub file: Rc<File>,

@@ -52,13 +52,13 @@ pub fn load(paths: &[PathBuf]) -> Result<Vec<Object>> {
 
 #[derive(Clone, Copy, Default)]
 pub struct Reading<'p> {
-    /// Tells which objects cannot matter, and so need not be valid.
+    /// The policy tells which objects are outside the guarded namespaces, and so need not be valid.
     pub policy: Option<&'p Policy>,
-    /// Whether a file that does not look like a manifest of cluster DNS need not be valid either.
+    /// Whether to skip an invalid file that does not look like a manifest of cluster DNS.
     pub skips_unrelated: bool,
 }
 
-/// Every definition in the order read. Which are of one object is not known until each has a namespace.
+/// Every definition in the order read. Duplicates cannot be found until `in_namespace` gives each a namespace.
 #[derive(Default)]
 pub struct Definitions<'p> {
     policy: Option<&'p Policy>,
@@ -75,7 +75,7 @@ pub struct Input {
     pub corefiles: Vec<Rc<File>>,
     /// Why each file that was passed over could not be read.
     pub skipped: Vec<String>,
-    /// The network plugins' kinds of policy that it holds.
+    /// The kinds of network-plugin policy that occur in the files.
     pub plugin_policies: IndexSet<&'static PluginPolicy>,
 }
 
@@ -96,7 +96,7 @@ impl<'p> Definitions<'p> {
         Ok(definitions)
     }
 
-    /// `namespace` is for the objects that name none.
+    /// Puts the objects that name no namespace in `namespace`, and keeps the last definition of each object.
     pub fn in_namespace(self, namespace: &str) -> Input {
         let keyed = |mut manifest: Manifest| {
             let key = &mut manifest.object.key;
@@ -113,7 +113,7 @@ impl<'p> Definitions<'p> {
         yaml::each_document(file, |document| self.add(file, &document, (None, None)))
     }
 
-    /// Goes by its words, since it could not be parsed.
+    /// Guesses by keywords whether a file that could not be parsed concerns cluster DNS.
     fn may_be_about_dns(&self, text: &str) -> bool {
         let services = self.policy.into_iter().flat_map(Policy::named_services).map(|key| key.name.as_str());
         let mut signs = services.chain(["coredns", "kube-dns", "node-local-dns", "Corefile"]);
@@ -151,7 +151,7 @@ impl<'p> Definitions<'p> {
                 }
                 Ok(())
             }
-            // To pass over what was meant as an object would call it clean unread.
+            // This was meant as an object, so skipping it would report it clean without checking it.
             (Some(_), None) if node.get("metadata").is_some() => lacks("kind"),
             (None, Some(_)) if node.get("metadata").is_some() => lacks("apiVersion"),
             // A bare list of objects, or else no manifest at all, such as a chart's values.

@@ -27,7 +27,7 @@ fn walk(folder: &Path, files: &mut Vec<PathBuf>) -> anyhow::Result<()> {
     // Hidden entries are `.git`, editors' lock files, and the second copy in a mounted ConfigMap.
     let visible =
         |entry: &DirEntry| entry.depth() == 0 || !entry.file_name().as_encoded_bytes().starts_with(b".");
-    // Links can lead to one folder by a number of ways that doubles with each level.
+    // Each folder is walked once, because symlinks can double the number of paths to it at every level.
     let mut walked = HashSet::new();
     let mut is_new = |entry: &DirEntry| {
         !entry.file_type().is_dir() || entry.path().canonicalize().map_or(true, |real| walked.insert(real))

@@ -13,7 +13,7 @@ use super::file::Lines;
 pub struct Text {
     value: String,
     style: ScalarStyle,
-    /// Built for the first finding, so that each further one costs a search and not a scan.
+    /// The index is built for the first finding, so that each further one costs a binary search and not a scan.
     index: OnceCell<Box<Index>>,
 }
 
@@ -32,8 +32,8 @@ impl Text {
         &self.value
     }
 
-    /// The bytes of `source`, this string's spelling, that hold some characters of one of its lines.
-    /// A place with nothing visible gives the visible character before it.
+    /// Maps a line, column and length in the string's value to bytes of `source`, the YAML that spells it. A range with
+    /// nothing visible maps to the visible character before it.
     pub fn locate(&self, source: &str, line: usize, column: usize, length: usize) -> Option<Range<usize>> {
         let index = self.index.get_or_init(|| {
             let offsets = self.value.char_indices().filter(|&(_, c)| !is_blank(c)).map(|(offset, _)| offset);
@@ -80,6 +80,6 @@ fn escape(rest: &str) -> Option<(usize, bool)> {
         letter => return Some((2, is_blank(letter) || "nrt".contains(letter))),
     };
     let code = u32::from_str_radix(rest.get(2..width)?, 16).ok()?;
-    // What is no character by itself is half of a surrogate pair.
+    // A code that is not a character by itself is the first half of a surrogate pair.
     Some(char::from_u32(code).map_or((2 * width, false), |character| (width, is_blank(character))))
 }

@@ -97,7 +97,7 @@ impl Node {
     }
 }
 
-/// Straight from the tree, so that what no rule reads is never written out, however often it is aliased.
+/// Objects are decoded straight from the tree, so a field that no rule reads is never expanded, however often aliased.
 impl<'de> Deserializer<'de> for &'de Node {
     type Error = Error;
 

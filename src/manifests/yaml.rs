@@ -15,7 +15,7 @@ use super::string::Text;
 use super::tree::{Field, Node, Value};
 
 const MAX_DEPTH: usize = 128;
-/// What a file's aliases may add, counting for each value its text and `VALUE_SIZE`.
+/// The most bytes that a file's aliases may expand to. Each value counts as its text plus `VALUE_SIZE`.
 const MAX_ALIASED: usize = 16 << 20;
 const VALUE_SIZE: usize = 32;
 
@@ -41,7 +41,7 @@ pub fn each_document(file: &File, mut take: impl FnMut(Rc<Node>) -> Result<()>) 
     Ok(())
 }
 
-/// JSON is YAML, but JSON values in a row are not. So each leading one is a part, and the rest is the last.
+/// Splits the text into each leading JSON object and the rest, because JSON values in a row are not valid YAML.
 fn parts(text: &str) -> Vec<Range<usize>> {
     let mut values = serde_json::Deserializer::from_str(text).into_iter::<IgnoredAny>();
     let mut parts = Vec::new();
@@ -83,7 +83,6 @@ struct Reader<'a> {
     base: usize,
     parser: Parser<'a, StrInput<'a>>,
     anchors: HashMap<usize, Measured>,
-    /// What aliases may still add.
     allowance: &'a mut usize,
 }
 
@@ -165,7 +164,7 @@ impl<'a> Reader<'a> {
         Ok(Value::List(items))
     }
 
-    /// Of two entries with one key the later wins, as in kubectl, and a merge is no exception.
+    /// As in kubectl, the later of two entries with the same key wins, even if it comes from a `<<` merge.
     fn map(&mut self, depth: usize, extent: &mut Extent) -> Result<Value> {
         let mut entries = IndexMap::new();
         while let Some(key) = self.node(depth + 1)?

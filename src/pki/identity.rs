@@ -76,7 +76,7 @@ impl Pems {
         })
     }
 
-    /// Checks them as a client of `host` would.
+    /// Parses the PEMs, and verifies the certificate as a client of `host` would.
     pub fn open(&self, host: &str, now: Timestamp) -> Result<Identity> {
         let pair = Pair::from_pem(&self.certificate, &self.key)?;
         let authority = CertificateDer::from_pem_slice(&self.authority)

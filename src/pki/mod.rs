@@ -48,7 +48,7 @@ impl Pair {
 #[expect(deprecated, reason = "ring has no post-quantum key exchange; docs/certificates.md says so")]
 pub fn cryptography() -> Arc<CryptoProvider> {
     let mut provider = rustls::crypto::ring::default_provider();
-    // Its first choice is P-384, which costs both ends milliseconds for each connection to the API server.
+    // The provider's first choice is P-384, which costs both ends milliseconds for each connection to the API server.
     provider.kx_groups.sort_by_key(|group| group.name() != NamedGroup::X25519);
     Arc::new(provider)
 }

@@ -25,7 +25,7 @@ use crate::objects::port::Protocol;
 use crate::objects::{Key, Kind, Labels, Object, Text};
 use crate::text::printable;
 
-/// A ConfigMap holds no more.
+/// The largest policy file, which is the most that a ConfigMap can hold.
 pub const MAX_BYTES: usize = 1 << 20;
 
 /// The rule whose mode says whether `placement` is carried out.
@@ -223,7 +223,7 @@ impl Policy {
         Ok(policy)
     }
 
-    /// What this policy says of the cluster, with the default modes and no exemption: an error stays an error.
+    /// This policy with the default modes and no exemptions, so that it describes the cluster but softens no error.
     pub fn without_leniency(&self) -> Self {
         let Self { mode, rules, allow_annotation, exemptions, placement, .. } = Self::default();
         let placement =
@@ -276,7 +276,7 @@ impl Policy {
         self.namespaces().any(|guarded| guarded == namespace)
     }
 
-    /// The Services that count whatever their shape.
+    /// The Services that count as DNS Services by name alone, whatever their ports and selector.
     pub fn named_services(&self) -> impl Iterator<Item = &Key> {
         self.services
             .iter()
@@ -289,7 +289,7 @@ impl Policy {
         let is_discovered = || {
             self.services.is_empty()
                 && self.namespaces.iter().any(|name| name.0 == object.key.namespace)
-                // The node-local cache's second way to the same pods.
+                // NodeLocal DNSCache adds an `-upstream` Service as a second route to the same pods.
                 && !object.key.name.ends_with("-upstream")
                 && service.has_cluster_ip()
                 && !service.selector.is_empty()

@@ -12,7 +12,7 @@ use crate::corefile::Release;
 use crate::objects::{Key, Kind, Text};
 use serde_saphyr::Spanned;
 
-/// Rules lie above the policy, so an id is checked once the file is read. Its line is no part of its identity.
+/// A rule's id and its line, which comparisons ignore. This module cannot import the rules, so the id is checked later.
 #[derive(Clone, Debug, Deserialize)]
 #[serde(from = "Spanned<String>")]
 pub struct RuleId {
@@ -52,7 +52,7 @@ impl PartialEq for RuleId {
 
 impl Eq for RuleId {}
 
-/// Whoever knows the rules fills in the `enum`.
+/// The code that generates the schema adds the `enum` of rule ids.
 impl JsonSchema for RuleId {
     fn schema_name() -> Cow<'static, str> {
         "RuleId".into()
@@ -133,7 +133,7 @@ impl JsonSchema for ProviderName {
     }
 }
 
-/// A key whose entries are all commented out says nothing.
+/// Reads null as the default, since a key whose entries are all commented out is null in YAML.
 pub(super) fn or_default<'de, D: Deserializer<'de>, T: Deserialize<'de> + Default>(
     source: D,
 ) -> Result<T, D::Error> {

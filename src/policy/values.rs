@@ -7,7 +7,7 @@ use serde::de::IgnoredAny;
 
 use super::{Error, Policy, one_document};
 
-/// Generated from the chart's schema by `make generate`.
+/// The chart's top-level keys. `make generate` writes them from the chart's schema.
 const KEYS: &str = "
     affinity certManager clientCA enabled extraArgs extraEnv global
     hostNetwork hostPorts image imagePullSecrets monitoring networkPolicy nodeSelector
@@ -27,7 +27,7 @@ pub fn policy_in(text: &str) -> Result<Option<Policy>, Error> {
     if !fields.keys().any(|key| is_known(key)) {
         return Ok(None);
     }
-    // Beside `policy`, an unknown key may be a later chart's. Without it, it may be `policy` misspelt.
+    // If the file has `policy`, an unknown key may belong to a later chart. If not, the key may be `policy` misspelt.
     let is_misplaced = |key: &str| !fields.contains_key("policy") || is_policy_field(key);
     // `helm get values` prints a heading, which reads as a key with no value.
     let mut unknown = fields.iter().filter(|(key, value)| value.is_some() && !is_known(key));

@@ -37,7 +37,7 @@ pub struct Log(Option<WorkerGuard>);
 
 impl Drop for Log {
     fn drop(&mut self) {
-        // With a full queue the guard complains on standard output, which may be the same stuck pipe.
+        // The guard is dropped on another thread: with a full queue it prints to standard output, which may be stuck too.
         let (guard, (done, finished)) = (self.0.take(), mpsc::channel::<()>());
         thread::Builder::new().spawn(move || drop((guard, done))).ok();
         finished.recv_timeout(LAST_WAIT).ok();
@@ -56,7 +56,7 @@ pub fn log_to_stderr(format: LogFormat, level: LevelFilter) -> Log {
     Log(Some(guard))
 }
 
-/// tracing-subscriber's own lines, made safe to show and cut to size.
+/// Formats lines as tracing-subscriber does, then escapes unsafe characters and limits their length.
 impl<S: Subscriber + for<'a> LookupSpan<'a>> FormatEvent<S, DefaultFields> for LogFormat {
     fn format_event(
         &self,
@@ -105,7 +105,7 @@ fn json_line(json: &str) -> Cow<'_, str> {
 }
 
 struct Stderr {
-    /// How many of the dropped lines the log has told of.
+    /// How many dropped lines have been reported in the log so far.
     reported: usize,
 }
 

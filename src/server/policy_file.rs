@@ -17,7 +17,7 @@ pub fn read(path: &Path) -> Result<Policy> {
     parse(path, &text(path)?)
 }
 
-/// The policy in force: the file's, for as long as it is good, and then the last good one.
+/// Watches the policy file. The receiver holds the last valid policy that the file contained.
 pub(super) fn follow(path: Option<&Path>, metrics: Arc<Metrics>) -> Result<watch::Receiver<Arc<Policy>>> {
     let Some(path) = path else { return Ok(watch::channel(Arc::default()).1) };
     let first = text(path)?;
@@ -56,7 +56,7 @@ fn parse(path: &Path, text: &str) -> Result<Policy> {
     crate::engine::parse_policy(text).with_context(|| path.display().to_string())
 }
 
-/// At the start an empty file asks for the defaults. Later it is a write that failed, and the defaults enforce every rule.
+/// Like `parse`, but refuses an empty file: on a reload that means a failed write, and the defaults enforce every rule.
 fn parse_again(path: &Path, text: &str) -> Result<Policy> {
     let policy = parse(path, text)?;
     let documents: Vec<Option<IgnoredAny>> = serde_saphyr::from_multiple(text)?;

@@ -1,7 +1,7 @@
 //! Noticing that files have changed.
 //!
-//! Reading them again and again sees what inotify makes hard: the kubelet's symlink swap, a rename over
-//! the file, and a file that goes away and comes back.
+//! Polling sees what inotify makes hard: the kubelet's symlink swap, a rename over the file, and a file that goes away
+//! and comes back.
 
 use std::time::Duration;
 

@@ -11,13 +11,13 @@ use serde_json::json;
 
 use super::FIELD_MANAGER;
 
-/// Keeps the bundle small should something go on deleting the Secret.
+/// The most CAs in a bundle, which keeps it small if something keeps deleting the Secret.
 const MAX_AUTHORITIES: usize = 8;
 
 /// What every `caBundle` should hold.
 pub struct Trust<'a> {
     pub needed: Vec<&'a CertificateDer<'static>>,
-    /// Whether other replicas may still present a certificate of some other CA that is there.
+    /// Whether to keep the bundle's other CAs, because other replicas may still present certificates that they signed.
     pub keeps_others: bool,
 }
 
@@ -36,7 +36,7 @@ struct ClientConfig {
 }
 
 impl Trust<'_> {
-    /// Repairs the webhook configuration of kind `K`. One that is absent stays so: the chart owns it.
+    /// Repairs the webhook configuration of kind `K`. A missing one is not created, because the chart owns it.
     pub async fn publish<K>(&self, client: &Client, name: &str) -> Result<()>
     where
         K: Resource<DynamicType = (), Scope = ClusterResourceScope>,
@@ -51,8 +51,8 @@ impl Trust<'_> {
             return Ok(());
         };
 
-        // Not a server-side apply: that would make us part owner of each webhook, and Helm could then
-        // never remove one. The version keeps us from bringing back one that has just been removed.
+        // A server-side apply would make us part owner of each webhook, and Helm could then never remove one. The
+        // resourceVersion keeps the patch from bringing back a webhook that has just been removed.
         let entry = |webhook: &Webhook| json!({"name": webhook.name, "clientConfig": {"caBundle": bundle}});
         let patch = json!({
             "metadata": {"resourceVersion": stored.metadata.resource_version},

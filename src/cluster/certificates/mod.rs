@@ -33,17 +33,17 @@ use crate::tasks;
 
 const FIELD_MANAGER: &str = "dnsguard";
 
-/// From publishing a CA to presenting its certificate, for a replica that has a good one meanwhile.
+/// How long a replica that still has a valid certificate waits between publishing a CA and presenting the new one.
 const SETTLING: Duration = Duration::from_secs(10);
-/// The same, for a replica that has none.
+/// The same wait, for a replica that has no valid certificate.
 const FIRST_SETTLING: Duration = Duration::from_millis(500);
-/// From seeing a new identity to dropping the CAs before it.
+/// How long the older CAs stay in `caBundle` after a replica sees a new identity.
 const OVERLAP: Duration = Duration::from_hours(1);
 /// A pass runs at least this often, in case the wall clock jumps or a watch goes silent.
 const RESYNC: Duration = Duration::from_mins(5);
 const PASS_TIMEOUT: Duration = Duration::from_secs(10);
 const RETRY: Duration = Duration::from_secs(1);
-/// Between passes, so that a fight with another writer stays slow.
+/// The pause between passes, which keeps a fight with another writer slow.
 const PAUSE: Duration = Duration::from_millis(100);
 
 pub struct Reconciler {
@@ -57,7 +57,7 @@ pub struct Reconciler {
     newest: Option<Newest>,
 }
 
-/// The Secret's identity. Its times are this replica's own, so replicas need not agree on the clock.
+/// The identity last read from the Secret. The times are this replica's own, so replicas' clocks need not agree.
 struct Newest {
     identity: Identity,
     seen: Instant,
@@ -170,7 +170,7 @@ impl Reconciler {
         K: Resource + Clone + std::fmt::Debug + serde::de::DeserializeOwned + Send + 'static,
     {
         let ours = watcher::Config::default().fields(&format!("metadata.name={}", self.name));
-        // A watch that fails then serves as a slow poll.
+        // Pausing after each error turns a failing watch into a slow poll.
         let pace = |failed: bool| async move {
             if failed {
                 sleep(RETRY * 2).await;

@@ -18,7 +18,7 @@ pub struct SecretStore {
     /// The name by which the API server calls the Service.
     host: String,
     lifetime: Duration,
-    /// For making the Secret again. Helm takes it for its own only with the labels and annotations it had.
+    /// Used to recreate a deleted Secret. Helm adopts the new one only if it has the old labels and annotations.
     metadata: ObjectMeta,
 }
 
@@ -80,7 +80,7 @@ fn open(secret: &Secret, host: &str, now: Timestamp) -> Result<Identity> {
 mod tests {
     use super::*;
 
-    /// Clusters hold Secrets like this one, so it must never be made afresh. Its key guards nothing: the
+    /// Installed clusters hold Secrets like this one, so never regenerate the file. Its key is no secret: the
     /// certificate was valid for one day, and nothing ever trusted its CA.
     const FIRST_LAYOUT: &str = include_str!("first-layout.json");
 

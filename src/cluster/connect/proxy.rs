@@ -35,7 +35,7 @@ fn parse(setting: &str, url: &str) -> Result<Uri> {
     url.with_context(|| format!("{setting} is not an http, https or socks5 URL"))
 }
 
-/// The matcher has curl's rules, to which Go adds `*.domain` and `host:port`.
+/// Whether `NO_PROXY` covers the server. hyper's matcher follows curl, so Go's `*.domain` and `host:port` are added here.
 fn is_excepted(server: &Uri, usual_port: u16, list: &str) -> bool {
     let port = format!(":{}", server.port_u16().unwrap_or(usual_port));
     let entries = list.split(',').map(str::trim);

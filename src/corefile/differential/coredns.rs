@@ -9,8 +9,8 @@ use crate::corefile::Release;
 
 pub const COREFILE: &str = "/run/Corefile";
 
-/// Runs in new user, network and mount namespaces, from the folder that holds the files. The token lets the
-/// `kubernetes` plugin believe that it is in a pod, any address may be bound, and an import cycle ends by the limit.
+/// This script runs in new user, network and mount namespaces, from the folder that holds the files. The token makes
+/// the `kubernetes` plugin believe it is in a pod, any address may be bound, and the CPU limit ends an import cycle.
 const SCRIPT: &str = "
     for family in ipv4 ipv6; do echo 1 >/proc/sys/net/$family/ip_nonlocal_bind; done
     mount -t tmpfs none /run

@@ -20,7 +20,7 @@ pub const VARIABLES: &[(&str, &str)] = &[
     ("TTL", "30"),
 ];
 
-/// Each plugin's first lines, and the options that may follow in its block. `|` parts the choices.
+/// Each plugin's first lines, and the options that may follow in its block. `|` separates the choices.
 const PLUGINS: &[(&str, &str)] = &[
     ("errors|errors stdout", r#"consolidate 5m ".* i/o timeout$"|consolidate 30s ^Failed"#),
     ("health|health :8080|health [::1]:8090", "lameduck 5s"),

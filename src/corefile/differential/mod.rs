@@ -1,4 +1,4 @@
-//! The checker's "will not load" against a real CoreDNS, on generated and then damaged Corefiles.
+//! Compares the checker's "will not load" verdict with a real CoreDNS, on generated and then damaged Corefiles.
 //!
 //! `DNSGUARD_DIFFERENTIAL_CASES` sets how many, and `DNSGUARD_DIFFERENTIAL_SEED` the seed of the first.
 

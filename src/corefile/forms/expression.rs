@@ -1,6 +1,6 @@
 //! The common ways in which a text is not an expression that `view` can compile.
 
-/// The words that may stand without being called.
+/// The words that are valid without a `(` after them.
 #[rustfmt::skip]
 const BARE_WORDS: &[&str] = &[
     "and", "or", "not", "in", "matches", "contains", "startsWith", "endsWith", "true", "false", "nil", "if", "else",
@@ -8,10 +8,10 @@ const BARE_WORDS: &[&str] = &[
     "bufsize", "server_ip", "server_port",
 ];
 
-/// Its quotes and brackets are closed, and it has no unknown name, as a string becomes when the Corefile's lexer
-/// takes its double quotes off.
+/// Whether quotes and brackets balance and every name is known. A double-quoted string shows up as an unknown name,
+/// because the Corefile's lexer strips its quotes.
 pub fn is_sound(text: &str) -> bool {
-    // These bring names of their own, or hide a quote.
+    // This syntax can define new names or hide a quote, so such an expression is not checked.
     if text.contains(['{', '`', '\\', '"', '#']) || ["let ", "//", "/*"].iter().any(|it| text.contains(it)) {
         return true;
     }

@@ -1,4 +1,4 @@
-//! The forms that a value may have, whatever the plugin or the release. What is in doubt passes.
+//! The formats that a value may have, whatever the plugin or the release. A doubtful value is accepted.
 
 mod expression;
 pub mod numbers;
@@ -11,7 +11,7 @@ use super::address::{is_domain_name, parse_ip, split_host_port, split_port, spli
 use numbers::{seconds, unsigned};
 
 pub struct Form {
-    /// It follows the word "Give".
+    /// Describes the format in a fix, after the word "Give".
     pub name: &'static str,
     pub fits: fn(&str) -> bool,
 }
@@ -104,7 +104,7 @@ fn has_parts(text: &str, count: usize) -> bool {
     text.splitn(count, ':').filter(|part| !part.is_empty()).count() == count
 }
 
-/// Its characters, its parentheses, and that no name lacks its operator.
+/// A rough check of a label selector: its characters, its parentheses, and an operator between each two names.
 fn is_selector(text: &str) -> bool {
     let is_name = |character: char| character.is_alphanumeric() || "-_./".contains(character);
     let is_allowed = |character: char| is_name(character) || " \t\r\n\0=!,()".contains(character);

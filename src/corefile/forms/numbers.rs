@@ -1,6 +1,6 @@
 //! Numbers and durations, as Go reads them.
 
-/// Go's `time.ParseDuration`.
+/// Parses a duration like Go's `time.ParseDuration`.
 pub fn seconds(text: &str) -> Option<f64> {
     let sign = if text.starts_with('-') { -1.0 } else { 1.0 };
     let mut rest = text.strip_prefix(['-', '+']).unwrap_or(text);
@@ -29,7 +29,7 @@ pub fn seconds(text: &str) -> Option<f64> {
     }
 }
 
-/// Go's `strconv.ParseUint` with base 0, where a prefix names the base.
+/// Parses a number like Go's `strconv.ParseUint` with base 0, where a prefix names the base.
 pub fn unsigned(text: &str) -> Option<u64> {
     let digits = text.replace('_', "").to_ascii_lowercase();
     let mut bases = [("0x", 16), ("0b", 2), ("0o", 8), ("0", 8), ("", 10)].into_iter();

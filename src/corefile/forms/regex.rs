@@ -4,7 +4,7 @@
 
 use std::str::Chars;
 
-/// The number of groups that a pattern captures, or what is wrong with it. What is in doubt passes.
+/// The number of groups that a pattern captures, or what is wrong with it. A doubtful pattern is accepted.
 pub fn groups(pattern: &str) -> Result<usize, &'static str> {
     let mut rest = pattern.chars();
     let (mut groups, mut depth) = (0, 0_usize);
@@ -76,7 +76,7 @@ fn escape(rest: &mut Chars) -> Result<(), &'static str> {
     Ok(())
 }
 
-/// Whether it is one of the usual ways to write "any name".
+/// Whether the pattern is one of the usual ways to write "any name".
 pub fn matches_everything(pattern: &str) -> bool {
     let pattern = pattern.strip_prefix('^').unwrap_or(pattern);
     [".*", ".+", "(.*)", "(.+)"].contains(&pattern.strip_suffix('$').unwrap_or(pattern))

@@ -11,7 +11,7 @@ pub fn closes_its_actions(template: &str) -> bool {
     template.rsplit_once("{{").is_none_or(|(_, last)| last.contains("}}"))
 }
 
-/// The functions that it calls and Go does not supply. An action is read up to its first string or comment.
+/// The functions that a template calls, apart from Go's built-in ones. An action is read up to its first string or comment.
 pub fn functions(template: &str) -> impl Iterator<Item = &str> {
     let actions = template.split("{{").skip(1).filter_map(|rest| Some(rest.split_once("}}")?.0));
     actions

@@ -27,7 +27,7 @@ impl<'s, 'a> Cursor<'s, 'a> {
         taken
     }
 
-    /// The words that follow on this line, for as long as `is_wanted` holds of their index and themselves.
+    /// The next words on this line, for as long as `is_wanted` accepts their index and token.
     fn peek_line(&self, is_wanted: impl Fn(usize, &Token) -> bool) -> &'s [Token<'a>] {
         let pairs = self.tokens[self.taken.saturating_sub(1)..].windows(2).enumerate();
         let on_line = pairs.take_while(|(index, pair)| {
@@ -36,7 +36,7 @@ impl<'s, 'a> Cursor<'s, 'a> {
         &self.rest()[..on_line.count()]
     }
 
-    /// Up to `count` words of this line, be they braces.
+    /// Up to `count` words of this line, including braces.
     pub fn peek_words(&self, count: usize) -> &'s [Token<'a>] {
         self.peek_line(|index, _| index < count)
     }

@@ -58,7 +58,7 @@ pub fn note<'a>(setup: &mut Setup<'_, 'a>, stanza: &Stanza<'_, 'a>) {
     setup.keep(|block| &mut block.forwards, forward);
 }
 
-/// Notes where a word leads, and gives the number of servers that it stands for, if that is known.
+/// Adds the upstream servers that one argument names to `servers`. Returns their number, if it is known.
 fn read_server<'a>(
     setup: &mut Setup,
     stanza: &Stanza,
@@ -82,7 +82,7 @@ fn read_server<'a>(
         servers.push(server(address.filter(|_| scheme == "dns").map_or(Target::Other, Target::Address)));
         return Some(1);
     }
-    // What is no address is tried as a file, and by later releases then as a host's name.
+    // CoreDNS tries anything but an address as a file. Later releases then try it as a host name.
     let path = resolve_path(setup.container.working_directory(), rest);
     match setup.container.entry(&path) {
         Lookup::File(text) if !rest.is_empty() => {

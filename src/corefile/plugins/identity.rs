@@ -7,15 +7,15 @@ use crate::corefile::lexer::Token;
 use crate::corefile::spelling::nearest;
 use crate::corefile::table;
 
-/// With the plugin's row, and that row's place in the table.
+/// What a plugin's name matched. A variant holds the plugin's row in the table and, if it will be read, the row's index.
 #[derive(Clone, Copy)]
 pub enum Identity {
     Present(usize, &'static Plugin),
-    /// A near miss. It is read as the plugin that was meant, so that one typo is one fault and hides no other.
+    /// The name is read as the plugin that was meant, so that one typo is one fault and hides no other.
     Meant(usize, &'static Plugin),
-    /// Only another release or build has it.
+    /// Only another release or build has the plugin.
     Absent(&'static Plugin),
-    /// This build may have it, though the table does not.
+    /// This build may have the plugin, though the table does not.
     Custom,
     Nothing,
 }
@@ -54,7 +54,7 @@ fn unknown_plugin(name: &Token, in_braces: bool, build: Build, faults: &mut Faul
         || table::plugins().filter(|plugin| build.is_in(plugin.releases) && !build.leaves_out(plugin.name));
     let near = nearest(&name.text, present().map(|plugin| plugin.name).chain(["import"]));
     let owner = present().find(|plugin| plugin.options.iter().any(|option| name.is(option.name)));
-    // No build can have a plugin of such a name.
+    // A word that fails this test cannot be a plugin's name in any build.
     let is_name =
         name.text.starts_with(char::is_alphabetic) && !name.text.contains(['{', '}', '.', ':', '"']);
     let fix = match (near, owner) {

@@ -9,7 +9,7 @@ use crate::corefile::lexer::Token;
 use crate::corefile::quoted::Quoted;
 use crate::corefile::zone::Zone;
 
-/// Of a block's templates, of each one's zones, and of a record's names. It keeps the time linear.
+/// Only this many of a block's templates, and of a record's names, are compared, which keeps the time linear.
 const MAX_COMPARED: usize = 8;
 
 pub fn hosts<'a>(setup: &mut Setup<'_, 'a>, stanza: &Stanza<'_, 'a>) {
@@ -68,7 +68,7 @@ pub fn template<'a>(setup: &mut Setup<'_, 'a>, stanza: &Stanza<'_, 'a>) {
     intercept(setup, stanza, Interceptor::Template, zones, fallthrough, family);
 }
 
-/// It intercepts if it refuses everyone before any rule has allowed someone.
+/// An `acl` intercepts queries if it refuses everyone before any rule has allowed someone.
 pub fn acl<'a>(setup: &mut Setup<'_, 'a>, stanza: &Stanza<'_, 'a>) {
     setup.block.allows_some |= stanza.is_in_doubt;
     let (mut refuses_v4, mut refuses_v6) = (false, false);
@@ -91,7 +91,7 @@ pub fn acl<'a>(setup: &mut Setup<'_, 'a>, stanza: &Stanza<'_, 'a>) {
     intercept(setup, stanza, Interceptor::Acl, stanza.arguments, None, family);
 }
 
-/// Whether a rule lacks the section, or has `*` or `value` in it.
+/// Whether an `acl` rule matches `value`: its `net` or `type` section is absent, or lists `*` or `value`.
 fn is_met(conditions: &[Token], section: &str, value: &str) -> bool {
     let is_section = |word: &Token| ["net", "type"].iter().any(|name| name.eq_ignore_ascii_case(&word.text));
     let (mut is_inside, mut is_there, mut is_met) = (false, false, false);

@@ -12,7 +12,7 @@ pub fn note<'a>(setup: &mut Setup<'_, 'a>, stanza: &Stanza<'_, 'a>) {
     if setup.block.kubernetes.is_some() {
         return;
     }
-    // The top of a reverse tree passes for a forward zone here.
+    // CoreDNS does not count `in-addr.arpa` or `ip6.arpa` itself as a reverse zone here.
     let is_reverse = |zone: &Zone| zone.reverse_tree().is_some_and(|top| zone.0.len() > top.len());
     if !opaque && !setup.block.opaque && setup.block.zones_or(&zones).all(is_reverse) {
         let fix = "Add the cluster's domain, as in `kubernetes cluster.local in-addr.arpa ip6.arpa`.";
@@ -21,7 +21,7 @@ pub fn note<'a>(setup: &mut Setup<'_, 'a>, stanza: &Stanza<'_, 'a>) {
     let (mut watches, mut has_own_credentials) = (Watches::USUAL, true);
     let (mut filter, mut falls_through) = (None, stanza.is_in_doubt);
     for &Given { name, word, arguments } in &stanza.options {
-        // A selector that only leaves out what asks to be left out hides nothing by surprise.
+        // A negative selector hides only the objects that were labelled to be hidden, so it is not reported.
         let opts_out = || arguments.iter().any(|word| word.text.contains('!') || word.text.contains("notin"));
         match name {
             "pods" => watches.pods = arguments.first().is_some_and(|mode| mode.is("verified")),

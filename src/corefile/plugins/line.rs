@@ -1,4 +1,4 @@
-//! The words of a line against the syntax that the table gives it.
+//! Checks the words of a line against the syntax that the table gives it.
 
 use super::setup::Setup;
 use super::values;
@@ -7,11 +7,11 @@ use crate::corefile::grammar::Syntax::{self, *};
 use crate::corefile::grammar::{Keyword, Line};
 use crate::corefile::lexer::Token;
 
-/// What a line's words are arguments of: the word in the file, and its name in the table.
+/// The plugin or option that the arguments belong to: its word in the file, and its name in the table.
 #[derive(Clone, Copy)]
 pub struct Owner<'t>(pub &'t Token<'t>, pub &'static str);
 
-/// Checks words that must all be taken.
+/// Checks the words against the syntax, and reports any that are left over.
 pub fn check(setup: &mut Setup, owner: Owner, words: &[Token], syntax: Line) {
     if let Some(surplus) = words.get(check_start(setup, owner, words, syntax)) {
         let (fix, certainty) = match &*surplus.text {
@@ -24,13 +24,13 @@ pub fn check(setup: &mut Setup, owner: Owner, words: &[Token], syntax: Line) {
     }
 }
 
-/// Checks the first of the words, and tells how many the syntax took: all, if it lost its way in them.
+/// Checks the leading words, and returns how many the syntax consumed. If it cannot tell, all count as consumed.
 pub fn check_start(setup: &mut Setup, owner: Owner, words: &[Token], syntax: Line) -> usize {
     let mut rest = words;
     read(setup, owner, &mut rest, syntax).map_or(words.len(), |()| words.len() - rest.len())
 }
 
-/// `None` once what the next word should be cannot be told.
+/// Consumes the words that `line` describes. Returns `None` once it cannot tell what the next word should be.
 fn read<'t>(setup: &mut Setup, owner: Owner<'t>, words: &mut &'t [Token<'t>], line: Line) -> Option<()> {
     for &syntax in line {
         match (syntax, words.first()) {

@@ -10,7 +10,7 @@ use crate::corefile::table::changes::{BIND_INTERFACES, LEADING_ZEROS};
 
 pub fn http(setup: &mut Setup, stanza: &Stanza, http: Http) {
     let (plugin, span) = (setup.plugin.name, stanza.head.span);
-    // Of several `health` lines the last address counts.
+    // If a block has several `health` lines, the last address wins.
     let earlier = setup.block.endpoints.iter().position(|endpoint| endpoint.plugin == plugin);
     let (host, port) = match stanza.arguments.first() {
         None if earlier.is_some() => return,
@@ -39,7 +39,7 @@ fn listen_address<'t>(
             return Some((host, port.parse().ok()));
         }
         Ok((_, port)) => {
-            // A port may be a name.
+            // A port may be a service name, such as `http`.
             let is_fatal = is_vital && is_last && !port.starts_with(char::is_alphabetic);
             let summary = format_args!("`{plugin}` cannot listen on {word}: a port is a number up to 65535");
             Draft::new(cause, summary, fix).certainty(if is_fatal { of_form } else { Certainty::Likely })
@@ -97,7 +97,7 @@ fn bind_address<'a>(setup: &mut Setup<'_, 'a>, argument: &Token<'a>) -> Bind<'a>
     Bind::Unknown
 }
 
-/// Linux allows an interface 15 bytes.
+/// Linux limits an interface name to 15 bytes.
 fn may_name_interface(text: &str) -> bool {
     text.len() <= 15 && !text.contains(['/', '}']) && !resembles_ipv4(text) && text != "localhost"
 }

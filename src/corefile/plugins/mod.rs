@@ -1,7 +1,7 @@
 //! Setting a block's plugins up, as CoreDNS does: each reads the words of all its uses as one stream.
 //!
-//! `stanza`, `line`, `values` and `rules` hold the words to the table. The modules for each role then note what
-//! the plugin means for the block.
+//! `stanza`, `line`, `values` and `rules` check the words against the table. The module for the plugin's role then
+//! records its effect in the `Block`.
 
 mod cursor;
 mod forward;
@@ -38,7 +38,7 @@ pub struct Directive {
 }
 
 impl Directive {
-    /// By the table, and a near miss after the plugin itself.
+    /// Directives are read in the table's order, and a misspelt one after the correctly spelt uses of its plugin.
     fn order(&self) -> (usize, bool) {
         match self.plugin {
             Identity::Present(index, _) => (index, false),
@@ -67,7 +67,7 @@ pub fn set_up<'a>(
                     plugin.first_zone.is_some() || matches!(plugin.role, Role::Responds | Role::Acl);
             }
             Identity::Custom => block.has_custom_plugin = true,
-            // It has been reported, and may have been meant to answer.
+            // The bad name has been reported already, and may have been meant as a plugin that answers.
             Identity::Nothing => block.responds = true,
         }
     }

@@ -53,7 +53,7 @@ fn check_answers(setup: &mut Setup, match_type: &Token, to: &Token, mut answers:
             "Remove one.",
         );
     }
-    // One fixed name for all that match is how some distributions alias a Service, so it is left alone.
+    // A replacement without groups is not reported, because some distributions alias a Service that way.
     if is(match_type, "regex") && groups_used(&to.text) > 0 && auto.or(name).is_none() {
         let fix = match setup.build.is_in(REWRITE_ANSWER_AUTO) {
             true => "Add `answer auto` to the rule.",

@@ -17,7 +17,7 @@ pub fn check(setup: &mut Setup, stanza: &Stanza) {
     }
 }
 
-/// Where a rule is broken, how, and what to do.
+/// If the rule is broken, returns the word at fault, the summary and the fix.
 fn breach<'s>(
     setup: &Setup,
     stanza: &Stanza<'s, 's>,

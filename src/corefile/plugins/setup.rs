@@ -1,4 +1,4 @@
-//! What a plugin is set up with, and what one use of it turns out to hold.
+//! The context in which a plugin is checked, and the parsed form of one use of it.
 
 use std::fmt::Display;
 
@@ -28,23 +28,23 @@ pub struct Stanza<'s, 'a> {
     pub head: &'s Token<'a>,
     pub arguments: &'s [Token<'a>],
     pub options: Vec<Given<'s, 'a>>,
-    /// The lines of its block that are records.
+    /// The inline records of a `hosts` block, each as an address and its names.
     pub records: Vec<(&'s Token<'a>, &'s [Token<'a>])>,
-    /// A word of its block was unknown or no option, so it may have an option that it seems to lack.
+    /// The block has an unknown or unrecognised word, so an option that seems to be missing may be set after all.
     pub is_in_doubt: bool,
     /// No other use of the plugin follows.
     pub is_last: bool,
 }
 
 pub struct Given<'s, 'a> {
-    /// As the table spells it.
+    /// The option's name as the table spells it.
     pub name: &'static str,
     pub word: &'s Token<'a>,
     pub arguments: &'s [Token<'a>],
 }
 
 impl<'s, 'a> Stanza<'s, 'a> {
-    /// Of several, the last counts.
+    /// The last use of the option, which is the one that counts.
     pub fn option(&self, name: &str) -> Option<&Given<'s, 'a>> {
         self.options.iter().rfind(|given| given.name == name)
     }
@@ -61,7 +61,7 @@ impl<'a> Setup<'_, 'a> {
         self.report(token, Draft::new(cause, summary, fix).certainty(self.build.certainty()));
     }
 
-    /// Notes harm that the file does although it loads.
+    /// Records a warning about a file that loads but serves badly.
     pub fn warn(&mut self, token: &Token, cause: impl Display, summary: impl Display, fix: impl Display) {
         if !token.unknown {
             self.faults
@@ -69,17 +69,17 @@ impl<'a> Setup<'_, 'a> {
         }
     }
 
-    /// Keeps something with the block, within the budget.
+    /// Adds an item to one of the block's lists, and charges the budget for the memory.
     pub fn keep<T>(&mut self, list: impl for<'b> FnOnce(&'b mut Block<'a>) -> &'b mut Vec<T>, item: T) {
         let list = list(self.block);
         let capacity = list.capacity();
-        // A file may have thousands of blocks, nearly all with one of each.
+        // A file may have thousands of blocks, and nearly all of their lists hold one item.
         list.reserve_exact(usize::from(list.is_empty()));
         list.push(item);
         self.budget.memory += (list.capacity() - capacity) * size_of::<T>();
     }
 
-    /// The zones among `words`, to be kept. Plugins drop those that are no names.
+    /// Parses `words` as zones and charges the budget for them. Like CoreDNS's plugins, it drops invalid names.
     pub fn zones(&mut self, words: &[Token<'a>]) -> Vec<Zone<'a>> {
         let mut zones = Vec::with_capacity(words.len());
         self.budget.memory += words.len() * size_of::<Zone>();
@@ -87,7 +87,7 @@ impl<'a> Setup<'_, 'a> {
             if self.budget.is_spent() {
                 break;
             }
-            // A network's zone is spelt out, which takes far longer than reading it.
+            // Building a network's reverse zone takes far longer than reading the network.
             self.budget.work += 4 * zone.heap_size();
             self.budget.memory += zone.heap_size();
             zones.push(zone);
@@ -102,12 +102,12 @@ impl<'a> Setup<'_, 'a> {
         self.container.entry(&resolve_path(self.container.working_directory(), &path.text))
     }
 
-    /// The keyword's row for this release, or else any row that it has.
+    /// The keyword's row for this release. The error holds its row for another release, if there is one.
     pub fn find(&self, word: &str, keywords: &'static [Keyword]) -> Found {
         self.build.pick(keywords.iter().filter(|keyword| keyword.matches(word)), |keyword| keyword.releases)
     }
 
-    /// The fault of a word that is none of `keywords` in this release. `kind` is what they are called.
+    /// The fault for a word that is none of `keywords` in this release. `kind` is what the message calls them.
     pub fn no_such(&self, word: &Token, keywords: &'static [Keyword], kind: &str) -> Draft {
         let (build, plugin, name) = (self.build, self.plugin.name, word.quoted());
         let cause = format_args!("{kind} {name}");

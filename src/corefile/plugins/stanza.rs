@@ -10,10 +10,10 @@ use crate::corefile::grammar::{Braces, Keyword, Takes, Uses};
 use crate::corefile::lexer::Token;
 use crate::corefile::table::{self, changes};
 
-/// No syntax that takes a few words takes more.
+/// The most words that any `Takes::Words` syntax in the table consumes.
 const MAX_WORDS: usize = 2;
 
-/// Reads what follows `head`. Arguments that stand in a block are copied to `spread`.
+/// Reads one use of the plugin named by `head`. `argument_buffer` holds the arguments, including any in its block.
 pub fn read<'s: 'o, 'o, 'a>(
     setup: &mut Setup<'_, 'a>,
     cursor: &mut Cursor<'s, 'a>,
@@ -85,7 +85,7 @@ fn read_options<'s: 'o, 'o, 'a>(setup: &mut Setup, cursor: &mut Cursor<'s, 'a>, 
                 setup
                     .report(word, setup.no_such(word, plugin.options, "option").certainty(Certainty::Likely));
             }
-            // A bad record is passed over.
+            // CoreDNS ignores a malformed record, so records are not checked.
             (Err(_), Braces::RecordsUntil(_)) if takes_records => {
                 stanza.records.push((word, cursor.arguments()))
             }
@@ -125,7 +125,7 @@ fn no_option(setup: &mut Setup, cursor: &mut Cursor, word: &Token) {
     cursor.skip_option(word);
 }
 
-/// Even an empty block is refused.
+/// Reports the block of a plugin that takes none. CoreDNS refuses even an empty one.
 fn refuse_block(setup: &mut Setup, cursor: &mut Cursor) {
     let Some(brace) = cursor.brace() else { return };
     let mut is_empty = true;

@@ -1,4 +1,4 @@
-//! One word against the value that the table asks for.
+//! Checks one word against the value that the table asks for.
 
 use std::fmt;
 
@@ -14,7 +14,7 @@ use crate::corefile::spelling::did_you_mean;
 
 enum Problem<'t> {
     Form,
-    /// Its range and its keywords may differ in another build, though its form does not.
+    /// The value is well formed but out of range or not a listed keyword, which may differ in another build.
     Range,
     Regex(&'static str),
     Function(&'t str),
@@ -55,7 +55,7 @@ fn judge<'t>(setup: &Setup, word: &'t Token, value: Syntax) -> Result<(), Proble
     }
 }
 
-/// `name` is what the word is an argument of.
+/// Reports a word that does not fit `value`. `name` is the plugin or option that takes the word.
 pub fn check(setup: &mut Setup, name: &str, word: &Token, value: Syntax) {
     let Err(problem) = judge(setup, word, value) else { return };
     let (build, quoted) = (setup.build, word.quoted());
@@ -105,7 +105,7 @@ pub fn check_substitution(setup: &mut Setup, name: &str, pattern: &Token, replac
     }
 }
 
-/// What is asked for, in words that follow "Give" or "Add".
+/// Describes the expected value, in words that follow "Give" or "Add".
 impl fmt::Display for Syntax {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         let list = |f: &mut fmt::Formatter, words: &[&str]| match words.split_at_checked(12) {

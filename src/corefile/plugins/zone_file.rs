@@ -11,7 +11,7 @@ pub fn check(setup: &mut Setup, stanza: &Stanza) {
     let cause = format_args!("zone file {quoted}");
     let reload = stanza.option("reload").and_then(|reload| seconds(&reload.arguments.first()?.text));
     match setup.file(path) {
-        // With no later attempt to wait for, CoreDNS stops. The last use's interval counts.
+        // With `reload 0` there is no retry, so CoreDNS exits. The interval of the last `file` line is the one that counts.
         Lookup::Missing if reload == Some(0.0) && stanza.is_last => {
             let summary = format_args!("`file` reads {quoted}, which does not exist");
             setup.report(path, Draft::new(cause, summary, fix).topic(Topic::File));

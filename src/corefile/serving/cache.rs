@@ -1,11 +1,11 @@
-//! Whether a node's cache listens on the addresses that it holds, and on no others.
+//! Checks that NodeLocal DNSCache listens on its `-localip` addresses, and on no others.
 
 use super::Cluster;
 use crate::corefile::block::{Bind, Block};
 use crate::corefile::fault::{Certainty, Draft, Faults, Topic};
 use crate::corefile::lexer::Span;
 
-/// Each costs a pass over the file.
+/// Only this many addresses are checked, because each costs a pass over all the blocks.
 const MAX_ADDRESSES: usize = 8;
 
 pub fn check(blocks: &[Block], cluster: &Cluster, is_whole: bool, faults: &mut Faults) {

@@ -5,7 +5,7 @@ use crate::corefile::block::{Block, Forward, MAX_COMPARED};
 use crate::corefile::fault::{Draft, Faults};
 use crate::corefile::zone::Zone;
 
-/// Of the lines above a `forward`, the first so many are compared with it, which keeps the time linear.
+/// A `forward` is compared with only this many earlier lines, zones or plugins, which keeps the time linear.
 const MAX_ABOVE: usize = 16;
 
 pub fn check<'a>(blocks: &[Block<'a>], cluster: &Cluster, faults: &mut Faults<'a>) {
@@ -43,7 +43,7 @@ fn keeps(forward: &Forward, zone: &Zone) -> bool {
         && !forward.except.iter().any(overlaps)
 }
 
-/// What else keeps a zone's queries from a `forward`, and what to do.
+/// Any reason besides an earlier `forward` why a zone's queries never reach this one, with the fix.
 fn obstacle(block: &Block, zone: &Zone, cluster: &Cluster) -> Option<(&'static str, &'static str)> {
     // A network may stand for several zones, and a rewritten name may lie anywhere.
     if !zone.is_domain() || block.opaque || !block.rewrites.is_empty() || block.keys.len() > MAX_COMPARED {
@@ -66,7 +66,7 @@ fn obstacle(block: &Block, zone: &Zone, cluster: &Cluster) -> Option<(&'static s
     }
 }
 
-/// The root zone is judged with the names outside the cluster.
+/// Warns of a block in which no plugin answers. The root zone is left to the check of outside names in `names`.
 fn check_silent(block: &Block, cluster: &Cluster, faults: &mut Faults) {
     let may_answer = block.responds || block.opaque || block.has_custom_plugin || block.kubernetes.is_some();
     if may_answer || !block.forwards.is_empty() {

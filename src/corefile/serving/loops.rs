@@ -8,7 +8,7 @@ use crate::corefile::block::{Bind, Block, Forward, Server, Target};
 use crate::corefile::fault::{Certainty, Draft, Faults, Topic};
 use crate::corefile::zone::Zone;
 
-/// Keys, zones and addresses past these are not looked at, which keeps the time linear.
+/// Only this many keys, zones and addresses are compared with each upstream server, which keeps the time linear.
 const MAX_COMPARED: usize = 16;
 
 pub fn check<'a>(blocks: &[Block<'a>], cluster: &Cluster, faults: &mut Faults<'a>) {

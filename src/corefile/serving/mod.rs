@@ -17,41 +17,41 @@ use super::zone::Key;
 /// What is expected of CoreDNS where it runs.
 #[derive(Default)]
 pub struct Cluster<'a> {
-    /// Those on which its clients reach it, at port 53.
+    /// The IP addresses on which clients reach this CoreDNS, at port 53.
     pub addresses: Vec<IpAddr>,
-    /// Where those queries arrive, if that is known and is CoreDNS's own port.
+    /// The port on which those queries arrive over UDP, if it is known and belongs to CoreDNS.
     pub port: Option<u16>,
-    /// The same for TCP, which only large answers need.
+    /// The port on which they arrive over TCP, which only large answers need.
     pub tcp_port: Option<u16>,
     /// Another server is the cluster's DNS, so this one need not know the cluster's names.
     pub is_auxiliary: bool,
-    /// It is a node's cache: it holds `addresses` itself, is probed on them, and forwards the cluster's names.
+    /// This is NodeLocal DNSCache: it owns `addresses` itself, is probed on them, and forwards the cluster's names.
     pub is_cache: bool,
     pub probes: Vec<Probe<'a>>,
-    /// The servers in the `/etc/resolv.conf` that it is given, as far as they are known.
+    /// The name servers in the pod's `/etc/resolv.conf`, as far as they are known.
     pub resolvers: Vec<IpAddr>,
-    /// That file names other servers too, which may answer what one of these would send back.
+    /// The pod's resolv.conf names other servers too, which may answer a query that would otherwise loop.
     pub has_other_resolvers: bool,
-    /// That file names the cluster's DNS, which is this CoreDNS, whatever its address.
+    /// The pod's resolv.conf names the cluster's DNS, which is this CoreDNS, whatever its address.
     pub resolves_through_itself: bool,
 }
 
 impl Cluster<'_> {
-    /// That of its Services.
+    /// The IP family of the cluster's Services.
     fn family(&self) -> Family {
         self.addresses.first().map_or(Family::V4, |&ip| Family::of(ip))
     }
 }
 
 pub struct Probe<'a> {
-    /// What a message calls it, such as `readiness`.
+    /// How a message names the probe, such as `readiness`.
     pub kind: &'static str,
     pub port: u16,
-    /// `None` for one that only connects.
+    /// The HTTP path, or `None` for a probe that only connects.
     pub path: Option<&'a str>,
-    /// It can reach a listener on loopback.
+    /// The probe can reach a listener on loopback.
     pub is_local: bool,
-    /// Another program beside CoreDNS may be the one that answers it.
+    /// Another program beside CoreDNS may be the one that answers the probe.
     pub has_neighbours: bool,
 }
 
@@ -78,7 +78,7 @@ pub fn check<'a>(blocks: &[Block<'a>], cluster: &Cluster, faults: &mut Faults<'a
     if cluster.is_cache {
         cache::check(blocks, cluster, is_whole, faults);
     }
-    // With the port wrong the names are still checked, so that mending it uncovers nothing.
+    // The names are checked even if the port is wrong, so that fixing the port uncovers no new fault.
     names::check(blocks, cluster, cluster.port.filter(listens), is_whole, faults);
     if is_whole {
         cluster.probes.iter().for_each(|probe| probes::check(blocks, cluster, probe, faults));

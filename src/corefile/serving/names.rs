@@ -7,9 +7,9 @@ use crate::corefile::fault::{Certainty, Draft, Faults, Topic};
 use crate::corefile::lexer::Span;
 use crate::corefile::zone::Zone;
 
-/// Each costs a pass over the file.
+/// Only this many cluster domains are checked, because each costs a pass over all the blocks.
 const MAX_DOMAINS: usize = 8;
-/// Stands for every outside name: no Corefile has a zone for it in particular.
+/// This name stands for every name outside the cluster, since no Corefile has a zone just for it.
 const OUTSIDE_NAME: &str = "any-name.any-domain";
 
 /// `port` is `None` when any port will do.
@@ -28,7 +28,7 @@ pub fn check(blocks: &[Block], cluster: &Cluster, port: Option<u16>, is_whole: b
 struct Listener<'b, 'a> {
     blocks: &'b [Block<'a>],
     port: Option<u16>,
-    /// That of the cluster's Services.
+    /// The IP family of the cluster's Services.
     family: Family,
     is_auxiliary: bool,
 }
@@ -44,7 +44,7 @@ impl<'b, 'a> Listener<'b, 'a> {
         let fit = move |block| {
             keys_on(block, port).filter(|key| key.zone.covers(name)).map(|key| key.zone.0.len()).max()
         };
-        // What a view does not take goes on to the next longest zone.
+        // A query that a view does not match goes on to the next longest zone.
         let longest = self.blocks.iter().filter(|block| !block.view).filter_map(fit).max();
         self.blocks.iter().filter(move |block| fit(block).is_some() && fit(block) >= longest)
     }
@@ -68,7 +68,7 @@ impl<'b, 'a> Listener<'b, 'a> {
             self.no_kubernetes(plugins().next().map(|(_, plugin)| plugin.span), faults);
         }
         for (domain, (span, draft)) in obstacles {
-            // Of several domains, the cluster's own is not known, unless it has the usual name.
+            // If another domain is served, this one may not be the cluster's own, unless it has the usual name.
             let is_certain = !served || domain.0 == "cluster.local";
             faults.at(
                 span,
@@ -135,7 +135,7 @@ impl<'b, 'a> Listener<'b, 'a> {
         Some((span, Draft::new(format_args!("{domain} hidden by {culprit}"), summary, fix)))
     }
 
-    /// A plugin that hides the cluster's names as well has been reported for that.
+    /// Finds a plugin that takes only outside names. One that takes the cluster's names too has been reported already.
     fn hides_only_outside_names(&self, block: &Block) -> Option<Span> {
         let intercept = block.intercept(OUTSIDE_NAME, self.family)?;
         let mut domains = block.cluster_zones().filter(|zone| zone.is_domain()).take(MAX_DOMAINS);
@@ -172,7 +172,7 @@ impl<'b, 'a> Listener<'b, 'a> {
     }
 }
 
-/// What the first rule that is sure to apply makes of `name`, unless another rule may come into it.
+/// The name after the first `rewrite` rule that applies. `None` if none does, or if an unpredictable rule comes first.
 fn rewritten(block: &Block, name: &str) -> Option<(Span, String)> {
     let mut applying = block.rewrites.iter().filter_map(|rewrite| match &rewrite.rule {
         NameRule::Narrow => None,

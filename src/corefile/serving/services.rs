@@ -6,12 +6,12 @@ use crate::corefile::fault::{Draft, Faults};
 use crate::corefile::lexer::Span;
 use crate::corefile::zone::Zone;
 
-/// Each costs a pass over the file.
+/// Only this many cluster domains are checked, because each costs a pass over all the blocks.
 const MAX_DOMAINS: usize = 8;
 
 pub fn check(blocks: &[Block], cluster: &Cluster, faults: &mut Faults) {
     let served = || blocks.iter().filter(|block| keys_on(block, cluster.port).next().is_some());
-    // One with credentials of its own may serve another cluster.
+    // A plugin with its own `kubeconfig` or `endpoint` may serve another cluster, so it is left out.
     let plugins = || served().filter_map(|block| block.kubernetes.as_ref()).filter(|it| it.watches.is_some());
     if plugins().all(|plugin| plugin.filter.is_some())
         && let Some((option, span)) = plugins().find_map(|plugin| plugin.filter)
@@ -45,7 +45,7 @@ pub fn check(blocks: &[Block], cluster: &Cluster, faults: &mut Faults) {
     }
 }
 
-/// 1 for a namespace's zone and 2 for a Service's. Deeper ones hold only search-path leftovers.
+/// Returns 1 for a namespace's zone and 2 for a Service's. Deeper zones get only names that the search path made up.
 fn depth(zone: &Zone, domain: &Zone) -> Option<usize> {
     let head = zone.0.get(..zone.0.len().checked_sub(domain.0.len())?).filter(|_| domain.covers(&zone.0))?;
     let labels = head.strip_suffix(".svc.")?.split('.').count();

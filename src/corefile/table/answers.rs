@@ -47,7 +47,7 @@ pub const PLUGINS: &[Plugin] = &[
         .answers_any_name(),
 ];
 
-/// For a plugin whose arguments are not plain zones.
+/// A `first_zone` past every argument, for a plugin whose arguments are not plain zones: the block's zones apply.
 const THE_BLOCKS: usize = usize::MAX;
 
 const fn cloud(name: &'static str) -> Plugin {

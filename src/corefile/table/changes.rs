@@ -9,10 +9,10 @@ pub const MAX_SNIPPET_IMPORTS: usize = 10_000;
 pub const NESTED_BLOCKS: Releases = Releases::since(1, 11, 0);
 
 pub const KEYS_WITH_LEADING_DOT: Releases = Releases::before(1, 11, 0);
-/// IPv6 networks that start with `:` or `0`.
+/// These releases accept as a key an IPv6 network that starts with `:` or `0`.
 pub const KEYS_WITH_ZERO_NETWORKS: Releases = Releases::before(1, 9, 0);
 pub const KEYS_FOLD_CASE: Releases = Releases::since(1, 14, 7);
-/// As in `010.0.0.1`, which Go took before 1.17.
+/// These releases accept addresses such as `010.0.0.1`, as Go did before 1.17.
 pub const LEADING_ZEROS: Releases = Releases::before(1, 9, 0);
 
 pub const BIND_INTERFACES: Releases = Releases::since(1, 8, 4);
@@ -21,11 +21,11 @@ pub const REWRITE_ANSWER_AUTO: Releases = Releases::since(1, 8, 4);
 pub const FORWARD_MAX_SERVERS: usize = 15;
 pub const FORWARD_NEEDS_A_SERVER: Releases = Releases::since(1, 6, 8);
 pub const FORWARD_CHECKS_ITS_ZONE: Releases = Releases::since(1, 8, 4);
-/// As in `tls://192.0.2.1%dns.example.org`.
+/// These releases accept a TLS server name after the address, as in `tls://192.0.2.1%dns.example.org`.
 pub const FORWARD_SERVER_NAMES: Releases = Releases::since(1, 13, 2);
-/// An IPv6 address in brackets, with no port.
+/// These releases accept an IPv6 address in brackets with no port.
 pub const FORWARD_BARE_BRACKETS: Releases = Releases::since(1, 14, 2);
-/// With them, a file or a name counts as one server.
+/// These releases accept host names, and count a file or a name as one server.
 pub const FORWARD_HOST_NAMES: Releases = Releases::since(1, 14, 4);
 pub const FORWARD_SCHEMES: &[(&str, Releases)] = &[
     ("dns", Releases::ALL),

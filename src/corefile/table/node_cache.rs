@@ -10,8 +10,8 @@ const fn v(major: u16, minor: u16, patch: u16) -> Release {
 /// The oldest image that is known.
 pub const OLDEST: Release = v(1, 15, 13);
 
-/// The last image of each range, and the newest CoreDNS that one of the range may have. The newest takes the most,
-/// so an image between two that are known is given the later one's.
+/// The last image of each range, and the newest CoreDNS that an image in the range may have. A newer CoreDNS accepts
+/// more, so an image between two known ones is given the later one's release.
 pub const RELEASES: &[(Release, Release)] = &[
     (v(1, 15, 13), v(1, 6, 7)),
     (v(1, 19, 0), v(1, 7, 0)),

@@ -41,7 +41,7 @@ const MATCH: Line = &[Choice(
     ],
 )];
 
-/// The new name is compiled as a pattern, for the way back.
+/// CoreDNS compiles the new name as a regular expression, to restore the old name in the answer.
 const EXACT: Line = &[Any, Regex(0)];
 const NAME_MATCHES: &[Keyword] = &[
     key("exact", &[Any, Regex(0), ANSWERS]),
@@ -52,7 +52,7 @@ const NAME_MATCHES: &[Keyword] = &[
     key("regex", &[Substitution, ANSWERS]).since(1, 8, 4),
 ];
 
-/// Only the first needs the word `answer`.
+/// Only the first answer rule needs the word `answer` before it.
 const ANSWERS: Syntax = Since(
     REWRITE_ANSWER_AUTO.since,
     &[AnyCaseOf(&["answer"]), ANSWER, many(&[ChoiceOr(&[key("answer", &[ANSWER])], &[ANSWER])])],

@@ -96,7 +96,7 @@ const HEALTH_CHECK: &[Keyword] = &[
     word("domain").since(1, 9, 2).before(1, 9, 4).line(ONE),
     word("domain").since(1, 9, 4).line(&[Is(&forms::DOMAIN)]),
 ];
-/// Its zone and servers are judged by its role.
+/// The zone and the servers are checked in `plugins::forward`, not by this row.
 const FORWARD: Plugin = plugin("forward")
     .line(&[REST])
     .role(Role::Forward)

@@ -12,7 +12,6 @@ pub const COUNT: Syntax = Number(0, i64::MAX);
 pub const POSITIVE: Syntax = Number(1, i64::MAX);
 pub const INTEGER: Syntax = Number(i64::MIN, i64::MAX);
 pub const TTL: Syntax = Number(0, 3600);
-/// A duration that is not negative.
 pub const WAIT: Syntax = Duration(0.0, f64::INFINITY);
 pub const ANY_DURATION: Syntax = Duration(f64::NEG_INFINITY, f64::INFINITY);
 pub const POSITIVE_DURATION: Syntax = Duration(1e-9, f64::INFINITY);
@@ -27,7 +26,7 @@ pub const UPSTREAM: Keyword = word("upstream").line(&[REST]);
 pub const DELETE: &str = "Delete the line: it had no effect any more.";
 
 pub const PEER: Syntax = Either(&[OneOf(&["*"]), IP_AND_PORT]);
-/// The option that came before the plugin of that name.
+/// The `transfer` option, which the `transfer` plugin replaced.
 pub const TRANSFER: Keyword = word("transfer")
     .before(1, 8, 0)
     .instead("Use the `transfer` plugin instead.")

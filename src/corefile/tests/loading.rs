@@ -1,4 +1,4 @@
-//! Will it load? The differential test covers one release; these cover the others, and what is unknown.
+//! Whether a Corefile loads. The differential test covers one release; these cover the others, and unknown inputs.
 
 use super::Certainty::*;
 use super::*;

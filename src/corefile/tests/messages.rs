@@ -1,4 +1,4 @@
-//! What the usual mistakes are told.
+//! The messages for common mistakes.
 
 use std::fmt::Write;
 

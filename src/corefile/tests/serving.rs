@@ -1,4 +1,4 @@
-//! Will it serve this cluster?
+//! Whether a Corefile that loads serves the cluster.
 
 use std::net::{IpAddr, Ipv4Addr};
 

@@ -8,7 +8,7 @@ use std::str::FromStr;
 use anyhow::Context;
 use tokio::net::{TcpListener, TcpSocket};
 
-/// Connections that wait for a place here cost the process no memory.
+/// The length of the kernel's accept queue. Connections that wait there cost the process no memory.
 const BACKLOG: u32 = 1024;
 
 #[derive(Clone)]

@@ -1,7 +1,7 @@
 //! A bounded set of connections, from which clients that stall cannot shut others out.
 //!
-//! When every place is taken, a newcomer gets that of the client which has kept us waiting longest.
-//! One sweep a second enforces the timeouts, so a request sets no timer for them.
+//! When every slot is taken, a new connection gets the slot of the client that has kept us waiting longest. One sweep a
+//! second enforces the timeouts, so a request sets no timer for them.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -12,17 +12,17 @@ use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio::task::AbortHandle;
 use tokio::time::{sleep, timeout};
 
-/// For the first byte, and again for the TLS handshake and the first request's headers together.
+/// How long a client has to send its first byte, and then again for the TLS handshake and first request headers together.
 const OPENING_TIMEOUT: Duration = Duration::from_secs(10);
-/// Longer than the 90 s after which the API server closes an idle connection itself. Were we first, our
-/// closing could cross a request.
+/// This is longer than the 90 s after which the API server closes an idle connection itself. If we closed first, a
+/// request could already be on its way.
 const IDLE_TIMEOUT: Duration = Duration::from_secs(120);
-/// How long a client may keep us waiting before it counts as stalling, if it is in the middle of TLS...
+/// How long a client that uses TLS may keep us waiting before it counts as stalled.
 pub const GRACE: Duration = Duration::from_millis(250);
-/// ...and if it needs no answer of ours to go on. A crowd leaves the kernel's queue at one full set of connections in
-/// this time, and a probe waits behind all of it.
+/// The same limit for a client that needs no reply from us to go on. It is short because a flood leaves the kernel's
+/// queue at one full set of connections in this time, and a kubelet probe waits behind all of them.
 pub const SHORT_GRACE: Duration = Duration::from_millis(25);
-/// The webhook's timeout: nobody waits for an answer that is later.
+/// How long shutdown waits for requests in progress. It equals the webhook's timeout, after which nobody wants the answer.
 const LAST_ANSWERS: Duration = Duration::from_secs(3);
 const RECHECK: Duration = Duration::from_millis(10);
 
@@ -57,7 +57,7 @@ pub struct Connections {
     draining: AtomicBool,
 }
 
-/// A connection's place in the set, given up on drop.
+/// A connection's share of the limit, released on drop.
 pub struct Slot {
     activity: Arc<Mutex<Activity>>,
     connections: Arc<Connections>,
@@ -69,7 +69,7 @@ impl Slot {
         *self.activity.lock() = Activity { phase, since: Instant::now() };
     }
 
-    /// While a newcomer waits, clients that never pause must take turns with it.
+    /// Keep-alive is off while draining, and while a new connection waits for a slot, so that busy clients take turns with it.
     pub fn may_keep_alive(&self) -> bool {
         let Connections { crowded, draining, .. } = &*self.connections;
         !crowded.load(Ordering::Relaxed) && !draining.load(Ordering::Relaxed)
@@ -82,7 +82,7 @@ impl Connections {
         Self { places, grace, open: Mutex::default(), crowded: false.into(), draining: false.into() }
     }
 
-    /// Finds a place, making one if it must, and spawns the connection's task in it.
+    /// Takes a slot, evicting a stalled connection if it must, and spawns the connection's task.
     pub async fn admit<F>(self: &Arc<Self>, connection: impl FnOnce(Slot) -> F)
     where
         F: Future<Output = ()> + Send + 'static,
@@ -93,7 +93,7 @@ impl Connections {
                 break permit;
             }
             self.crowded.store(true, Ordering::Relaxed);
-            // What has arrived is read first, so that no client is blamed for a delay of ours.
+            // Other tasks first read what has arrived, so that no client is evicted for a delay of ours.
             tokio::task::yield_now().await;
             self.evict();
             permit = timeout(RECHECK, self.places.clone().acquire_owned()).await.ok().and_then(Result::ok);
@@ -154,13 +154,13 @@ fn is_overdue(phase: Phase, age: Duration) -> bool {
     match phase {
         Phase::Silent | Phase::Unproven => age > OPENING_TIMEOUT,
         Phase::Idle => age > IDLE_TIMEOUT,
-        // A body has a timeout of its own, which can answer 408, and so has every live read.
+        // Reading a body has its own timeout, which can answer 408. Each live read from the API server has one too.
         Phase::Receiving | Phase::Answering => false,
     }
 }
 
-/// The API server's kept-alive connections are idle for long, and still the ones to keep. So idle ones go
-/// only when they outnumber the rest.
+/// Picks the connection to evict. The API server's kept-alive connections are idle for long but matter most, so idle
+/// ones are evicted only when they outnumber the rest.
 fn longest_stalled(
     activities: impl Iterator<Item = Activity>,
     grace: Duration,
@@ -183,7 +183,7 @@ mod tests {
     use super::Phase::*;
     use super::*;
 
-    /// Which of these connections, each in a phase for so many milliseconds, gives way.
+    /// Which of these connections is evicted. Each is given as its phase and the milliseconds spent in it.
     fn evicted(connections: &[(Phase, u64)]) -> Option<usize> {
         let now = Instant::now() + Duration::from_secs(60);
         let activity = |&(phase, age)| Activity { phase, since: now - Duration::from_millis(age) };

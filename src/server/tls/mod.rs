@@ -15,7 +15,7 @@ pub use self::acceptor::Acceptor;
 use super::metrics::Metrics;
 use crate::pki::Pair;
 
-/// The pair that new connections get. Those already open keep theirs.
+/// The certificate and key that new connections get. Connections that are already open keep theirs.
 pub struct Presented {
     key: ArcSwapOption<CertifiedKey>,
     metrics: Arc<Metrics>,
