@@ -64,7 +64,7 @@ pub fn split_port(text: &str) -> (&str, Option<i64>) {
         .unwrap_or((text, None))
 }
 
-pub fn bare(name: &str) -> &str {
+pub fn without_final_dot(name: &str) -> &str {
     name.strip_suffix('.').unwrap_or(name)
 }
 
@@ -72,6 +72,6 @@ pub fn bare(name: &str) -> &str {
 pub fn is_domain_name(name: &str) -> bool {
     let fits = |label: &[u8]| (1..64).contains(&label.len());
     // Older CoreDNS releases accept a leading dot.
-    let labels = bare(name).strip_prefix('.').unwrap_or(bare(name)).as_bytes();
+    let labels = without_final_dot(name).strip_prefix('.').unwrap_or(without_final_dot(name)).as_bytes();
     name == "." || name.len() <= 255 && (labels.split(|&byte| byte == b'.').all(fits) || name.contains('\\'))
 }

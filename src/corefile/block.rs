@@ -10,22 +10,22 @@ use super::zone::{Key, Zone};
 pub struct Block<'a> {
     pub keys: Vec<Key<'a>>,
     /// An import, a key or a plugin's name in the block could not be resolved.
-    pub opaque: bool,
+    pub has_unknown_part: bool,
     /// The block has a plugin that is not in the table.
     pub has_custom_plugin: bool,
     /// The block has a `view`, so it takes only some of its zones' queries.
-    pub view: bool,
+    pub has_view: bool,
     /// A plugin other than `forward` may answer any name.
     pub answers_any_name: bool,
     /// A plugin other than `forward` and `kubernetes` answers or refuses some queries.
     pub responds: bool,
     /// An `acl` rule has allowed someone, so that a later one does not refuse everyone.
-    pub allows_some: bool,
+    pub acl_allows_someone: bool,
     /// A zone or an upstream server of one of the block's plugins is unknown.
     pub has_unknown_route: bool,
-    pub sources: Vec<Source<'a>>,
+    pub zone_sources: Vec<ZoneSource<'a>>,
     pub binds: Vec<Bind<'a>>,
-    pub endpoints: Vec<Endpoint>,
+    pub http_listeners: Vec<HttpListener>,
     pub kubernetes: Option<Box<Kubernetes<'a>>>,
     /// The plugins that come before `kubernetes` and may end a query.
     pub intercepts: Vec<Intercept<'a>>,
@@ -50,7 +50,7 @@ impl<'a> Block<'a> {
     }
 
     /// Whether exactly this zone is one of the `kubernetes` plugin's domains.
-    pub fn keeps(&self, zone: &Zone) -> bool {
+    pub fn is_cluster_domain(&self, zone: &Zone) -> bool {
         self.cluster_zones().take(MAX_COMPARED).any(|own| own.is_domain() && own.is(zone))
     }
 
@@ -77,7 +77,7 @@ impl<'a> Block<'a> {
     }
 
     /// Whether the block forwards to a loopback port other than `port`, where `kubernetes` may be listening.
-    pub fn relays(&self, port: Option<u16>) -> bool {
+    pub fn forwards_within_pod(&self, port: Option<u16>) -> bool {
         let mut targets =
             self.forwards.iter().flat_map(|forward| &forward.servers).map(|server| server.target);
         targets
@@ -98,7 +98,7 @@ impl<'a> Block<'a> {
 pub const MAX_COMPARED: usize = 256;
 
 /// A plugin besides `kubernetes` and `forward` that answers for zones.
-pub struct Source<'a> {
+pub struct ZoneSource<'a> {
     /// An empty list means the server block's zones.
     pub zones: Vec<Zone<'a>>,
 }
@@ -119,7 +119,7 @@ impl Bind<'_> {
 }
 
 /// An HTTP server that a plugin runs.
-pub struct Endpoint {
+pub struct HttpListener {
     pub plugin: &'static str,
     /// `None` when the listen address is unknown or invalid.
     pub port: Option<u16>,
@@ -132,7 +132,7 @@ pub struct Endpoint {
 pub struct Kubernetes<'a> {
     pub zones: Vec<Zone<'a>>,
     /// One of the plugin's zones is unknown or invalid.
-    pub opaque: bool,
+    pub has_unknown_zone: bool,
     /// `fallthrough` may pass names outside the reverse zones on to the next plugin.
     pub falls_through: bool,
     /// The option, such as `namespaces` or `labels`, that limits which Services the plugin serves.

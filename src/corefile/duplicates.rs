@@ -16,12 +16,12 @@ const MAX_BINDS: usize = 8;
 
 /// The addresses on which earlier blocks serve a zone.
 #[derive(Default)]
-struct Served<'b, 'a> {
+struct BoundAddresses<'b, 'a> {
     everywhere: bool,
     binds: Vec<&'b Bind<'a>>,
 }
 
-impl<'b, 'a> Served<'b, 'a> {
+impl<'b, 'a> BoundAddresses<'b, 'a> {
     /// Adds a block's addresses, and tells whether they were free.
     fn claim(&mut self, binds: &'b [Bind<'a>]) -> bool {
         if binds.is_empty() {
@@ -40,9 +40,11 @@ pub fn check<'a>(blocks: &[Block<'a>], build: Build, faults: &mut Faults<'a>) {
     if !may_repeat(blocks, folds_case) {
         return;
     }
-    let mut zones: HashMap<_, Served> = HashMap::default();
+    let mut zones: HashMap<_, BoundAddresses> = HashMap::default();
     // An unknown part or a custom plugin may act as a `view` or a `bind`, and either lets a zone be repeated.
-    for block in blocks.iter().filter(|block| !block.view && !block.opaque && !block.has_custom_plugin) {
+    for block in
+        blocks.iter().filter(|block| !block.has_view && !block.has_unknown_part && !block.has_custom_plugin)
+    {
         for key in &block.keys {
             if !zones.entry(identity(key, folds_case)).or_default().claim(&block.binds) && !faults.is_full() {
                 report(key, faults);

@@ -27,7 +27,7 @@ pub fn expand(token: &mut Token, container: &dyn Container, work: &mut usize, fa
             let endless =
                 value.contains(reference) || round == MAX_ROUNDS && leads_back(name, open, close, container);
             if endless || round == MAX_ROUNDS || length > MAX_LENGTH {
-                faults.on(token, runaway(name, endless));
+                faults.on(token, expansion_fault(name, endless));
                 token.unknown = true;
                 return;
             }
@@ -51,7 +51,7 @@ fn leads_back(name: &str, open: &str, close: &str, container: &dyn Container) ->
     std::iter::successors(next(&name), next).take(MAX_ROUNDS).any(|reached| reached == name)
 }
 
-fn runaway(name: &str, endless: bool) -> Draft {
+fn expansion_fault(name: &str, endless: bool) -> Draft {
     let name = Quoted(name);
     let (what, certainty) = match endless {
         true => ("refers to itself, so CoreDNS never finishes reading the file", Certainty::Certain),

@@ -195,8 +195,10 @@ impl<'a> Faults<'a> {
             let (path, text) = self.files.get(span.file as usize)?;
             // Counting columns on from the previous fault keeps the time linear when one long line has many faults.
             let (from, column) = previous
-                .filter(|(it, _)| (it.file, it.line) == (span.file, span.line) && it.start <= span.start)
-                .map_or((0, 1), |(it, column)| (it.start as usize, column));
+                .filter(|(earlier, _)| {
+                    (earlier.file, earlier.line) == (span.file, span.line) && earlier.start <= span.start
+                })
+                .map_or((0, 1), |(earlier, column)| (earlier.start as usize, column));
             let column = column + text.get(from..span.start as usize)?.rsplit('\n').next()?.chars().count();
             previous = Some((span, column));
             let word = text.get(span.start as usize..span.end as usize)?.lines().next().unwrap_or_default();

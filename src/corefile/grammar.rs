@@ -73,7 +73,7 @@ pub struct Http {
     pub port: u16,
     pub path: &'static str,
     /// CoreDNS exits if the plugin cannot listen.
-    pub is_vital: bool,
+    pub must_listen: bool,
 }
 
 /// A condition on a whole use of a plugin.

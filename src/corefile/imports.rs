@@ -61,14 +61,22 @@ pub struct Stream<'i, 'a> {
     /// Where the word before the latest one ended, and where the latest one did.
     ends: [Option<End>; 2],
     /// An import could not be read, so words may be missing from the stream.
-    pub gap: bool,
+    pub has_unread_import: bool,
 }
 
 impl<'i, 'a> Stream<'i, 'a> {
     pub fn new(input: &'i Input<'a>) -> Self {
         let (frames, snippets, files, budget, ends) = Default::default();
-        let mut stream =
-            Self { input, frames, snippets, files, snippet_imports: 0, budget, ends, gap: false };
+        let mut stream = Self {
+            input,
+            frames,
+            snippets,
+            files,
+            snippet_imports: 0,
+            budget,
+            ends,
+            has_unread_import: false,
+        };
         stream.push(Origin::File(0), Words::File(Lexer::new(input.text, 0)), None);
         stream
     }
@@ -146,7 +154,7 @@ impl<'i, 'a> Stream<'i, 'a> {
         self.ends[1] = before;
         match target.filter(|target| surplus == 0 && !target.text.is_empty()) {
             _ if faults.is_full() => {}
-            Some(target) if target.unknown => self.gap = true,
+            Some(target) if target.unknown => self.has_unread_import = true,
             Some(target) => self.import_target(&target, faults),
             None => {
                 let fix = "Name one snippet, file or glob on each `import` line, and nothing else.";
@@ -162,7 +170,7 @@ impl<'i, 'a> Stream<'i, 'a> {
     fn fail(&mut self, token: &Token, draft: Draft, faults: &mut Faults) {
         faults.on(token, draft);
         faults.cut_short();
-        self.gap = true;
+        self.has_unread_import = true;
     }
 
     fn import_target(&mut self, target: &Token, faults: &mut Faults<'a>) {
@@ -217,7 +225,7 @@ impl<'i, 'a> Stream<'i, 'a> {
         } else {
             Some(vec![pattern])
         };
-        self.gap |= paths.is_none();
+        self.has_unread_import |= paths.is_none();
         self.budget.work += FILE_WORK;
         for path in paths.into_iter().flatten().rev() {
             if !faults.is_full() {
@@ -229,7 +237,7 @@ impl<'i, 'a> Stream<'i, 'a> {
     fn import_file(&mut self, target: &Token, path: String, parent: usize, faults: &mut Faults<'a>) {
         self.budget.work += FILE_WORK + path.len();
         let (problem, fix): (_, Cow<str>) = match self.input.container.entry(&path) {
-            Lookup::Unknown => return self.gap = true,
+            Lookup::Unknown => return self.has_unread_import = true,
             Lookup::File("") if !self.input.build.is_in(EMPTY_IMPORTS) => {
                 ("is empty, which this release of CoreDNS refuses", "Put a comment in the file.".into())
             }

@@ -78,7 +78,8 @@ pub fn check(input: &Input, cluster: Option<&Cluster>) -> Report {
     }
     let watches = blocks.iter().filter_map(|block| block.kubernetes.as_ref()?.watches).reduce(Watches::union);
     let cut_short = faults.is_cut_short();
-    let is_unread = || cut_short || blocks.iter().any(|block| block.opaque && block.kubernetes.is_none());
+    let is_unread =
+        || cut_short || blocks.iter().any(|block| block.has_unknown_part && block.kubernetes.is_none());
     let watches = watches.or_else(|| is_unread().then_some(Watches::USUAL));
     let domains = if cut_short { Vec::new() } else { routes::domains(&blocks) };
     let (forwards, is_whole) = routes::forwards(&blocks);

@@ -21,15 +21,15 @@ pub fn parse<'a>(input: &Input<'a>, faults: &mut Faults<'a>) -> Vec<Block<'a>> {
     let mut parser =
         Parser { input, stream: Stream::new(input), faults, words, directives, unclosed_quote: None };
     let mut blocks = Vec::with_capacity(1);
-    let mut gap = false;
+    let mut has_unread_import = false;
     while parser.stream.peek().is_some() && !parser.faults.is_full() {
         parser.faults.scope = Cow::Borrowed("");
         let header = parser.header();
-        gap |= std::mem::take(&mut parser.stream.gap);
+        has_unread_import |= std::mem::take(&mut parser.stream.has_unread_import);
         blocks.extend(parser.block(header));
     }
-    if gap || parser.stream.gap {
-        blocks.push(Block { opaque: true, ..Block::default() });
+    if has_unread_import || parser.stream.has_unread_import {
+        blocks.push(Block { has_unknown_part: true, ..Block::default() });
     }
     blocks.shrink_to_fit();
     blocks
@@ -73,7 +73,7 @@ impl<'a> Parser<'_, 'a> {
             if !token.text.is_empty() {
                 after_comma = token.text.ends_with(',');
                 token.text = zone::slice(&token.text, |key| key.strip_suffix(',').unwrap_or(key));
-                self.hold(&token);
+                self.charge_word(&token);
                 header.keys.push(token);
             }
             starts_line = self.stream.next_starts_line();
@@ -81,7 +81,7 @@ impl<'a> Parser<'_, 'a> {
                 break;
             }
         }
-        if let Some(key) = header.keys.last().filter(|_| after_comma && !self.stream.gap) {
+        if let Some(key) = header.keys.last().filter(|_| after_comma && !self.stream.has_unread_import) {
             let summary = format_args!("the comma after {} is followed by no other zone", key.quoted());
             self.faults
                 .on(key, Draft::new(format_args!("comma {}", key.quoted()), summary, "Remove the comma."));
@@ -103,13 +103,13 @@ impl<'a> Parser<'_, 'a> {
         for token in &header.keys {
             match Key::parse(token, self.input, self.faults) {
                 Some(key) => block.keys.push(key),
-                None => block.opaque = true,
+                None => block.has_unknown_part = true,
             }
         }
         let keys = block.keys.iter().map(|key| size_of::<Key>() + key.zone.heap_size());
         self.stream.budget.memory += size_of::<Block>() + keys.sum::<usize>();
         self.directives(&header, &mut block);
-        block.opaque |= std::mem::take(&mut self.stream.gap) | self.faults.is_full();
+        block.has_unknown_part |= std::mem::take(&mut self.stream.has_unread_import) | self.faults.is_full();
         // CoreDNS drops a block that has no key before it sets any plugin up.
         if !header.keys.is_empty() {
             let Self { words, directives, input, stream, faults, .. } = self;
@@ -132,7 +132,7 @@ impl<'a> Parser<'_, 'a> {
             && let Some(token) = self.stream.next()
         {
             depth = depth + usize::from(token.is("{")) - usize::from(token.is("}"));
-            self.hold(&token);
+            self.charge_word(&token);
             body.push(token);
         }
         if body.pop().is_some() && depth == 0 {
@@ -156,7 +156,7 @@ impl<'a> Parser<'_, 'a> {
                 break;
             } else if token.is("import") {
                 self.stream.import(&token, self.faults);
-                closed = self.stream.gap || self.words.last().is_some_and(|last| last.is("}"));
+                closed = self.stream.has_unread_import || self.words.last().is_some_and(|last| last.is("}"));
             } else {
                 closed = self.directive(token, header, block);
             }
@@ -170,8 +170,8 @@ impl<'a> Parser<'_, 'a> {
     fn directive(&mut self, mut name: Token<'a>, header: &Header, block: &mut Block) -> bool {
         let start = self.words.len();
         self.stream.expand(&mut name, self.faults);
-        self.keep(name);
-        let (mut depth, mut outermost, mut garbled) = (0_usize, start, false);
+        self.push_word(name);
+        let (mut depth, mut outermost, mut has_inline_brace) = (0_usize, start, false);
         while !self.faults.is_full()
             && let Some(next) = self.stream.peek()
         {
@@ -180,7 +180,7 @@ impl<'a> Parser<'_, 'a> {
                 break;
             }
             if depth == 0 && next.is("}") {
-                garbled = true;
+                has_inline_brace = true;
                 break;
             }
             let Some(mut token) = self.stream.next() else { break };
@@ -194,9 +194,9 @@ impl<'a> Parser<'_, 'a> {
                 continue;
             }
             self.stream.expand_argument(&mut token, self.faults);
-            self.keep(token);
+            self.push_word(token);
         }
-        if let Some(brace) = self.stream.peek().filter(|_| garbled) {
+        if let Some(brace) = self.stream.peek().filter(|_| has_inline_brace) {
             let summary = "this `}` must be on a line of its own";
             let fix = "Put each plugin and each closing brace on its own line. In YAML, write `Corefile: |`, since `>` \
                        folds the lines into one.";
@@ -209,23 +209,23 @@ impl<'a> Parser<'_, 'a> {
         }
         let plugin =
             plugins::identify(&self.words[start], header.brace.is_some(), self.input.build, self.faults);
-        block.opaque |= self.words[start].unknown;
-        if !garbled && depth == 0 {
+        block.has_unknown_part |= self.words[start].unknown;
+        if !has_inline_brace && depth == 0 {
             self.stream.budget.memory += DIRECTIVE_MEMORY;
             self.directives.push(Directive { plugin, words: start..self.words.len() });
         }
         depth > 0 || self.words.last().is_some_and(|last| last.is("}"))
     }
 
-    fn keep(&mut self, token: Token<'a>) {
+    fn push_word(&mut self, token: Token<'a>) {
         if token.unclosed {
             self.unclosed_quote = Some(token.clone());
         }
-        self.hold(&token);
+        self.charge_word(&token);
         self.words.push(token);
     }
 
-    fn hold(&mut self, token: &Token) {
+    fn charge_word(&mut self, token: &Token) {
         self.stream.budget.memory += WORD_MEMORY;
         if self.stream.budget.is_spent() {
             self.faults.give_up(token.span);

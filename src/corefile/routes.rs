@@ -10,7 +10,9 @@ const MAX_SERVERS: usize = 64;
 
 /// The domains that the `kubernetes` plugin answers for, if all are known.
 pub fn domains(blocks: &[Block]) -> Vec<String> {
-    if blocks.iter().any(|block| block.kubernetes.as_ref().map_or(block.opaque, |plugin| plugin.opaque)) {
+    if blocks.iter().any(|block| {
+        block.kubernetes.as_ref().map_or(block.has_unknown_part, |plugin| plugin.has_unknown_zone)
+    }) {
         return Vec::new();
     }
     let zones = blocks.iter().flat_map(Block::cluster_zones).filter(|zone| zone.is_domain());
@@ -32,7 +34,7 @@ pub fn forwards(blocks: &[Block]) -> (Vec<(String, Vec<String>)>, bool) {
                 .flat_map(|from| block.narrowed_to(from))
                 .map(|zone| (zone, &forward.servers[..]))
         });
-        let others = block.sources.iter().flat_map(|source| {
+        let others = block.zone_sources.iter().flat_map(|source| {
             let keys = if source.zones.is_empty() { &block.keys[..] } else { &[] };
             source
                 .zones
@@ -45,7 +47,7 @@ pub fn forwards(blocks: &[Block]) -> (Vec<(String, Vec<String>)>, bool) {
             size += size_of::<(String, Vec<String>)>() + zone.0.len() + texts.sum::<usize>();
             if size > MAX_SIZE {
                 break 'blocks;
-            } else if !block.keeps(zone) {
+            } else if !block.is_cluster_domain(zone) {
                 let mut servers: Vec<_> = servers.iter().map(|server| server.text.to_string()).collect();
                 servers.dedup();
                 routes.push((zone.name(), servers));
@@ -53,17 +55,18 @@ pub fn forwards(blocks: &[Block]) -> (Vec<(String, Vec<String>)>, bool) {
         }
     }
     routes.sort_by(|one, other| one.0.cmp(&other.0));
-    routes.dedup_by(|(zone, servers), (kept, all)| {
-        let is_same = zone == kept;
+    routes.dedup_by(|(zone, servers), (merged_zone, merged_servers)| {
+        let is_same = zone == merged_zone;
         for server in servers.iter().filter(|_| is_same) {
-            if all.len() < MAX_SERVERS && !all.contains(server) {
-                all.push(server.clone());
+            if merged_servers.len() < MAX_SERVERS && !merged_servers.contains(server) {
+                merged_servers.push(server.clone());
             }
         }
         is_same
     });
-    let is_known =
-        |block: &Block| !block.opaque && !block.has_unknown_route && block.keys.len() <= MAX_COMPARED;
+    let is_known = |block: &Block| {
+        !block.has_unknown_part && !block.has_unknown_route && block.keys.len() <= MAX_COMPARED
+    };
     (routes, size <= MAX_SIZE && blocks.iter().all(is_known))
 }
 

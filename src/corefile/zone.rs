@@ -5,7 +5,7 @@ use std::fmt;
 
 use ipnet::IpNet;
 
-use super::address::{bare, is_domain_name, split_port, split_scheme};
+use super::address::{is_domain_name, split_port, split_scheme, without_final_dot};
 use super::fault::{Draft, Faults};
 use super::input::Input;
 use super::lexer::{Span, Token};
@@ -21,7 +21,7 @@ impl<'a> Zone<'a> {
         let (name, _) = split_port(split_scheme(text).1);
         is_domain_name(name).then(|| match name.contains('/').then(|| name.parse().ok()).flatten() {
             Some(network) => Self(reverse(network).into()),
-            None => Self(slice(text, |text| bare(split_port(split_scheme(text).1).0))),
+            None => Self(slice(text, |text| without_final_dot(split_port(split_scheme(text).1).0))),
         })
     }
 
@@ -106,7 +106,7 @@ impl<'a> Key<'a> {
 
 /// The name of a block in its faults' causes: the zone of its first key, so that a change of port keeps the cause.
 pub fn scope<'a>(key: &Token<'a>) -> Cow<'a, str> {
-    slice(&key.text, |key| bare(split_port(split_scheme(key).1).0))
+    slice(&key.text, |key| without_final_dot(split_port(split_scheme(key).1).0))
 }
 
 /// A part of a word, borrowed for as long as the word is.

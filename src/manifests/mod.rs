@@ -135,9 +135,9 @@ impl<'p> Definitions<'p> {
         let kind = node.string_at("kind").or(implied.1);
         let lacks = |field| Err(file.error(node.opening().start, format_args!("this object has no {field}")));
         match (version, kind) {
-            (_, Some(kind)) if let Some(of) = kind.strip_suffix("List") => {
+            (_, Some(kind)) if let Some(item_kind) = kind.strip_suffix("List") => {
                 let items = node.get("items").map(Node::items).unwrap_or_default();
-                let implied = if of.is_empty() { (None, None) } else { (version, Some(of)) };
+                let implied = if item_kind.is_empty() { (None, None) } else { (version, Some(item_kind)) };
                 items.iter().try_for_each(|item| self.add(file, item, implied))
             }
             (Some(version), Some(kind)) => {

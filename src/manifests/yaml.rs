@@ -21,12 +21,17 @@ const VALUE_SIZE: usize = 32;
 
 /// Hands over each document as it is read, so that one of no interest is not kept.
 pub fn each_document(file: &File, mut take: impl FnMut(Rc<Node>) -> Result<()>) -> Result<()> {
-    let mut allowance = MAX_ALIASED;
+    let mut alias_bytes_left = MAX_ALIASED;
     for part in parts(&file.text) {
         let parser =
             Parser::new_from_str_with_options(&file.text[part.clone()], options! { emit_comments: false });
-        let mut reader =
-            Reader { file, base: part.start, parser, anchors: HashMap::new(), allowance: &mut allowance };
+        let mut reader = Reader {
+            file,
+            base: part.start,
+            parser,
+            anchors: HashMap::new(),
+            alias_bytes_left: &mut alias_bytes_left,
+        };
         loop {
             match reader.next()?.0 {
                 Event::StreamEnd => break,
@@ -59,7 +64,7 @@ fn parts(text: &str) -> Vec<Range<usize>> {
 
 /// A node, with the size and the depth that it has once its aliases are written out.
 #[derive(Clone)]
-struct Measured {
+struct MeasuredNode {
     node: Rc<Node>,
     extent: Extent,
 }
@@ -71,7 +76,7 @@ struct Extent {
 }
 
 impl Extent {
-    fn hold(&mut self, child: Extent) {
+    fn add_child(&mut self, child: Extent) {
         self.size += child.size;
         self.depth = self.depth.max(child.depth + 1);
     }
@@ -82,8 +87,8 @@ struct Reader<'a> {
     /// Where in the file the parser's input starts.
     base: usize,
     parser: Parser<'a, StrInput<'a>>,
-    anchors: HashMap<usize, Measured>,
-    allowance: &'a mut usize,
+    anchors: HashMap<usize, MeasuredNode>,
+    alias_bytes_left: &'a mut usize,
 }
 
 impl<'a> Reader<'a> {
@@ -112,7 +117,7 @@ impl<'a> Reader<'a> {
     }
 
     /// The next node, or `None` at the end of the collection around it.
-    fn node(&mut self, depth: usize) -> Result<Option<Measured>> {
+    fn node(&mut self, depth: usize) -> Result<Option<MeasuredNode>> {
         let (event, span) = self.next()?;
         self.within_depth(depth, &span)?;
         let anchor = event.anchor_id();
@@ -127,7 +132,7 @@ impl<'a> Reader<'a> {
             Event::MappingStart(..) => self.map(depth, &mut extent)?,
             _ => return Ok(None),
         };
-        let measured = Measured { node: Rc::new(Node { value, span }), extent };
+        let measured = MeasuredNode { node: Rc::new(Node { value, span }), extent };
         if let Some(anchor) = anchor {
             self.anchors.insert(anchor, measured.clone());
         }
@@ -143,12 +148,12 @@ impl<'a> Reader<'a> {
         Ok(())
     }
 
-    fn alias(&mut self, anchor: usize, depth: usize, span: &Range<usize>) -> Result<Measured> {
+    fn alias(&mut self, anchor: usize, depth: usize, span: &Range<usize>) -> Result<MeasuredNode> {
         let Some(target) = self.anchors.get(&anchor) else {
             return Err(self.malformed(span.start, "this alias is inside the value that it names"));
         };
         self.within_depth(depth + target.extent.depth, span)?;
-        *self.allowance = self.allowance.checked_sub(target.extent.size).ok_or_else(|| {
+        *self.alias_bytes_left = self.alias_bytes_left.checked_sub(target.extent.size).ok_or_else(|| {
             self.file
                 .error(span.start, format_args!("aliases expand past the limit of {} MiB", MAX_ALIASED >> 20))
         })?;
@@ -158,7 +163,7 @@ impl<'a> Reader<'a> {
     fn list(&mut self, depth: usize, extent: &mut Extent) -> Result<Value> {
         let mut items = Vec::new();
         while let Some(item) = self.node(depth + 1)? {
-            extent.hold(item.extent);
+            extent.add_child(item.extent);
             items.push(item.node);
         }
         Ok(Value::List(items))
@@ -170,8 +175,8 @@ impl<'a> Reader<'a> {
         while let Some(key) = self.node(depth + 1)?
             && let Some(value) = self.node(depth + 1)?
         {
-            extent.hold(key.extent);
-            extent.hold(value.extent);
+            extent.add_child(key.extent);
+            extent.add_child(value.extent);
             let key_span = key.node.span.clone();
             let name = match &key.node.value {
                 _ if self.file.text.get(key_span.clone()) == Some("<<") => {

@@ -191,7 +191,7 @@ pub enum Error {
     TooLarge,
     #[error("it holds {0} YAML documents, and a policy is one")]
     SeveralDocuments(usize),
-    #[error("{}", printable(&.0.without_snippet().render_with_formatter(&wording::Plain)))]
+    #[error("{}", printable(&.0.without_snippet().render_with_formatter(&wording::PlainErrors)))]
     Invalid(Box<serde_saphyr::Error>),
     #[error("unknown rule `{}`, expected one of {known} at line {line}", printable(.id))]
     UnknownRule { id: String, known: String, line: u64 },

@@ -4,9 +4,9 @@ use std::borrow::Cow;
 
 use serde_saphyr::{Error, MessageFormatter, UserMessageFormatter};
 
-pub struct Plain;
+pub struct PlainErrors;
 
-impl MessageFormatter for Plain {
+impl MessageFormatter for PlainErrors {
     fn format_message<'a>(&self, error: &'a Error) -> Cow<'a, str> {
         match error {
             Error::Unexpected { expected: "sequence start", .. } => "expected a list, such as [a, b],".into(),

@@ -21,7 +21,7 @@ use crate::text::{printable, printable_json, shorten};
 /// Together these bound the memory of a log that nobody reads.
 const MAX_WAITING_LINES: usize = 1024;
 const MAX_LINE_BYTES: usize = 8 << 10;
-const LAST_WAIT: Duration = Duration::from_secs(1);
+const FLUSH_TIMEOUT: Duration = Duration::from_secs(1);
 
 static DROPPED: OnceLock<ErrorCounter> = OnceLock::new();
 
@@ -40,7 +40,7 @@ impl Drop for Log {
         // The guard is dropped on another thread: with a full queue it prints to standard output, which may be stuck too.
         let (guard, (done, finished)) = (self.0.take(), mpsc::channel::<()>());
         thread::Builder::new().spawn(move || drop((guard, done))).ok();
-        finished.recv_timeout(LAST_WAIT).ok();
+        finished.recv_timeout(FLUSH_TIMEOUT).ok();
     }
 }
 

@@ -27,7 +27,7 @@ pub(super) fn follow(path: Option<&Path>, metrics: Arc<Metrics>) -> Result<watch
         return Ok(policy);
     }
     let (source, file) = (path.to_owned(), path.to_owned());
-    let changed = move |text: Result<String>| match text.and_then(|text| parse_again(&file, &text)) {
+    let changed = move |text: Result<String>| match text.and_then(|text| parse_reloaded(&file, &text)) {
         Ok(policy) => {
             in_force.send_replace(Arc::new(policy));
             metrics.policy_reloaded(true);
@@ -57,7 +57,7 @@ fn parse(path: &Path, text: &str) -> Result<Policy> {
 }
 
 /// Like `parse`, but refuses an empty file: on a reload that means a failed write, and the defaults enforce every rule.
-fn parse_again(path: &Path, text: &str) -> Result<Policy> {
+fn parse_reloaded(path: &Path, text: &str) -> Result<Policy> {
     let policy = parse(path, text)?;
     let documents: Vec<Option<IgnoredAny>> = serde_saphyr::from_multiple(text)?;
     ensure!(

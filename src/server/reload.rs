@@ -17,11 +17,11 @@ pub fn follow<T: PartialEq + Clone + Send + 'static>(
     read: impl Fn() -> Result<T> + Send + 'static,
     changed: impl Fn(Result<T>) + Send + 'static,
 ) -> Result<()> {
-    let mut changes = Changes::since(Ok(first));
+    let mut debouncer = Debouncer::new(Ok(first));
     let poll = move || {
         loop {
             std::thread::sleep(INTERVAL);
-            if let Some(outcome) = changes.observe(read().map_err(|error| format!("{error:#}"))) {
+            if let Some(outcome) = debouncer.observe(read().map_err(|error| format!("{error:#}"))) {
                 changed(outcome.map_err(anyhow::Error::msg));
             }
         }
@@ -31,13 +31,13 @@ pub fn follow<T: PartialEq + Clone + Send + 'static>(
 
 /// Reports a value once it has been seen twice running. A file caught in the middle of a write may be valid,
 /// and mean something else.
-struct Changes<T> {
+struct Debouncer<T> {
     reported: T,
     latest: T,
 }
 
-impl<T: PartialEq + Clone> Changes<T> {
-    fn since(first: T) -> Self {
+impl<T: PartialEq + Clone> Debouncer<T> {
+    fn new(first: T) -> Self {
         Self { reported: first.clone(), latest: first }
     }
 
@@ -59,9 +59,9 @@ mod tests {
 
     #[test]
     fn a_change_is_reported_once_and_a_half_written_file_never() {
-        let mut changes = Changes::since("old");
+        let mut debouncer = Debouncer::new("old");
         let seen = ["old", "", "new", "new", "new", "", "new", "new"];
-        let reported: Vec<_> = seen.into_iter().filter_map(|text| changes.observe(text)).collect();
+        let reported: Vec<_> = seen.into_iter().filter_map(|text| debouncer.observe(text)).collect();
         assert_eq!(reported, ["new"]);
     }
 }

@@ -15,7 +15,7 @@ use super::FIELD_MANAGER;
 const MAX_AUTHORITIES: usize = 8;
 
 /// What every `caBundle` should hold.
-pub struct Trust<'a> {
+pub struct DesiredBundle<'a> {
     pub needed: Vec<&'a CertificateDer<'static>>,
     /// Whether to keep the bundle's other CAs, because other replicas may still present certificates that they signed.
     pub keeps_others: bool,
@@ -35,7 +35,7 @@ struct ClientConfig {
     ca_bundle: ByteString,
 }
 
-impl Trust<'_> {
+impl DesiredBundle<'_> {
     /// Repairs the webhook configuration of kind `K`. A missing one is not created, because the chart owns it.
     pub async fn publish<K>(&self, client: &Client, name: &str) -> Result<()>
     where
@@ -72,11 +72,11 @@ impl Trust<'_> {
             .iter()
             .map(|pem| CertificateDer::pem_slice_iter(pem).map_while(Result::ok).collect())
             .collect();
-        let will_do = |bundle: &Vec<CertificateDer>| {
+        let is_up_to_date = |bundle: &Vec<CertificateDer>| {
             self.needed.iter().all(|needed| bundle.contains(needed))
                 && (self.keeps_others || bundle.iter().all(|authority| self.needed.contains(&authority)))
         };
-        if bundles.iter().all(will_do) {
+        if bundles.iter().all(is_up_to_date) {
             return None;
         }
         let others = bundles.iter().flatten().filter(|_| self.keeps_others);
@@ -99,8 +99,8 @@ mod tests {
         let bundles: Vec<String> =
             bundles.iter().map(|bundle| bundle.bytes().map(encode).collect()).collect();
         let needed: Vec<_> = needed.bytes().map(|letter| CertificateDer::from(vec![letter])).collect();
-        let trust = Trust { needed: needed.iter().collect(), keeps_others };
-        let bundle = trust.repaired(&bundles.iter().map(String::as_bytes).collect::<Vec<_>>())?;
+        let bundle = DesiredBundle { needed: needed.iter().collect(), keeps_others };
+        let bundle = bundle.repaired(&bundles.iter().map(String::as_bytes).collect::<Vec<_>>())?;
         Some(pem::parse_many(bundle).unwrap().iter().map(|block| char::from(block.contents()[0])).collect())
     }
 

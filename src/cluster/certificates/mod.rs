@@ -25,7 +25,7 @@ use kube::runtime::watcher;
 use kube::{Api, Client, Resource};
 use tokio::time::{sleep, timeout};
 
-use self::bundle::Trust;
+use self::bundle::DesiredBundle;
 use self::secret::SecretStore;
 use super::rights::require;
 use crate::pki::{Identity, Pair};
@@ -34,9 +34,9 @@ use crate::tasks;
 const FIELD_MANAGER: &str = "dnsguard";
 
 /// How long a replica that still has a valid certificate waits between publishing a CA and presenting the new one.
-const SETTLING: Duration = Duration::from_secs(10);
+const CA_PROPAGATION: Duration = Duration::from_secs(10);
 /// The same wait, for a replica that has no valid certificate.
-const FIRST_SETTLING: Duration = Duration::from_millis(500);
+const FIRST_CA_PROPAGATION: Duration = Duration::from_millis(500);
 /// How long the older CAs stay in `caBundle` after a replica sees a new identity.
 const OVERLAP: Duration = Duration::from_hours(1);
 /// A pass runs at least this often, in case the wall clock jumps or a watch goes silent.
@@ -54,11 +54,11 @@ pub struct Reconciler {
     /// Makes the webhook present this pair to new connections.
     present: Box<dyn Fn(&Pair) + Send + Sync>,
     in_use: Option<Identity>,
-    newest: Option<Newest>,
+    newest: Option<StoredIdentity>,
 }
 
 /// The identity last read from the Secret. The times are this replica's own, so replicas' clocks need not agree.
-struct Newest {
+struct StoredIdentity {
     identity: Identity,
     seen: Instant,
     published: Option<Instant>,
@@ -92,11 +92,11 @@ impl Reconciler {
         require::<Secret>(client, &["create"], namespace, None).await?;
         require::<ValidatingWebhookConfiguration>(client, &verbs, None, name).await?;
         require::<MutatingWebhookConfiguration>(client, &verbs, None, name).await?;
-        tasks::spawn("certificate", self.keep());
+        tasks::spawn("certificate", self.run());
         Ok(())
     }
 
-    async fn keep(mut self) {
+    async fn run(mut self) {
         let mut changes = stream::select_all([
             self.changes(self.store.api.clone()),
             self.changes(Api::<ValidatingWebhookConfiguration>::all(self.client.clone())),
@@ -104,7 +104,8 @@ impl Reconciler {
         ]);
         let mut last_error = None;
         loop {
-            let outcome = timeout(PASS_TIMEOUT, self.pass()).await.unwrap_or_else(|late| Err(late.into()));
+            let outcome =
+                timeout(PASS_TIMEOUT, self.reconcile()).await.unwrap_or_else(|late| Err(late.into()));
             let wait = match outcome {
                 Ok(wait) => {
                     last_error = None;
@@ -127,15 +128,18 @@ impl Reconciler {
     }
 
     /// Returns the time until the next step is due.
-    async fn pass(&mut self) -> Result<Duration> {
+    async fn reconcile(&mut self) -> Result<Duration> {
         let identity = self.store.current().await?;
         let known = self.newest.take().filter(|newest| newest.identity.is_same(&identity));
-        let newest =
-            self.newest.insert(known.unwrap_or(Newest { identity, seen: Instant::now(), published: None }));
+        let newest = self.newest.insert(known.unwrap_or(StoredIdentity {
+            identity,
+            seen: Instant::now(),
+            published: None,
+        }));
         let in_use = self.in_use.as_ref().filter(|identity| identity.pair.expires > Timestamp::now());
 
         let overlap_left = OVERLAP.min(self.lifetime / 4).saturating_sub(newest.seen.elapsed());
-        let trust = Trust {
+        let bundle = DesiredBundle {
             needed: [Some(&newest.identity), in_use]
                 .into_iter()
                 .flatten()
@@ -143,22 +147,23 @@ impl Reconciler {
                 .collect(),
             keeps_others: !overlap_left.is_zero(),
         };
-        trust.publish::<ValidatingWebhookConfiguration>(&self.client, &self.name).await?;
-        trust.publish::<MutatingWebhookConfiguration>(&self.client, &self.name).await?;
+        bundle.publish::<ValidatingWebhookConfiguration>(&self.client, &self.name).await?;
+        bundle.publish::<MutatingWebhookConfiguration>(&self.client, &self.name).await?;
         let published = *newest.published.get_or_insert_with(Instant::now);
 
-        let settling = if in_use.is_some() { SETTLING.min(self.lifetime / 12) } else { FIRST_SETTLING };
+        let propagation =
+            if in_use.is_some() { CA_PROPAGATION.min(self.lifetime / 12) } else { FIRST_CA_PROPAGATION };
         let is_presented = in_use.is_some_and(|identity| identity.is_same(&newest.identity));
-        let settling_left =
-            if is_presented { Duration::ZERO } else { settling.saturating_sub(published.elapsed()) };
-        if settling_left.is_zero() && !is_presented {
+        let propagation_left =
+            if is_presented { Duration::ZERO } else { propagation.saturating_sub(published.elapsed()) };
+        if propagation_left.is_zero() && !is_presented {
             (self.present)(&newest.identity.pair);
             self.in_use = Some(newest.identity.clone());
             tracing::info!(expires = %newest.identity.pair.expires, "presenting a certificate");
             return Ok(Duration::ZERO);
         }
         let renewal = newest.identity.due_in(Timestamp::now(), self.lifetime).min(RESYNC);
-        Ok([settling_left, overlap_left]
+        Ok([propagation_left, overlap_left]
             .into_iter()
             .filter(|left| !left.is_zero())
             .fold(renewal, Duration::min))

@@ -3,7 +3,7 @@
 use std::net::{IpAddr, Ipv6Addr, SocketAddr};
 
 use super::setup::{Setup, Stanza};
-use crate::corefile::address::{bare, parse_ip, resembles_ipv4, split_host_port, split_scheme};
+use crate::corefile::address::{parse_ip, resembles_ipv4, split_host_port, split_scheme, without_final_dot};
 use crate::corefile::block::{Forward, Server, Target};
 use crate::corefile::container::{Lookup, resolve_path};
 use crate::corefile::fault::{Certainty, Draft, Topic};
@@ -13,7 +13,7 @@ use crate::corefile::zone::Zone;
 
 const RESOLV_CONF: &str = "/etc/resolv.conf";
 
-pub fn note<'a>(setup: &mut Setup<'_, 'a>, stanza: &Stanza<'_, 'a>) {
+pub fn record<'a>(setup: &mut Setup<'_, 'a>, stanza: &Stanza<'_, 'a>) {
     let (build, from, words) =
         (setup.build, stanza.arguments.first(), stanza.arguments.get(1..).unwrap_or_default());
     let zone = from.filter(|from| !from.unknown).and_then(|from| Zone::parse(&from.text));
@@ -46,10 +46,10 @@ pub fn note<'a>(setup: &mut Setup<'_, 'a>, stanza: &Stanza<'_, 'a>) {
         let summary = format_args!("{} names no server to forward to", file.quoted());
         setup.report(file, Draft::new("no servers", summary, "Add a `nameserver` line to the file."));
     }
-    let excepted = stanza.options.iter().filter(|given| given.name == "except");
-    let except = excepted.clone().flat_map(|given| setup.zones(given.arguments)).collect();
-    let passes_on = stanza.is_in_doubt
-        || excepted.flat_map(|given| given.arguments).any(|word| word.unknown)
+    let excepted = stanza.options.iter().filter(|option| option.name == "except");
+    let except = excepted.clone().flat_map(|option| setup.zones(option.arguments)).collect();
+    let passes_on = stanza.may_have_other_options
+        || excepted.flat_map(|option| option.arguments).any(|word| word.unknown)
         || stanza.option("next").or(stanza.option("next_on_nodata")).is_some();
     setup.block.has_unknown_route |= zone.is_none() || words.iter().any(|to| to.unknown);
     setup.budget.memory +=
@@ -163,7 +163,7 @@ fn check_name(setup: &mut Setup, stanza: &Stanza, to: &Token, name: &str, entry:
 
 fn host_name(setup: &mut Setup, to: &Token, name: &str, has_resolver: bool, may_be_file: bool) {
     let (build, word) = (setup.build, to.quoted());
-    let host = bare(split_host_port(name).map_or(name, |(host, _)| host));
+    let host = without_final_dot(split_host_port(name).map_or(name, |(host, _)| host));
     let cause = format_args!("server {word}");
     let draft = if resembles_ipv4(host) || host.contains(':') || name.contains(['/', ',', ';', '{', '}']) {
         let fix = "Write `192.0.2.53`, `192.0.2.53:5353`, `2001:db8::53` or `[2001:db8::53]:5353`, with spaces between.";

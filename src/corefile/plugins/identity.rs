@@ -9,15 +9,15 @@ use crate::corefile::table;
 
 /// What a plugin's name matched. A variant holds the plugin's row in the table and, if it will be read, the row's index.
 #[derive(Clone, Copy)]
-pub enum Identity {
+pub enum PluginMatch {
     Present(usize, &'static Plugin),
     /// The name is read as the plugin that was meant, so that one typo is one fault and hides no other.
-    Meant(usize, &'static Plugin),
+    Misspelt(usize, &'static Plugin),
     /// Only another release or build has the plugin.
     Absent(&'static Plugin),
     /// This build may have the plugin, though the table does not.
     Custom,
-    Nothing,
+    Invalid,
 }
 
 type Row = (usize, &'static Plugin);
@@ -27,7 +27,7 @@ fn find(name: &str, build: Build) -> Result<Row, Option<Row>> {
     build.pick(rows, |(_, plugin)| plugin.releases)
 }
 
-pub fn identify(name: &Token, in_braces: bool, build: Build, faults: &mut Faults) -> Identity {
+pub fn identify(name: &Token, in_braces: bool, build: Build, faults: &mut Faults) -> PluginMatch {
     let quoted = name.quoted();
     let cause = format_args!("plugin {quoted}");
     match find(&name.text, build) {
@@ -35,21 +35,21 @@ pub fn identify(name: &Token, in_braces: bool, build: Build, faults: &mut Faults
             let summary = format_args!("{build} is built without the plugin {quoted}");
             let fix = "Remove it, or use it in the cluster's CoreDNS and forward the zone there.";
             faults.on(name, Draft::new(cause, summary, fix).certainty(build.certainty()));
-            Identity::Absent(plugin)
+            PluginMatch::Absent(plugin)
         }
-        Ok((index, plugin)) => Identity::Present(index, plugin),
-        _ if name.unknown || build.has_extra(&name.text) => Identity::Custom,
+        Ok((index, plugin)) => PluginMatch::Present(index, plugin),
+        _ if name.unknown || build.has_extra(&name.text) => PluginMatch::Custom,
         Err(Some((_, plugin))) => {
             let (certainty, absence, fix) = build.explain_absence(plugin.releases);
             let draft = Draft::new(cause, format_args!("the plugin {quoted} {absence}"), fix);
             faults.on(name, draft.certainty(certainty).topic(Topic::Release));
-            Identity::Absent(plugin)
+            PluginMatch::Absent(plugin)
         }
         Err(None) => unknown_plugin(name, in_braces, build, faults),
     }
 }
 
-fn unknown_plugin(name: &Token, in_braces: bool, build: Build, faults: &mut Faults) -> Identity {
+fn unknown_plugin(name: &Token, in_braces: bool, build: Build, faults: &mut Faults) -> PluginMatch {
     let present =
         || table::plugins().filter(|plugin| build.is_in(plugin.releases) && !build.leaves_out(plugin.name));
     let near = nearest(&name.text, present().map(|plugin| plugin.name).chain(["import"]));
@@ -76,8 +76,8 @@ fn unknown_plugin(name: &Token, in_braces: bool, build: Build, faults: &mut Faul
         faults.cut_short();
     }
     match near.map(|near| find(near, build)) {
-        _ if certainty != Certainty::Certain => Identity::Custom,
-        Some(Ok((index, plugin))) if owner.is_none() => Identity::Meant(index, plugin),
-        _ => Identity::Nothing,
+        _ if certainty != Certainty::Certain => PluginMatch::Custom,
+        Some(Ok((index, plugin))) if owner.is_none() => PluginMatch::Misspelt(index, plugin),
+        _ => PluginMatch::Invalid,
     }
 }

@@ -1,7 +1,7 @@
 //! `hosts`, `template` and `acl`, which come before `kubernetes` in the chain and may keep queries from it.
 
 use super::setup::{Setup, Stanza};
-use crate::corefile::address::{bare, parse_ip};
+use crate::corefile::address::{parse_ip, without_final_dot};
 use crate::corefile::block::{Family, Intercept, Interceptor};
 use crate::corefile::container::Lookup;
 use crate::corefile::forms::regex::matches_everything;
@@ -14,9 +14,9 @@ const MAX_COMPARED: usize = 8;
 
 pub fn hosts<'a>(setup: &mut Setup<'_, 'a>, stanza: &Stanza<'_, 'a>) {
     check_hidden_records(setup, stanza);
-    if !stanza.is_in_doubt {
+    if !stanza.may_have_other_options {
         let zones = stanza.arguments.get(1..).unwrap_or_default();
-        let fallthrough = stanza.option("fallthrough").map(|given| given.arguments);
+        let fallthrough = stanza.option("fallthrough").map(|option| option.arguments);
         intercept(setup, stanza, Interceptor::Hosts, zones, fallthrough, Family::Both);
     }
 }
@@ -41,7 +41,9 @@ fn check_hidden_records(setup: &mut Setup, stanza: &Stanza) {
     });
     let hidden = inline.chain(in_file).find_map(|(address, names)| {
         let family = Family::of(parse_ip(address, false)?);
-        names.into_iter().find(|name| templates().any(|template| template.takes(bare(name), family)))
+        names
+            .into_iter()
+            .find(|name| templates().any(|template| template.takes(without_final_dot(name), family)))
     });
     setup.budget.work += text.len();
     if let Some(name) = hidden.map(Quoted) {
@@ -54,30 +56,30 @@ fn check_hidden_records(setup: &mut Setup, stanza: &Stanza) {
 pub fn template<'a>(setup: &mut Setup<'_, 'a>, stanza: &Stanza<'_, 'a>) {
     let [class, kind, zones @ ..] = stanza.arguments else { return };
     let family = match &*kind.text {
-        _ if !class.is("IN") && !class.is("ANY") || stanza.is_in_doubt => return,
+        _ if !class.is("IN") && !class.is("ANY") || stanza.may_have_other_options => return,
         "ANY" => Family::Both,
         "A" => Family::V4,
         "AAAA" => Family::V6,
         _ => return,
     };
     let patterns =
-        || stanza.options.iter().filter(|given| given.name == "match").flat_map(|given| given.arguments);
+        || stanza.options.iter().filter(|option| option.name == "match").flat_map(|option| option.arguments);
     // Only a name that matches no pattern falls through.
     let is_selective = patterns().next().is_some() && !patterns().any(|it| matches_everything(&it.text));
-    let fallthrough = stanza.option("fallthrough").filter(|_| is_selective).map(|given| given.arguments);
+    let fallthrough = stanza.option("fallthrough").filter(|_| is_selective).map(|option| option.arguments);
     intercept(setup, stanza, Interceptor::Template, zones, fallthrough, family);
 }
 
 /// An `acl` intercepts queries if it refuses everyone before any rule has allowed someone.
 pub fn acl<'a>(setup: &mut Setup<'_, 'a>, stanza: &Stanza<'_, 'a>) {
-    setup.block.allows_some |= stanza.is_in_doubt;
+    setup.block.acl_allows_someone |= stanza.may_have_other_options;
     let (mut refuses_v4, mut refuses_v6) = (false, false);
     for rule in &stanza.options {
-        setup.block.allows_some |= rule.name == "allow";
+        setup.block.acl_allows_someone |= rule.name == "allow";
         let refuses = |nets, kind| {
-            !setup.block.allows_some
-                && is_met(rule.arguments, "net", nets)
-                && is_met(rule.arguments, "type", kind)
+            !setup.block.acl_allows_someone
+                && acl_rule_matches(rule.arguments, "net", nets)
+                && acl_rule_matches(rule.arguments, "type", kind)
         };
         refuses_v4 |= refuses("0.0.0.0/0", "A");
         refuses_v6 |= refuses("::/0", "AAAA");
@@ -92,19 +94,19 @@ pub fn acl<'a>(setup: &mut Setup<'_, 'a>, stanza: &Stanza<'_, 'a>) {
 }
 
 /// Whether an `acl` rule matches `value`: its `net` or `type` section is absent, or lists `*` or `value`.
-fn is_met(conditions: &[Token], section: &str, value: &str) -> bool {
+fn acl_rule_matches(conditions: &[Token], section: &str, value: &str) -> bool {
     let is_section = |word: &Token| ["net", "type"].iter().any(|name| name.eq_ignore_ascii_case(&word.text));
-    let (mut is_inside, mut is_there, mut is_met) = (false, false, false);
+    let (mut is_inside, mut has_section, mut lists_value) = (false, false, false);
     for word in conditions {
         if is_section(word) {
             is_inside = word.text.eq_ignore_ascii_case(section);
-            is_there |= is_inside;
+            has_section |= is_inside;
         } else if word.unknown {
             return false;
         }
-        is_met |= is_inside && (word.is("*") || word.is(value));
+        lists_value |= is_inside && (word.is("*") || word.is(value));
     }
-    is_met || !is_there && conditions.first().is_none_or(is_section)
+    lists_value || !has_section && conditions.first().is_none_or(is_section)
 }
 
 fn intercept<'a>(

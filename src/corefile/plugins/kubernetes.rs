@@ -1,26 +1,26 @@
 //! `kubernetes [ZONES...]`
 
-use super::setup::{Given, Setup, Stanza};
+use super::setup::{PluginOption, Setup, Stanza};
 use crate::corefile::block::{Kubernetes, Watches};
 use crate::corefile::fault::Draft;
 use crate::corefile::zone::Zone;
 
-pub fn note<'a>(setup: &mut Setup<'_, 'a>, stanza: &Stanza<'_, 'a>) {
+pub fn record<'a>(setup: &mut Setup<'_, 'a>, stanza: &Stanza<'_, 'a>) {
     let words = stanza.arguments;
     let zones = setup.zones(words);
-    let opaque = zones.len() < words.len() || words.iter().any(|word| word.unknown);
+    let has_unknown_zone = zones.len() < words.len() || words.iter().any(|word| word.unknown);
     if setup.block.kubernetes.is_some() {
         return;
     }
     // CoreDNS does not count `in-addr.arpa` or `ip6.arpa` itself as a reverse zone here.
     let is_reverse = |zone: &Zone| zone.reverse_tree().is_some_and(|top| zone.0.len() > top.len());
-    if !opaque && !setup.block.opaque && setup.block.zones_or(&zones).all(is_reverse) {
+    if !has_unknown_zone && !setup.block.has_unknown_part && setup.block.zones_or(&zones).all(is_reverse) {
         let fix = "Add the cluster's domain, as in `kubernetes cluster.local in-addr.arpa ip6.arpa`.";
         setup.report(stanza.head, Draft::new("reverse zones", "`kubernetes` has only reverse zones", fix));
     }
     let (mut watches, mut has_own_credentials) = (Watches::USUAL, true);
-    let (mut filter, mut falls_through) = (None, stanza.is_in_doubt);
-    for &Given { name, word, arguments } in &stanza.options {
+    let (mut filter, mut falls_through) = (None, stanza.may_have_other_options);
+    for &PluginOption { name, word, arguments } in &stanza.options {
         // A negative selector hides only the objects that were labelled to be hidden, so it is not reported.
         let opts_out = || arguments.iter().any(|word| word.text.contains('!') || word.text.contains("notin"));
         match name {
@@ -38,5 +38,5 @@ pub fn note<'a>(setup: &mut Setup<'_, 'a>, stanza: &Stanza<'_, 'a>) {
     let (watches, span) = (has_own_credentials.then_some(watches), stanza.head.span);
     setup.budget.memory += size_of::<Kubernetes>();
     setup.block.kubernetes =
-        Some(Box::new(Kubernetes { zones, opaque, falls_through, filter, watches, span }));
+        Some(Box::new(Kubernetes { zones, has_unknown_zone, falls_through, filter, watches, span }));
 }

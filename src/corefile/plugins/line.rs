@@ -66,7 +66,7 @@ fn read<'t>(setup: &mut Setup, owner: Owner<'t>, words: &mut &'t [Token<'t>], li
             (Choice(kind, keywords), Some(word)) => match setup.find(&word.text, keywords) {
                 Ok(keyword) => follow(setup, words, keyword)?,
                 Err(_) => {
-                    setup.report(word, setup.no_such(word, keywords, kind));
+                    setup.report(word, setup.unknown_keyword(word, keywords, kind));
                     return None;
                 }
             },

@@ -2,7 +2,7 @@
 
 use super::setup::{Setup, Stanza};
 use crate::corefile::address::{AddressError, parse_ip, resembles_ipv4, split_host_port};
-use crate::corefile::block::{Bind, Endpoint};
+use crate::corefile::block::{Bind, HttpListener};
 use crate::corefile::fault::{Certainty, Draft, Topic};
 use crate::corefile::grammar::Http;
 use crate::corefile::lexer::Token;
@@ -11,7 +11,7 @@ use crate::corefile::table::changes::{BIND_INTERFACES, LEADING_ZEROS};
 pub fn http(setup: &mut Setup, stanza: &Stanza, http: Http) {
     let (plugin, span) = (setup.plugin.name, stanza.head.span);
     // If a block has several `health` lines, the last address wins.
-    let earlier = setup.block.endpoints.iter().position(|endpoint| endpoint.plugin == plugin);
+    let earlier = setup.block.http_listeners.iter().position(|listener| listener.plugin == plugin);
     let (host, port) = match stanza.arguments.first() {
         None if earlier.is_some() => return,
         None => (http.host, Some(http.port)),
@@ -19,15 +19,15 @@ pub fn http(setup: &mut Setup, stanza: &Stanza, http: Http) {
     };
     let ip = Some(host).filter(|host| !host.is_empty()).and_then(|host| parse_ip(host, false));
     let loopback = host == "localhost" || ip.is_some_and(|ip| ip.is_loopback());
-    earlier.map(|index| setup.block.endpoints.swap_remove(index));
+    earlier.map(|index| setup.block.http_listeners.swap_remove(index));
     let host = ip.filter(|ip| !ip.is_unspecified());
-    setup.keep(|block| &mut block.endpoints, Endpoint { plugin, port, loopback, host, span });
+    setup.keep(|block| &mut block.http_listeners, HttpListener { plugin, port, loopback, host, span });
 }
 
 fn listen_address<'t>(
     setup: &mut Setup,
     argument: &'t Token,
-    Http { port: usual, is_vital, .. }: Http,
+    Http { port: usual, must_listen, .. }: Http,
     is_last: bool,
 ) -> Option<(&'t str, Option<u16>)> {
     let (plugin, word, of_form) = (setup.plugin.name, argument.quoted(), setup.build.certainty_of_form());
@@ -40,7 +40,7 @@ fn listen_address<'t>(
         }
         Ok((_, port)) => {
             // A port may be a service name, such as `http`.
-            let is_fatal = is_vital && is_last && !port.starts_with(char::is_alphabetic);
+            let is_fatal = must_listen && is_last && !port.starts_with(char::is_alphabetic);
             let summary = format_args!("`{plugin}` cannot listen on {word}: a port is a number up to 65535");
             Draft::new(cause, summary, fix).certainty(if is_fatal { of_form } else { Certainty::Likely })
         }
@@ -54,7 +54,7 @@ fn listen_address<'t>(
 }
 
 pub fn bind<'a>(setup: &mut Setup<'_, 'a>, stanza: &Stanza<'_, 'a>) {
-    let excepted = stanza.options.iter().flat_map(|given| given.arguments);
+    let excepted = stanza.options.iter().flat_map(|option| option.arguments);
     for argument in stanza.arguments.iter().chain(excepted) {
         if setup.faults.is_full() || setup.budget.is_spent() {
             return;

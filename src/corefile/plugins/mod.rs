@@ -20,20 +20,20 @@ mod zone_file;
 use std::borrow::Cow;
 use std::ops::Range;
 
-use super::block::{Block, Source};
+use super::block::{Block, ZoneSource};
 use super::budget::Budget;
 use super::fault::{Draft, Faults};
 use super::grammar::{Plugin, Role, Uses};
 use super::input::Input;
 use super::lexer::Token;
 use cursor::Cursor;
-use identity::Identity;
+use identity::PluginMatch;
 pub use identity::identify;
 use setup::{Setup, Stanza};
 
 /// One use of a plugin: its name, its arguments and its block.
 pub struct Directive {
-    pub plugin: Identity,
+    pub plugin: PluginMatch,
     pub words: Range<usize>,
 }
 
@@ -41,8 +41,8 @@ impl Directive {
     /// Directives are read in the table's order, and a misspelt one after the correctly spelt uses of its plugin.
     fn order(&self) -> (usize, bool) {
         match self.plugin {
-            Identity::Present(index, _) => (index, false),
-            Identity::Meant(index, _) => (index, true),
+            PluginMatch::Present(index, _) => (index, false),
+            PluginMatch::Misspelt(index, _) => (index, true),
             _ => (usize::MAX, false),
         }
     }
@@ -56,25 +56,28 @@ pub fn set_up<'a>(
     budget: &mut Budget,
     faults: &mut Faults<'a>,
 ) {
-    let mut has_root = block.opaque;
+    let mut has_root = block.has_unknown_part;
     for directive in &*directives {
         match directive.plugin {
-            Identity::Present(_, plugin) | Identity::Meant(_, plugin) | Identity::Absent(plugin) => {
+            PluginMatch::Present(_, plugin)
+            | PluginMatch::Misspelt(_, plugin)
+            | PluginMatch::Absent(plugin) => {
                 has_root |= plugin.role == Role::Root;
-                block.view |= plugin.role == Role::View;
+                block.has_view |= plugin.role == Role::View;
                 block.answers_any_name |= plugin.answers_any_name;
                 block.responds |=
                     plugin.first_zone.is_some() || matches!(plugin.role, Role::Responds | Role::Acl);
             }
-            Identity::Custom => block.has_custom_plugin = true,
+            PluginMatch::Custom => block.has_custom_plugin = true,
             // The bad name has been reported already, and may have been meant as a plugin that answers.
-            Identity::Nothing => block.responds = true,
+            PluginMatch::Invalid => block.responds = true,
         }
     }
     directives.sort_unstable_by_key(|directive| (directive.order(), directive.words.start));
     let mut previous = None;
     for uses in directives.chunk_by(|one, other| one.order() == other.order()) {
-        let (Identity::Present(index, plugin) | Identity::Meant(index, plugin)) = uses[0].plugin else {
+        let (PluginMatch::Present(index, plugin) | PluginMatch::Misspelt(index, plugin)) = uses[0].plugin
+        else {
             break;
         };
         if previous.replace(index) != Some(index) {
@@ -127,10 +130,10 @@ fn stray_block<'s, 'a>(setup: &mut Setup<'_, 'a>, cursor: &mut Cursor<'s, 'a>, b
 }
 
 fn read_use<'s, 'a>(setup: &mut Setup<'_, 'a>, cursor: &mut Cursor<'s, 'a>, head: &'s Token<'a>) {
-    let spread = &mut Cow::default();
-    let Some(stanza) = stanza::read(setup, cursor, head, spread) else { return };
+    let argument_buffer = &mut Cow::default();
+    let Some(stanza) = stanza::read(setup, cursor, head, argument_buffer) else { return };
     rules::check(setup, &stanza);
-    note(setup, &stanza);
+    record(setup, &stanza);
     if setup.budget.is_spent() {
         setup.faults.give_up(head.span);
     }
@@ -139,20 +142,20 @@ fn read_use<'s, 'a>(setup: &mut Setup<'_, 'a>, cursor: &mut Cursor<'s, 'a>, head
     }
 }
 
-fn note<'a>(setup: &mut Setup<'_, 'a>, stanza: &Stanza<'_, 'a>) {
+fn record<'a>(setup: &mut Setup<'_, 'a>, stanza: &Stanza<'_, 'a>) {
     if let Some(first) = setup.plugin.first_zone {
         let words = stanza.arguments.get(first..).unwrap_or_default();
         setup.block.has_unknown_route |= words.iter().any(|word| word.unknown);
         let zones = setup.zones(words);
-        setup.keep(|block| &mut block.sources, Source { zones });
+        setup.keep(|block| &mut block.zone_sources, ZoneSource { zones });
     }
     match setup.plugin.role {
-        Role::Forward => forward::note(setup, stanza),
-        Role::Kubernetes => kubernetes::note(setup, stanza),
+        Role::Forward => forward::record(setup, stanza),
+        Role::Kubernetes => kubernetes::record(setup, stanza),
         Role::Hosts => intercepts::hosts(setup, stanza),
         Role::Template => intercepts::template(setup, stanza),
         Role::Acl => intercepts::acl(setup, stanza),
-        Role::Rewrite => rewrite::note(setup, stanza),
+        Role::Rewrite => rewrite::record(setup, stanza),
         Role::Bind => listeners::bind(setup, stanza),
         Role::Http(http) => listeners::http(setup, stanza, http),
         Role::ZoneFile => zone_file::check(setup, stanza),

@@ -6,7 +6,7 @@ use crate::corefile::forms::regex::{groups_used, matches_everything};
 use crate::corefile::lexer::Token;
 use crate::corefile::table::changes::REWRITE_ANSWER_AUTO;
 
-pub fn note<'a>(setup: &mut Setup<'_, 'a>, stanza: &Stanza<'_, 'a>) {
+pub fn record<'a>(setup: &mut Setup<'_, 'a>, stanza: &Stanza<'_, 'a>) {
     let words = stanza.arguments;
     let has_mode = words.first().is_some_and(|first| is(first, "stop") || is(first, "continue"));
     let rule = match &words[usize::from(has_mode)..] {

@@ -11,22 +11,22 @@ use crate::corefile::zone::Zone;
 
 pub fn check(setup: &mut Setup, stanza: &Stanza) {
     for &rule in setup.plugin.rules {
-        if let Some((word, summary, fix)) = breach(setup, stanza, rule) {
+        if let Some((word, summary, fix)) = violation(setup, stanza, rule) {
             setup.refuse(word, &summary, &summary, fix);
         }
     }
 }
 
 /// If the rule is broken, returns the word at fault, the summary and the fix.
-fn breach<'s>(
+fn violation<'s>(
     setup: &Setup,
     stanza: &Stanza<'s, 's>,
     rule: Rule,
 ) -> Option<(&'s Token<'s>, String, &'static str)> {
     let (plugin, head, block) = (setup.plugin.name, stanza.head, &*setup.block);
-    let is_whole = !stanza.is_in_doubt && !block.opaque;
+    let is_whole = !stanza.may_have_other_options && !block.has_unknown_part;
     let lacks = |name| is_whole && stanza.option(name).is_none();
-    let given = |name| Some(stanza.option(name)?.word);
+    let option_word = |name| Some(stanza.option(name)?.word);
     let first = stanza.arguments.first();
     let duration = |name| seconds(&stanza.option(name)?.arguments.first()?.text);
     let add = "Add it, in braces that open on the plugin's line.";
@@ -43,30 +43,30 @@ fn breach<'s>(
             (head, format!("`{plugin}` needs arguments, or `{name}`"), "Add one or the other.")
         }
         Rule::Needs(name, other) if lacks(other) => (
-            given(name)?,
+            option_word(name)?,
             format!("`{name}` is taken only beside `{other}`"),
             "Add the one, or remove the other.",
         ),
         Rule::Excludes(name, other) => (
-            given(name).and(given(other))?,
+            option_word(name).and(option_word(other))?,
             format!("`{name}` and `{other}` cannot both be set"),
             "Remove one of them.",
         ),
         Rule::OnlyAfter(name, word) if first.is_none_or(|first| !first.unknown && !first.is(word)) => {
-            (given(name)?, format!("`{name}` is taken only by `{plugin} {word}`"), "Remove it.")
+            (option_word(name)?, format!("`{name}` is taken only by `{plugin} {word}`"), "Remove it.")
         }
         Rule::NotAfter(name, word) if first?.is(word) => {
-            (given(name)?, format!("`{name}` is not taken by `{plugin} {word}`"), "Remove it.")
+            (option_word(name)?, format!("`{name}` is not taken by `{plugin} {word}`"), "Remove it.")
         }
         Rule::NotWithArguments(name) if first.is_some() => (
-            given(name)?,
+            option_word(name)?,
             format!("`{name}` is not taken beside arguments of `{plugin}`"),
             "Remove one or the other.",
         ),
         Rule::NotBelow(name, other, default) if is_whole => {
             let value = duration(name)?;
-            let least = if given(other).is_some() { duration(other)? } else { default };
-            let word = given(name).filter(|_| value > 0.0 && value < least)?;
+            let least = if option_word(other).is_some() { duration(other)? } else { default };
+            let word = option_word(name).filter(|_| value > 0.0 && value < least)?;
             (word, format!("`{name}` is less than `{other}`"), "Raise the one, or lower the other.")
         }
         Rule::OwnZones(name) if is_whole => {
@@ -87,7 +87,9 @@ fn breach<'s>(
             format!("`{plugin}` works only over plain DNS"),
             "Move it to a block with no other scheme.",
         ),
-        Rule::BesideKubernetes if block.kubernetes.is_none() && !block.opaque && !block.has_custom_plugin => {
+        Rule::BesideKubernetes
+            if block.kubernetes.is_none() && !block.has_unknown_part && !block.has_custom_plugin =>
+        {
             (
                 head,
                 format!("`{plugin}` needs `kubernetes` in its server block"),

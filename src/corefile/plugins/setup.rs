@@ -27,16 +27,16 @@ pub struct Setup<'s, 'a> {
 pub struct Stanza<'s, 'a> {
     pub head: &'s Token<'a>,
     pub arguments: &'s [Token<'a>],
-    pub options: Vec<Given<'s, 'a>>,
+    pub options: Vec<PluginOption<'s, 'a>>,
     /// The inline records of a `hosts` block, each as an address and its names.
     pub records: Vec<(&'s Token<'a>, &'s [Token<'a>])>,
     /// The block has an unknown or unrecognised word, so an option that seems to be missing may be set after all.
-    pub is_in_doubt: bool,
+    pub may_have_other_options: bool,
     /// No other use of the plugin follows.
     pub is_last: bool,
 }
 
-pub struct Given<'s, 'a> {
+pub struct PluginOption<'s, 'a> {
     /// The option's name as the table spells it.
     pub name: &'static str,
     pub word: &'s Token<'a>,
@@ -45,8 +45,8 @@ pub struct Given<'s, 'a> {
 
 impl<'s, 'a> Stanza<'s, 'a> {
     /// The last use of the option, which is the one that counts.
-    pub fn option(&self, name: &str) -> Option<&Given<'s, 'a>> {
-        self.options.iter().rfind(|given| given.name == name)
+    pub fn option(&self, name: &str) -> Option<&PluginOption<'s, 'a>> {
+        self.options.iter().rfind(|option| option.name == name)
     }
 }
 
@@ -103,12 +103,12 @@ impl<'a> Setup<'_, 'a> {
     }
 
     /// The keyword's row for this release. The error holds its row for another release, if there is one.
-    pub fn find(&self, word: &str, keywords: &'static [Keyword]) -> Found {
+    pub fn find(&self, word: &str, keywords: &'static [Keyword]) -> KeywordLookup {
         self.build.pick(keywords.iter().filter(|keyword| keyword.matches(word)), |keyword| keyword.releases)
     }
 
     /// The fault for a word that is none of `keywords` in this release. `kind` is what the message calls them.
-    pub fn no_such(&self, word: &Token, keywords: &'static [Keyword], kind: &str) -> Draft {
+    pub fn unknown_keyword(&self, word: &Token, keywords: &'static [Keyword], kind: &str) -> Draft {
         let (build, plugin, name) = (self.build, self.plugin.name, word.quoted());
         let cause = format_args!("{kind} {name}");
         if let Err(Some(keyword)) = self.find(&word.text, keywords) {
@@ -130,4 +130,4 @@ impl<'a> Setup<'_, 'a> {
     }
 }
 
-type Found = Result<&'static Keyword, Option<&'static Keyword>>;
+type KeywordLookup = Result<&'static Keyword, Option<&'static Keyword>>;

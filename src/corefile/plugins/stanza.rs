@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use super::cursor::Cursor;
 use super::line::{self, Owner};
-use super::setup::{Given, Setup, Stanza};
+use super::setup::{PluginOption, Setup, Stanza};
 use crate::corefile::fault::{Certainty, Draft};
 use crate::corefile::grammar::{Braces, Keyword, Takes, Uses};
 use crate::corefile::lexer::Token;
@@ -18,26 +18,27 @@ pub fn read<'s: 'o, 'o, 'a>(
     setup: &mut Setup<'_, 'a>,
     cursor: &mut Cursor<'s, 'a>,
     head: &'s Token<'a>,
-    spread: &'o mut Cow<'s, [Token<'a>]>,
+    argument_buffer: &'o mut Cow<'s, [Token<'a>]>,
 ) -> Option<Stanza<'o, 'a>> {
     let plugin = setup.plugin;
     let owner = Owner(head, plugin.name);
     let arguments = match plugin.arguments {
         Takes::Line(syntax) => {
-            *spread = cursor.arguments().into();
-            if plugin.braces == Braces::Arguments && spread.len() < 2 {
-                spread.to_mut().extend(std::iter::from_fn(|| cursor.block_word()).cloned());
+            *argument_buffer = cursor.arguments().into();
+            if plugin.braces == Braces::Arguments && argument_buffer.len() < 2 {
+                argument_buffer.to_mut().extend(std::iter::from_fn(|| cursor.block_word()).cloned());
             }
-            if plugin.uses == Uses::FirstShort && spread.len() > 1 && !cursor.rest().is_empty() {
+            if plugin.uses == Uses::FirstShort && argument_buffer.len() > 1 && !cursor.rest().is_empty() {
                 return None;
             }
-            line::check(setup, owner, spread, syntax);
-            &**spread
+            line::check(setup, owner, argument_buffer, syntax);
+            &**argument_buffer
         }
         words => take(setup, cursor, owner, words),
     };
     let (options, records) = Default::default();
-    let mut stanza = Stanza { head, arguments, options, records, is_in_doubt: false, is_last: false };
+    let mut stanza =
+        Stanza { head, arguments, options, records, may_have_other_options: false, is_last: false };
     match plugin.braces {
         Braces::Unread | Braces::Arguments => {}
         Braces::OptionsOrArguments if !arguments.is_empty() => {}
@@ -69,7 +70,7 @@ fn take<'s, 'a>(
 fn read_options<'s: 'o, 'o, 'a>(setup: &mut Setup, cursor: &mut Cursor<'s, 'a>, stanza: &mut Stanza<'o, 'a>) {
     let (plugin, mut takes_records) = (setup.plugin, true);
     while let Some(word) = cursor.block_word().filter(|_| !setup.faults.is_full()) {
-        stanza.is_in_doubt |= word.unknown;
+        stanza.may_have_other_options |= word.unknown;
         match (setup.find(&word.text, plugin.options), plugin.braces) {
             (Ok(&Keyword { name, takes, is_once, .. }), braces) => {
                 if is_once && stanza.option(name).is_some() {
@@ -78,12 +79,14 @@ fn read_options<'s: 'o, 'o, 'a>(setup: &mut Setup, cursor: &mut Cursor<'s, 'a>, 
                 }
                 takes_records &= braces != Braces::RecordsUntil(name);
                 let arguments = take(setup, cursor, Owner(word, name), takes);
-                stanza.options.push(Given { name, word, arguments });
+                stanza.options.push(PluginOption { name, word, arguments });
             }
             (Err(None), Braces::KnownOptions) => {}
             (Err(Some(_)), Braces::KnownOptions) => {
-                setup
-                    .report(word, setup.no_such(word, plugin.options, "option").certainty(Certainty::Likely));
+                setup.report(
+                    word,
+                    setup.unknown_keyword(word, plugin.options, "option").certainty(Certainty::Likely),
+                );
             }
             // CoreDNS ignores a malformed record, so records are not checked.
             (Err(_), Braces::RecordsUntil(_)) if takes_records => {
@@ -98,14 +101,14 @@ fn read_options<'s: 'o, 'o, 'a>(setup: &mut Setup, cursor: &mut Cursor<'s, 'a>, 
                 cursor.skip_option(word);
             }
             (Err(_), _) => {
-                stanza.is_in_doubt = true;
-                no_option(setup, cursor, word);
+                stanza.may_have_other_options = true;
+                report_unknown_option(setup, cursor, word);
             }
         }
     }
 }
 
-fn no_option(setup: &mut Setup, cursor: &mut Cursor, word: &Token) {
+fn report_unknown_option(setup: &mut Setup, cursor: &mut Cursor, word: &Token) {
     let (build, plugin, name) = (setup.build, setup.plugin.name, word.quoted());
     let options = setup.plugin.options;
     let is_plugin = table::plugins().any(|other| word.is(other.name))
@@ -119,7 +122,7 @@ fn no_option(setup: &mut Setup, cursor: &mut Cursor, word: &Token) {
         setup.faults.cut_short();
         return cursor.stop();
     }
-    let draft = setup.no_such(word, options, "option");
+    let draft = setup.unknown_keyword(word, options, "option");
     let may_nest = word.is("{") && build.is_in(changes::NESTED_BLOCKS);
     setup.report(word, if may_nest { draft.certainty(Certainty::Likely) } else { draft });
     cursor.skip_option(word);
@@ -131,7 +134,7 @@ fn refuse_block(setup: &mut Setup, cursor: &mut Cursor) {
     let mut is_empty = true;
     while let Some(word) = cursor.block_word().filter(|_| !setup.faults.is_full()) {
         is_empty = false;
-        no_option(setup, cursor, word);
+        report_unknown_option(setup, cursor, word);
     }
     if is_empty {
         let summary = format!("`{}` takes no block in {}", setup.plugin.name, setup.build);

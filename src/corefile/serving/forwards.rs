@@ -6,7 +6,7 @@ use crate::corefile::fault::{Draft, Faults};
 use crate::corefile::zone::Zone;
 
 /// A `forward` is compared with only this many earlier lines, zones or plugins, which keeps the time linear.
-const MAX_ABOVE: usize = 16;
+const MAX_SCANNED: usize = 16;
 
 pub fn check<'a>(blocks: &[Block<'a>], cluster: &Cluster, faults: &mut Faults<'a>) {
     for block in blocks {
@@ -15,8 +15,8 @@ pub fn check<'a>(blocks: &[Block<'a>], cluster: &Cluster, faults: &mut Faults<'a
         let reachable = block.reachable_forwards().len();
         for (index, forward) in block.forwards.iter().enumerate() {
             let Some(zone) = &forward.from else { continue };
-            let above = &block.forwards[..index.min(MAX_ABOVE)];
-            let (reason, fix) = if index >= reachable || above.iter().any(|it| keeps(it, zone)) {
+            let above = &block.forwards[..index.min(MAX_SCANNED)];
+            let (reason, fix) = if index >= reachable || above.iter().any(|it| takes_all_of(it, zone)) {
                 (
                     "an earlier `forward` takes them all",
                     "Put the narrower zone's line first, or give it a server block.",
@@ -35,31 +35,35 @@ pub fn check<'a>(blocks: &[Block<'a>], cluster: &Cluster, faults: &mut Faults<'a
     }
 }
 
-fn keeps(forward: &Forward, zone: &Zone) -> bool {
+fn takes_all_of(forward: &Forward, zone: &Zone) -> bool {
     let overlaps = |other: &Zone| other.covers(&zone.0) || zone.covers(&other.0);
     forward.from.as_ref().is_some_and(|from| from.covers(&zone.0))
         && !forward.passes_on
-        && forward.except.len() <= MAX_ABOVE
+        && forward.except.len() <= MAX_SCANNED
         && !forward.except.iter().any(overlaps)
 }
 
 /// Any reason besides an earlier `forward` why a zone's queries never reach this one, with the fix.
 fn obstacle(block: &Block, zone: &Zone, cluster: &Cluster) -> Option<(&'static str, &'static str)> {
     // A network may stand for several zones, and a rewritten name may lie anywhere.
-    if !zone.is_domain() || block.opaque || !block.rewrites.is_empty() || block.keys.len() > MAX_COMPARED {
+    if !zone.is_domain()
+        || block.has_unknown_part
+        || !block.rewrites.is_empty()
+        || block.keys.len() > MAX_COMPARED
+    {
         return None;
     }
-    let is_kept = block.kubernetes.as_ref().is_some_and(|plugin| !plugin.falls_through)
-        && block.cluster_zones().take(MAX_ABOVE).any(|own| own.covers(&zone.0));
+    let kubernetes_takes_all = block.kubernetes.as_ref().is_some_and(|plugin| !plugin.falls_through)
+        && block.cluster_zones().take(MAX_SCANNED).any(|own| own.covers(&zone.0));
     if block.narrowed_to(zone).next().is_none() {
         Some((
             "its server block has another zone",
             "Write `forward .`, which takes all of the block's queries.",
         ))
-    } else if is_kept {
+    } else if kubernetes_takes_all {
         Some(("`kubernetes` takes them all", "Give the zone a server block of its own."))
     } else {
-        let mut intercepts = block.intercepts.iter().take(MAX_ABOVE);
+        let mut intercepts = block.intercepts.iter().take(MAX_SCANNED);
         let intercept =
             intercepts.find(|it| it.fallthrough.is_empty() && it.takes(&zone.0, cluster.family()))?;
         Some(("a plugin ahead of it takes them all", intercept.plugin.culprit_and_fix().1))
@@ -68,7 +72,8 @@ fn obstacle(block: &Block, zone: &Zone, cluster: &Cluster) -> Option<(&'static s
 
 /// Warns of a block in which no plugin answers. The root zone is left to the check of outside names in `names`.
 fn check_silent(block: &Block, cluster: &Cluster, faults: &mut Faults) {
-    let may_answer = block.responds || block.opaque || block.has_custom_plugin || block.kubernetes.is_some();
+    let may_answer =
+        block.responds || block.has_unknown_part || block.has_custom_plugin || block.kubernetes.is_some();
     if may_answer || !block.forwards.is_empty() {
         return;
     }

@@ -12,7 +12,7 @@ use crate::corefile::zone::Zone;
 const MAX_COMPARED: usize = 16;
 
 pub fn check<'a>(blocks: &[Block<'a>], cluster: &Cluster, faults: &mut Faults<'a>) {
-    let has_view = blocks.iter().any(|block| block.view);
+    let has_view = blocks.iter().any(|block| block.has_view);
     let mut served = None;
     for block in blocks {
         for forward in block.reachable_forwards() {
@@ -20,11 +20,11 @@ pub fn check<'a>(blocks: &[Block<'a>], cluster: &Cluster, faults: &mut Faults<'a
                 return;
             }
             for &Server { target, span, .. } in &forward.servers {
-                let Some((road, port)) = way_back(block, target, cluster) else { continue };
+                let Some((route, port)) = route_back(block, target, cluster) else { continue };
                 let served = served.get_or_insert_with(|| zones_served(blocks));
                 let Some(zone) = looping_zone(block, forward, port, served) else { continue };
                 let summary = format_args!(
-                    "`forward` sends queries for {zone} back to this CoreDNS, {road}: it would exit on the loop, or \
+                    "`forward` sends queries for {zone} back to this CoreDNS, {route}: it would exit on the loop, or \
                      run out of memory"
                 );
                 let fix = match target {
@@ -38,7 +38,7 @@ pub fn check<'a>(blocks: &[Block<'a>], cluster: &Cluster, faults: &mut Faults<'a
                     has_view || matches!(target, Target::Resolver) && cluster.has_other_resolvers;
                 let certainty = if may_escape { Certainty::Likely } else { Certainty::Certain };
                 faults.scope = zone.0.clone();
-                let draft = Draft::new(format_args!("loop {road}"), summary, fix).topic(Topic::Answers);
+                let draft = Draft::new(format_args!("loop {route}"), summary, fix).topic(Topic::Answers);
                 faults.at(span, draft.certainty(certainty));
             }
         }
@@ -46,7 +46,7 @@ pub fn check<'a>(blocks: &[Block<'a>], cluster: &Cluster, faults: &mut Faults<'a
 }
 
 /// How a query sent to `target` comes back to the addresses that the block binds, and on which port.
-fn way_back(block: &Block, target: Target, cluster: &Cluster) -> Option<(&'static str, u16)> {
+fn route_back(block: &Block, target: Target, cluster: &Cluster) -> Option<(&'static str, u16)> {
     let binds = |accepts: &dyn Fn(&Bind) -> bool| {
         let is_wildcard = |bind: &Bind| matches!(bind, Bind::Address(ip, _) if ip.is_unspecified());
         block.binds.is_empty()
@@ -58,11 +58,11 @@ fn way_back(block: &Block, target: Target, cluster: &Cluster) -> Option<(&'stati
         let is_local = is_this_host(to.ip());
         let is_bound =
             |bind: &Bind| *bind == Bind::Loopback || matches!(bind, Bind::Address(ip, _) if *ip == to.ip());
-        let names_it = |bind: &Bind| matches!(bind, Bind::Address(ip, _) if *ip == to.ip());
-        if !is_local && block.binds.iter().take(MAX_COMPARED).any(names_it) {
+        let binds_target = |bind: &Bind| matches!(bind, Bind::Address(ip, _) if *ip == to.ip());
+        if !is_local && block.binds.iter().take(MAX_COMPARED).any(binds_target) {
             Some(("on an address that it binds", to.port()))
         } else if cluster.is_cache && cluster.addresses.contains(&to.ip()) {
-            binds(&names_it).then_some(("on an address that it binds", to.port()))
+            binds(&binds_target).then_some(("on an address that it binds", to.port()))
         } else if to.port() == 53 && cluster.addresses.contains(&to.ip()) {
             cluster
                 .port
@@ -106,11 +106,11 @@ fn looping_zone<'b, 'a>(
         false => (key.zone.covers(&from.0) && !served.contains(&(&*from.0, port))).then_some(from),
     });
     zones.find(|zone| {
-        let kept = block.kubernetes.iter().flat_map(|plugin| block.zones_or(&plugin.zones));
+        let cluster_zones = block.kubernetes.iter().flat_map(|plugin| block.zones_or(&plugin.zones));
         // Rewriting a zone's names and asking again is a common way to give Services a second domain.
-        let is_rewritten = !zone.is_root() && (block.opaque || !block.rewrites.is_empty());
+        let is_rewritten = !zone.is_root() && (block.has_unknown_part || !block.rewrites.is_empty());
         !is_rewritten
-            && !kept
+            && !cluster_zones
                 .take(MAX_COMPARED)
                 .chain(forward.except.iter().take(MAX_COMPARED))
                 .any(|other| other.covers(&zone.0))

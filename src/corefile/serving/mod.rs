@@ -67,20 +67,20 @@ pub fn check<'a>(blocks: &[Block<'a>], cluster: &Cluster, faults: &mut Faults<'a
         return faults.cut_short();
     }
     // What seems to be missing may be in the part that could not be read.
-    let is_whole = !blocks.iter().any(|block| block.opaque);
+    let is_fully_known = !blocks.iter().any(|block| block.has_unknown_part);
     let listens = |port: &u16| blocks.iter().any(|block| keys_on(block, Some(*port)).next().is_some());
     let tcp_port = cluster.tcp_port.filter(|_| cluster.tcp_port != cluster.port);
     for (port, certainty) in [(cluster.port, Certainty::Certain), (tcp_port, Certainty::Likely)] {
-        if let Some(port) = port.filter(|port| is_whole && !listens(port)) {
+        if let Some(port) = port.filter(|port| is_fully_known && !listens(port)) {
             no_listener(blocks, port, certainty, faults);
         }
     }
     if cluster.is_cache {
-        cache::check(blocks, cluster, is_whole, faults);
+        cache::check(blocks, cluster, is_fully_known, faults);
     }
     // The names are checked even if the port is wrong, so that fixing the port uncovers no new fault.
-    names::check(blocks, cluster, cluster.port.filter(listens), is_whole, faults);
-    if is_whole {
+    names::check(blocks, cluster, cluster.port.filter(listens), is_fully_known, faults);
+    if is_fully_known {
         cluster.probes.iter().for_each(|probe| probes::check(blocks, cluster, probe, faults));
     }
     if !cluster.is_cache && !cluster.is_auxiliary {

@@ -1,7 +1,7 @@
 //! Whether queries for the cluster's names reach `kubernetes`, and those for outside names reach anything.
 
 use super::{Cluster, keys_on};
-use crate::corefile::address::bare;
+use crate::corefile::address::without_final_dot;
 use crate::corefile::block::{Block, Family, Forward, NameRule};
 use crate::corefile::fault::{Certainty, Draft, Faults, Topic};
 use crate::corefile::lexer::Span;
@@ -13,13 +13,19 @@ const MAX_DOMAINS: usize = 8;
 const OUTSIDE_NAME: &str = "any-name.any-domain";
 
 /// `port` is `None` when any port will do.
-pub fn check(blocks: &[Block], cluster: &Cluster, port: Option<u16>, is_whole: bool, faults: &mut Faults) {
+pub fn check(
+    blocks: &[Block],
+    cluster: &Cluster,
+    port: Option<u16>,
+    is_fully_known: bool,
+    faults: &mut Faults,
+) {
     let family = cluster.family();
     let listener = Listener { blocks, port, family, is_auxiliary: cluster.is_auxiliary };
     if !cluster.is_cache {
-        listener.check_cluster_names(is_whole, faults);
+        listener.check_cluster_names(is_fully_known, faults);
     }
-    if is_whole {
+    if is_fully_known {
         listener.check_outside_names(faults);
     }
 }
@@ -39,19 +45,19 @@ impl<'b, 'a> Listener<'b, 'a> {
     }
 
     /// The blocks with the longest zone that covers `name`. Views, and `bind`, make them several.
-    fn takers(&self, name: &str) -> impl Iterator<Item = &'b Block<'a>> + Clone {
+    fn blocks_for(&self, name: &str) -> impl Iterator<Item = &'b Block<'a>> + Clone {
         let port = self.port;
         let fit = move |block| {
             keys_on(block, port).filter(|key| key.zone.covers(name)).map(|key| key.zone.0.len()).max()
         };
         // A query that a view does not match goes on to the next longest zone.
-        let longest = self.blocks.iter().filter(|block| !block.view).filter_map(fit).max();
+        let longest = self.blocks.iter().filter(|block| !block.has_view).filter_map(fit).max();
         self.blocks.iter().filter(move |block| fit(block).is_some() && fit(block) >= longest)
     }
 
-    fn check_cluster_names(&self, is_whole: bool, faults: &mut Faults) {
+    fn check_cluster_names(&self, is_fully_known: bool, faults: &mut Faults) {
         let plugins = || self.blocks().filter_map(|block| Some((block, block.kubernetes.as_ref()?)));
-        if plugins().any(|(_, kubernetes)| kubernetes.opaque) {
+        if plugins().any(|(_, kubernetes)| kubernetes.has_unknown_zone) {
             return;
         }
         let zones = plugins()
@@ -64,7 +70,7 @@ impl<'b, 'a> Listener<'b, 'a> {
                 None => served = true,
             }
         }
-        if !served && obstacles.is_empty() && is_whole {
+        if !served && obstacles.is_empty() && is_fully_known {
             self.no_kubernetes(plugins().next().map(|(_, plugin)| plugin.span), faults);
         }
         for (domain, (span, draft)) in obstacles {
@@ -84,7 +90,7 @@ impl<'b, 'a> Listener<'b, 'a> {
         };
         let fix = "Put `kubernetes cluster.local in-addr.arpa ip6.arpa`, with this cluster's domain, in the main block.";
         let may_stand_in = self.is_auxiliary
-            || self.blocks().any(|block| block.has_custom_plugin || block.relays(self.port));
+            || self.blocks().any(|block| block.has_custom_plugin || block.forwards_within_pod(self.port));
         let certainty = if may_stand_in { Certainty::Likely } else { Certainty::Certain };
         let span = plugin.or(self.blocks().next().map(Block::span)).unwrap_or(Span::TOP);
         faults.at(span, Draft::new("no kubernetes", summary, fix).certainty(certainty).topic(Topic::Answers));
@@ -94,7 +100,7 @@ impl<'b, 'a> Listener<'b, 'a> {
     fn obstacle(&self, domain: &Zone, plugin: Span) -> Option<(Span, Draft)> {
         let name = ["any-service.any-namespace.svc.", &domain.0].concat();
         let mut first = None;
-        for block in self.takers(&name) {
+        for block in self.blocks_for(&name) {
             first.get_or_insert(self.obstacle_in(block, domain, &name)?);
         }
         first.or_else(|| {
@@ -115,14 +121,16 @@ impl<'b, 'a> Listener<'b, 'a> {
     fn obstacle_in(&self, block: &Block, domain: &Zone, name: &str) -> Option<(Span, Draft)> {
         let zones = || block.kubernetes.iter().flat_map(|plugin| block.zones_or(&plugin.zones));
         let is_served = |name: &str| zones().any(|zone| zone.covers(name));
-        let (span, culprit, fix) = if block.opaque {
+        let (span, culprit, fix) = if block.has_unknown_part {
             return None;
         } else if !is_served(name) {
-            if block.has_custom_plugin || block.relays(self.port) {
+            if block.has_custom_plugin || block.forwards_within_pod(self.port) {
                 return None;
             }
             (block.span(), "this server block", "Remove the block, or move `kubernetes` into it.")
-        } else if let Some((span, _)) = rewritten(block, name).filter(|(_, new)| !is_served(bare(new))) {
+        } else if let Some((span, _)) =
+            rewritten(block, name).filter(|(_, new)| !is_served(without_final_dot(new)))
+        {
             (span, "this `rewrite`", "Narrow the rule to the names that it is meant for.")
         } else {
             let intercept = block.intercept(name, self.family)?;
@@ -149,10 +157,10 @@ impl<'b, 'a> Listener<'b, 'a> {
         let answers = |block: &Block| {
             block.answers_any_name || block.has_custom_plugin || block.forwards.iter().any(covers)
         };
-        let mut takers = self.takers(OUTSIDE_NAME);
-        let (span, summary, fix) = match takers.clone().find(|block| answers(block)) {
+        let mut candidates = self.blocks_for(OUTSIDE_NAME);
+        let (span, summary, fix) = match candidates.clone().find(|block| answers(block)) {
             None => (
-                takers.next().or(self.blocks.first()).map_or(Span::TOP, Block::span),
+                candidates.next().or(self.blocks.first()).map_or(Span::TOP, Block::span),
                 "nothing answers names outside the cluster",
                 "Add `forward . /etc/resolv.conf` to the `.` block, unless the cluster is meant to be cut off.",
             ),
@@ -179,7 +187,7 @@ fn rewritten(block: &Block, name: &str) -> Option<(Span, String)> {
         NameRule::Unknown => Some(None),
         NameRule::Constant(to) => Some(Some((rewrite.span, to.to_string()))),
         NameRule::Replace(from, to) => {
-            Some(Some((rewrite.span, [name.strip_suffix(bare(from))?, to].concat())))
+            Some(Some((rewrite.span, [name.strip_suffix(without_final_dot(from))?, to].concat())))
         }
     });
     applying.next()?

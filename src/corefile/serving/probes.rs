@@ -1,7 +1,7 @@
 //! Whether something answers where a probe looks.
 
 use super::{Cluster, Probe, keys_on};
-use crate::corefile::block::{Block, Endpoint};
+use crate::corefile::block::{Block, HttpListener};
 use crate::corefile::fault::{Certainty, Draft, Faults, Topic};
 use crate::corefile::grammar::Role;
 use crate::corefile::lexer::Span;
@@ -23,20 +23,20 @@ pub fn check(blocks: &[Block], cluster: &Cluster, probe: &Probe, faults: &mut Fa
             _ => None,
         })
         .unzip();
-    let endpoints = || blocks.iter().flat_map(|block| &block.endpoints);
-    let is_wanted = |endpoint: &Endpoint| path.is_none() || wanted == Some(endpoint.plugin);
-    let is_there = |endpoint: &Endpoint| endpoint.port.is_none_or(|own| own == port);
+    let listeners = || blocks.iter().flat_map(|block| &block.http_listeners);
+    let is_wanted = |listener: &HttpListener| path.is_none() || wanted == Some(listener.plugin);
+    let is_on_port = |listener: &HttpListener| listener.port.is_none_or(|own| own == port);
     let takes_tcp =
         |block| keys_on(block, None).any(|key| key.port == port && (path.is_none() || key.scheme != "dns"));
-    let is_reached = |endpoint: &Endpoint| match endpoint.host {
+    let is_reached = |listener: &HttpListener| match listener.host {
         Some(ip) if cluster.is_cache && !cluster.addresses.is_empty() && !probe.is_local => {
             cluster.addresses.contains(&ip)
         }
-        _ => probe.is_local || !endpoint.loopback,
+        _ => probe.is_local || !listener.loopback,
     };
-    if endpoints().any(|endpoint| is_wanted(endpoint) && is_there(endpoint) && is_reached(endpoint)) {
+    if listeners().any(|listener| is_wanted(listener) && is_on_port(listener) && is_reached(listener)) {
         let rival =
-            endpoints().find(|other| !is_wanted(other) && other.port == Some(port) && is_reached(other));
+            listeners().find(|other| !is_wanted(other) && other.port == Some(port) && is_reached(other));
         if let Some((wanted, rival)) = wanted.zip(rival) {
             shared_port(probe, wanted, rival, faults);
         }
@@ -45,12 +45,12 @@ pub fn check(blocks: &[Block], cluster: &Cluster, probe: &Probe, faults: &mut Fa
     if blocks.iter().any(takes_tcp) {
         return;
     }
-    let is_taken = endpoints().any(|endpoint| endpoint.port == Some(port) && !endpoint.loopback);
+    let is_taken = listeners().any(|listener| listener.port == Some(port) && !listener.loopback);
     let is_usual = http.is_some_and(|http| http.host.is_empty() && (http.port == port || cluster.is_cache));
     if probe.has_neighbours && !is_taken && !is_usual {
         return;
     }
-    let misplaced = endpoints().find(|endpoint| wanted == Some(endpoint.plugin));
+    let misplaced = listeners().find(|listener| wanted == Some(listener.plugin));
     let fix = match wanted {
         Some(plugin) if misplaced.is_some() => format!("Make this line `{plugin} :{port}`."),
         Some(plugin) => format!("Add `{plugin} :{port}` to the main server block."),
@@ -63,13 +63,13 @@ pub fn check(blocks: &[Block], cluster: &Cluster, probe: &Probe, faults: &mut Fa
     let may_be_custom = wanted.is_none() && blocks.iter().any(|block| block.has_custom_plugin);
     let certainty = if may_be_custom { Certainty::Likely } else { Certainty::Certain };
     let span =
-        misplaced.map(|endpoint| endpoint.span).or(blocks.first().map(Block::span)).unwrap_or(Span::TOP);
+        misplaced.map(|listener| listener.span).or(blocks.first().map(Block::span)).unwrap_or(Span::TOP);
     let draft = Draft::new(format_args!("{kind} probe{asked} on {port}"), summary, fix);
     faults.at(span, draft.certainty(certainty).topic(Topic::Probe));
 }
 
 /// The plugins listen with SO_REUSEPORT, so both start, and the kernel deals the connections out between them.
-fn shared_port(&Probe { kind, port, .. }: &Probe, wanted: &str, rival: &Endpoint, faults: &mut Faults) {
+fn shared_port(&Probe { kind, port, .. }: &Probe, wanted: &str, rival: &HttpListener, faults: &mut Faults) {
     let plugin = rival.plugin;
     let summary = format_args!(
         "`{plugin}` shares port {port} with `{wanted}`, so the {kind} probe would fail at random"

@@ -23,7 +23,9 @@ pub fn check(blocks: &[Block], cluster: &Cluster, faults: &mut Faults) {
         });
     }
     for domain in served().flat_map(Block::cluster_zones).filter(|zone| zone.is_domain()).take(MAX_DOMAINS) {
-        for block in served().filter(|block| !block.view && !block.opaque && block.rewrites.is_empty()) {
+        for block in
+            served().filter(|block| !block.has_view && !block.has_unknown_part && block.rewrites.is_empty())
+        {
             if block.kubernetes.is_some() {
                 for intercept in block.intercepts.iter().filter(|it| it.plugin != Interceptor::Acl) {
                     let is_taken = |zone: &&Zone| {
@@ -36,7 +38,7 @@ pub fn check(blocks: &[Block], cluster: &Cluster, faults: &mut Faults) {
             } else if let Some(key) =
                 keys_on(block, cluster.port).find(|key| depth(&key.zone, domain).is_some())
                 && !block.has_custom_plugin
-                && !block.relays(cluster.port)
+                && !block.forwards_within_pod(cluster.port)
             {
                 let fix = "Remove the block, or give it a zone outside the cluster's domain.";
                 report(&key.zone, key.span, "this server block", fix, faults);

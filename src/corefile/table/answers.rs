@@ -48,10 +48,10 @@ pub const PLUGINS: &[Plugin] = &[
 ];
 
 /// A `first_zone` past every argument, for a plugin whose arguments are not plain zones: the block's zones apply.
-const THE_BLOCKS: usize = usize::MAX;
+const BLOCK_ZONES_ONLY: usize = usize::MAX;
 
 const fn cloud(name: &'static str) -> Plugin {
-    plugin(name).rules(&[Rule::DistinctArguments]).zones_from(THE_BLOCKS)
+    plugin(name).rules(&[Rule::DistinctArguments]).zones_from(BLOCK_ZONES_ONLY)
 }
 
 const FILE: &[Keyword] = &[
@@ -65,7 +65,7 @@ const FILE: &[Keyword] = &[
 const AUTO: &[Keyword] = &[
     word("directory").line(&[Any, Optional(&[Regex(1), Any])]),
     word("reload").before(1, 8, 7).line(&[ANY_DURATION, REST]),
-    word("reload").since(1, 8, 7).line(&[WAIT, REST]),
+    word("reload").since(1, 8, 7).line(&[NON_NEGATIVE_DURATION, REST]),
     UPSTREAM,
     TRANSFER,
 ];
@@ -78,7 +78,7 @@ const SECONDARY: Plugin = plugin("secondary").line(&[REST]).zones_from(0).answer
             word("to").before(1, 8, 0).instead("Use the `transfer` plugin instead.").line(&[many(&[PEER])]),
         ],
     )]),
-    UPSTREAM.before(1, 8, 0).instead(DELETE),
+    UPSTREAM.before(1, 8, 0).instead(DELETE_THE_LINE),
     FALLTHROUGH.since(1, 14, 4),
     word("catalog").since(1, 14, 5).before(1, 14, 7),
     word("catalog").since(1, 14, 7).line(&[many(&[Is(&forms::ZONE)])]),
@@ -93,7 +93,7 @@ const K8S_EXTERNAL: Plugin = plugin("k8s_external").line(&[REST]).zones_from(0).
 
 const SERVER: Syntax = Either(&[File, Is(&forms::SERVER)]);
 const SERVER_OR_SOCKET: Syntax = Either(&[Is(&forms::SOCKET), SERVER]);
-const GRPC: Plugin = plugin("grpc").once().zones_from(THE_BLOCKS).answers_any_name().options(&[
+const GRPC: Plugin = plugin("grpc").once().zones_from(BLOCK_ZONES_ONLY).answers_any_name().options(&[
     word("except").line(SOME),
     word("policy").words(&[OneOf(&["random", "round_robin", "sequential"])]),
     word("tls").line(TLS_FILES),

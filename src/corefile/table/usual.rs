@@ -17,7 +17,7 @@ pub const PLUGINS: &[Plugin] = &[
         .line(&[Optional(&[Either(&[Is(&forms::NO_NUMBER), POSITIVE])]), REST])
         .options(CACHE)
         .rules(&[Rule::Needs("serve_stale_policy", "serve_stale")]),
-    http("health", Http { host: "", port: 8080, path: "/health", is_vital: true })
+    http("health", Http { host: "", port: 8080, path: "/health", must_listen: true })
         .options(&[word("lameduck").line(&[ANY_DURATION])]),
     READY.since(1, 5, 0).before(1, 12, 2).braces(Braces::Refused),
     READY.since(1, 12, 2).before(1, 14, 4).braces(Braces::KnownOptions),
@@ -55,7 +55,7 @@ pub const PLUGINS: &[Plugin] = &[
     plugin("bind").line(SOME).options(&[word("except").since(1, 8, 4).line(SOME)]).role(Role::Bind),
     plugin("bufsize").since(1, 6, 6).uses(Uses::First).line(&[Optional(&[Number(512, 4096)])]),
     plugin("acl").since(1, 6, 4).line(&[REST]).options(ACL).role(Role::Acl),
-    http("pprof", Http { host: "localhost", port: 6053, path: "/debug/pprof/", is_vital: false })
+    http("pprof", Http { host: "localhost", port: 6053, path: "/debug/pprof/", must_listen: false })
         .once()
         .options(&[word("block").line(&[Optional(&[INTEGER])])]),
     plugin("debug").braces(Braces::Refused),
@@ -65,12 +65,12 @@ const fn http(name: &'static str, http: Http) -> Plugin {
     plugin(name).line(&[Optional(ONE)]).role(Role::Http(http))
 }
 
-const READY: Plugin = http("ready", Http { host: "", port: 8181, path: "/ready", is_vital: false })
+const READY: Plugin = http("ready", Http { host: "", port: 8181, path: "/ready", must_listen: false })
     .once()
     .options(&[word("monitor").since(1, 12, 2).line(&[OneOf(&["until-ready", "continuously"])])]);
 
 const PROMETHEUS: Plugin =
-    http("prometheus", Http { host: "localhost", port: 9153, path: "/metrics", is_vital: false })
+    http("prometheus", Http { host: "localhost", port: 9153, path: "/metrics", must_listen: false })
         .once()
         .options(&[word("runtime_metrics").since(1, 14, 3), word("tls").since(1, 14, 3).once().line(ONE)]);
 
@@ -104,10 +104,11 @@ const FORWARD: Plugin = plugin("forward")
     .options(&[
         word("max_concurrent").since(1, 6, 8).words(&[COUNT]),
         word("except").line(SOME),
-        word("expire").words(&[WAIT]),
+        word("expire").words(&[NON_NEGATIVE_DURATION]),
         word("force_tcp"),
         word("prefer_udp"),
-        word("health_check").line(&[WAIT, many(&[Choice("`health_check` setting", HEALTH_CHECK)])]),
+        word("health_check")
+            .line(&[NON_NEGATIVE_DURATION, many(&[Choice("`health_check` setting", HEALTH_CHECK)])]),
         word("max_fails").words(&[COUNT]),
         word("policy").words(&[OneOf(&["random", "round_robin", "sequential"])]),
         word("tls").line(TLS_FILES),
@@ -117,7 +118,7 @@ const FORWARD: Plugin = plugin("forward")
         word("failover").since(1, 13, 0).line(&[FAILURE, many(&[FAILURE])]),
         word("max_connect_attempts").since(1, 13, 2).words(&[Number(0, u32::MAX as i64)]),
         word("max_idle_conns").since(1, 14, 1).words(&[COUNT]),
-        word("max_age").since(1, 14, 3).words(&[WAIT]),
+        word("max_age").since(1, 14, 3).words(&[NON_NEGATIVE_DURATION]),
         word("resolver").since(1, 14, 4).line(&[IP_AND_PORT, many(&[IP_AND_PORT])]),
         word("next_on_nodata").since(1, 14, 4),
         word("doh_method").since(1, 14, 5).words(&[AnyCaseOf(&["GET", "POST"])]),
@@ -138,8 +139,8 @@ const KUBERNETES: &[Keyword] = &[
     word("namespaces").line(SOME),
     word("noendpoints"),
     word("tls").line(&[Any, Any, Any]),
-    UPSTREAM.before(1, 7, 0).instead(DELETE),
-    word("resyncperiod").before(1, 7, 0).instead(DELETE).line(&[REST]),
+    UPSTREAM.before(1, 7, 0).instead(DELETE_THE_LINE),
+    word("resyncperiod").before(1, 7, 0).instead(DELETE_THE_LINE).line(&[REST]),
     TRANSFER,
     word("multicluster").since(1, 12, 2).line(&[REST]),
     word("startup_timeout").since(1, 12, 3).line(&[ANY_DURATION, REST]),
@@ -154,16 +155,17 @@ const CAPACITY_AND_TTLS: Line = &[INTEGER, Optional(&[POSITIVE, Optional(&[COUNT
 const STALE_TIMES: Syntax = since(1, 14, 7, &[Is(&forms::WHOLE_SECONDS), Optional(&[Duration(0.0, 300.0)])]);
 const REFRESH_MODES: &[Keyword] = &[
     word("immediate").any_case().line(&[STALE_TIMES]),
-    word("verify").any_case().line(&[since(1, 14, 4, &[WAIT, STALE_TIMES])]),
+    word("verify").any_case().line(&[since(1, 14, 4, &[NON_NEGATIVE_DURATION, STALE_TIMES])]),
 ];
 const CACHE: &[Keyword] = &[
     word("success").line(CAPACITY_AND_TTLS),
     word("denial").line(CAPACITY_AND_TTLS),
     word("disable").since(1, 9, 4).line(&[OneOf(&["success", "denial"]), REST]),
     word("prefetch").line(&[COUNT, Optional(&[ANY_DURATION, Optional(&[Is(&forms::PERCENTAGE)])])]),
-    word("serve_stale")
-        .since(1, 6, 6)
-        .line(&[Optional(&[WAIT, since(1, 9, 2, &[Choice("refresh mode", REFRESH_MODES)])])]),
+    word("serve_stale").since(1, 6, 6).line(&[Optional(&[
+        NON_NEGATIVE_DURATION,
+        since(1, 9, 2, &[Choice("refresh mode", REFRESH_MODES)]),
+    ])]),
     word("servfail").since(1, 9, 4).line(&[Duration(0.0, 300.0)]),
     word("keepttl").since(1, 10, 1),
     word("serve_stale_policy").since(1, 14, 7).once().line(&[AnyCaseOf(&["prefer_positive"])]),
@@ -185,7 +187,7 @@ const ERRORS: &[Keyword] = &[
 const HOSTS: &[Keyword] = &[
     FALLTHROUGH,
     word("no_reverse").words(&[]),
-    word("reload").line(&[WAIT]),
+    word("reload").line(&[NON_NEGATIVE_DURATION]),
     word("ttl").line(&[Number(1, 65535), REST]),
     word("fallthrough_unsupported").since(1, 14, 7),
 ];

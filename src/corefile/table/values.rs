@@ -12,7 +12,7 @@ pub const COUNT: Syntax = Number(0, i64::MAX);
 pub const POSITIVE: Syntax = Number(1, i64::MAX);
 pub const INTEGER: Syntax = Number(i64::MIN, i64::MAX);
 pub const TTL: Syntax = Number(0, 3600);
-pub const WAIT: Syntax = Duration(0.0, f64::INFINITY);
+pub const NON_NEGATIVE_DURATION: Syntax = Duration(0.0, f64::INFINITY);
 pub const ANY_DURATION: Syntax = Duration(f64::NEG_INFINITY, f64::INFINITY);
 pub const POSITIVE_DURATION: Syntax = Duration(1e-9, f64::INFINITY);
 pub const IP: Syntax = Is(&forms::IP);
@@ -23,7 +23,7 @@ pub const TLS_FILES: Line = &[Optional(&[File, Optional(&[File, Optional(&[File]
 
 pub const FALLTHROUGH: Keyword = word("fallthrough").line(&[REST]);
 pub const UPSTREAM: Keyword = word("upstream").line(&[REST]);
-pub const DELETE: &str = "Delete the line: it had no effect any more.";
+pub const DELETE_THE_LINE: &str = "Delete the line: it had no effect any more.";
 
 pub const PEER: Syntax = Either(&[OneOf(&["*"]), IP_AND_PORT]);
 /// The `transfer` option, which the `transfer` plugin replaced.

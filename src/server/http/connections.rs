@@ -23,7 +23,7 @@ pub const GRACE: Duration = Duration::from_millis(250);
 /// queue at one full set of connections in this time, and a kubelet probe waits behind all of them.
 pub const SHORT_GRACE: Duration = Duration::from_millis(25);
 /// How long shutdown waits for requests in progress. It equals the webhook's timeout, after which nobody wants the answer.
-const LAST_ANSWERS: Duration = Duration::from_secs(3);
+const DRAIN_TIMEOUT: Duration = Duration::from_secs(3);
 const RECHECK: Duration = Duration::from_millis(10);
 
 #[derive(Clone, Copy, PartialEq, Debug)]
@@ -44,15 +44,15 @@ struct Activity {
     since: Instant,
 }
 
-struct Tracked {
+struct OpenConnection {
     activity: Arc<Mutex<Activity>>,
     task: AbortHandle,
 }
 
 pub struct Connections {
-    places: Arc<Semaphore>,
+    free_slots: Arc<Semaphore>,
     grace: Duration,
-    open: Mutex<Vec<Tracked>>,
+    open: Mutex<Vec<OpenConnection>>,
     crowded: AtomicBool,
     draining: AtomicBool,
 }
@@ -78,8 +78,8 @@ impl Slot {
 
 impl Connections {
     pub fn new(limit: usize, grace: Duration) -> Self {
-        let places = Arc::new(Semaphore::new(limit));
-        Self { places, grace, open: Mutex::default(), crowded: false.into(), draining: false.into() }
+        let free_slots = Arc::new(Semaphore::new(limit));
+        Self { free_slots, grace, open: Mutex::default(), crowded: false.into(), draining: false.into() }
     }
 
     /// Takes a slot, evicting a stalled connection if it must, and spawns the connection's task.
@@ -87,7 +87,7 @@ impl Connections {
     where
         F: Future<Output = ()> + Send + 'static,
     {
-        let mut permit = self.places.clone().try_acquire_owned().ok();
+        let mut permit = self.free_slots.clone().try_acquire_owned().ok();
         let permit = loop {
             if let Some(permit) = permit {
                 break permit;
@@ -96,16 +96,17 @@ impl Connections {
             // Other tasks first read what has arrived, so that no client is evicted for a delay of ours.
             tokio::task::yield_now().await;
             self.evict();
-            permit = timeout(RECHECK, self.places.clone().acquire_owned()).await.ok().and_then(Result::ok);
+            permit =
+                timeout(RECHECK, self.free_slots.clone().acquire_owned()).await.ok().and_then(Result::ok);
         };
         self.crowded.store(false, Ordering::Relaxed);
 
         let activity = Arc::new(Mutex::new(Activity { phase: Phase::Silent, since: Instant::now() }));
-        let place = Slot { activity: activity.clone(), connections: self.clone(), _permit: permit };
-        let task = tokio::spawn(connection(place)).abort_handle();
+        let slot = Slot { activity: activity.clone(), connections: self.clone(), _permit: permit };
+        let task = tokio::spawn(connection(slot)).abort_handle();
         let mut open = self.open.lock();
         open.retain(|entry| !entry.task.is_finished());
-        open.push(Tracked { activity, task });
+        open.push(OpenConnection { activity, task });
     }
 
     fn evict(&self) {
@@ -130,7 +131,7 @@ impl Connections {
 
     /// Closes the connections with no request in hand, and waits for the others to be answered.
     pub async fn finish(&self) {
-        let deadline = Instant::now() + LAST_ANSWERS;
+        let deadline = Instant::now() + DRAIN_TIMEOUT;
         while !self.open.lock().is_empty() && Instant::now() < deadline {
             self.close(|activity| {
                 !matches!(activity.phase, Phase::Receiving | Phase::Answering)
@@ -170,11 +171,11 @@ fn longest_stalled(
         .enumerate()
         .filter(|(_, activity)| activity.phase != Phase::Answering)
         .partition(|(_, activity)| activity.phase == Phase::Idle);
-    let crowd = if idle.len() > others.len() { idle } else { others };
+    let candidates = if idle.len() > others.len() { idle } else { others };
     let has_stalled = |Activity { phase, since }: Activity| {
         now.duration_since(since) > if phase == Phase::Silent { SHORT_GRACE } else { grace }
     };
-    let stalled = crowd.into_iter().filter(|(_, activity)| has_stalled(*activity));
+    let stalled = candidates.into_iter().filter(|(_, activity)| has_stalled(*activity));
     stalled.min_by_key(|(_, activity)| activity.since).map(|(index, _)| index)
 }
 
