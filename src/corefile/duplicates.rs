@@ -11,17 +11,17 @@ use super::fault::{Draft, Faults};
 use super::table::changes::KEYS_FOLD_CASE;
 use super::zone::Key;
 
-/// Addresses past these are not compared, so that keys times addresses stays linear.
+/// Only this many `bind` addresses are compared for each key, which keeps the time linear.
 const MAX_BINDS: usize = 8;
 
-/// Where a zone is served so far.
+/// The addresses on which earlier blocks serve a zone.
 #[derive(Default)]
-struct Served<'b, 'a> {
+struct BoundAddresses<'b, 'a> {
     everywhere: bool,
     binds: Vec<&'b Bind<'a>>,
 }
 
-impl<'b, 'a> Served<'b, 'a> {
+impl<'b, 'a> BoundAddresses<'b, 'a> {
     /// Adds a block's addresses, and tells whether they were free.
     fn claim(&mut self, binds: &'b [Bind<'a>]) -> bool {
         if binds.is_empty() {
@@ -40,9 +40,11 @@ pub fn check<'a>(blocks: &[Block<'a>], build: Build, faults: &mut Faults<'a>) {
     if !may_repeat(blocks, folds_case) {
         return;
     }
-    let mut zones: HashMap<_, Served> = HashMap::default();
-    // What is unknown or custom may be a `view` or a `bind`, and either lets a zone be repeated.
-    for block in blocks.iter().filter(|block| !block.view && !block.opaque && !block.has_custom_plugin) {
+    let mut zones: HashMap<_, BoundAddresses> = HashMap::default();
+    // An unknown part or a custom plugin may act as a `view` or a `bind`, and either lets a zone be repeated.
+    for block in
+        blocks.iter().filter(|block| !block.has_view && !block.has_unknown_part && !block.has_custom_plugin)
+    {
         for key in &block.keys {
             if !zones.entry(identity(key, folds_case)).or_default().claim(&block.binds) && !faults.is_full() {
                 report(key, faults);
@@ -51,7 +53,7 @@ pub fn check<'a>(blocks: &[Block<'a>], build: Build, faults: &mut Faults<'a>) {
     }
 }
 
-/// Goes by hashes alone, which for thousands of zones still fit the processor's cache.
+/// A quick pre-check that compares only hashes, which fit the processor's cache even for thousands of zones.
 fn may_repeat(blocks: &[Block], folds_case: bool) -> bool {
     let (hasher, mut seen) =
         (foldhash::quality::RandomState::default(), HashSet::with_capacity(blocks.len()));

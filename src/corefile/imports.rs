@@ -14,8 +14,9 @@ use super::quoted::Quoted;
 use super::spelling::did_you_mean;
 use super::table::changes::{EMPTY_IMPORTS, IMPORT_LIMITS, MAX_SNIPPET_IMPORTS};
 
+/// The deepest nesting of imports. Each import walks its ancestors to find a cycle, so this keeps the time linear.
 const MAX_DEPTH: usize = 128;
-/// What finding a file costs, beyond reading it.
+/// The work charged for looking a file up, on top of its length.
 const FILE_WORK: usize = 256;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -29,7 +30,7 @@ struct Frame<'a> {
     origin: Origin,
     next: Option<Token<'a>>,
     rest: Words<'a>,
-    /// The frame that imported it. The files of one glob share theirs.
+    /// The index of the importing frame. All the files of one glob have the same parent.
     parent: Option<usize>,
 }
 
@@ -59,15 +60,23 @@ pub struct Stream<'i, 'a> {
     pub budget: Budget,
     /// Where the word before the latest one ended, and where the latest one did.
     ends: [Option<End>; 2],
-    /// Something was imported that could not be read.
-    pub gap: bool,
+    /// An import could not be read, so words may be missing from the stream.
+    pub has_unread_import: bool,
 }
 
 impl<'i, 'a> Stream<'i, 'a> {
     pub fn new(input: &'i Input<'a>) -> Self {
         let (frames, snippets, files, budget, ends) = Default::default();
-        let mut stream =
-            Self { input, frames, snippets, files, snippet_imports: 0, budget, ends, gap: false };
+        let mut stream = Self {
+            input,
+            frames,
+            snippets,
+            files,
+            snippet_imports: 0,
+            budget,
+            ends,
+            has_unread_import: false,
+        };
         stream.push(Origin::File(0), Words::File(Lexer::new(input.text, 0)), None);
         stream
     }
@@ -111,7 +120,7 @@ impl<'i, 'a> Stream<'i, 'a> {
         }
     }
 
-    /// An argument, unlike a key or a plugin's name, is stored expanded, so line breaks in its value count.
+    /// Like `expand`, but line breaks in the value count: CoreDNS stores arguments expanded, unlike keys and plugin names.
     pub fn expand_argument(&mut self, token: &mut Token, faults: &mut Faults) {
         self.expand(token, faults);
         self.ends[1] = Some(token.end());
@@ -126,7 +135,7 @@ impl<'i, 'a> Stream<'i, 'a> {
                 Draft::new(format_args!("snippet {quoted} twice"), summary, "Rename or remove one."),
             );
         }
-        // Later releases refuse this even if the snippet is never used.
+        // Later releases refuse a snippet that imports itself, even if it is never used.
         let starts_line = |index: usize| index == 0 || body[index - 1].span.line != body[index].span.line;
         let own =
             (1..body.len()).find(|&i| body[i - 1].is("import") && body[i].is(name) && starts_line(i - 1));
@@ -145,7 +154,7 @@ impl<'i, 'a> Stream<'i, 'a> {
         self.ends[1] = before;
         match target.filter(|target| surplus == 0 && !target.text.is_empty()) {
             _ if faults.is_full() => {}
-            Some(target) if target.unknown => self.gap = true,
+            Some(target) if target.unknown => self.has_unread_import = true,
             Some(target) => self.import_target(&target, faults),
             None => {
                 let fix = "Name one snippet, file or glob on each `import` line, and nothing else.";
@@ -161,7 +170,7 @@ impl<'i, 'a> Stream<'i, 'a> {
     fn fail(&mut self, token: &Token, draft: Draft, faults: &mut Faults) {
         faults.on(token, draft);
         faults.cut_short();
-        self.gap = true;
+        self.has_unread_import = true;
     }
 
     fn import_target(&mut self, target: &Token, faults: &mut Faults<'a>) {
@@ -216,7 +225,7 @@ impl<'i, 'a> Stream<'i, 'a> {
         } else {
             Some(vec![pattern])
         };
-        self.gap |= paths.is_none();
+        self.has_unread_import |= paths.is_none();
         self.budget.work += FILE_WORK;
         for path in paths.into_iter().flatten().rev() {
             if !faults.is_full() {
@@ -228,7 +237,7 @@ impl<'i, 'a> Stream<'i, 'a> {
     fn import_file(&mut self, target: &Token, path: String, parent: usize, faults: &mut Faults<'a>) {
         self.budget.work += FILE_WORK + path.len();
         let (problem, fix): (_, Cow<str>) = match self.input.container.entry(&path) {
-            Lookup::Unknown => return self.gap = true,
+            Lookup::Unknown => return self.has_unread_import = true,
             Lookup::File("") if !self.input.build.is_in(EMPTY_IMPORTS) => {
                 ("is empty, which this release of CoreDNS refuses", "Put a comment in the file.".into())
             }
@@ -268,7 +277,7 @@ impl<'i, 'a> Stream<'i, 'a> {
     }
 }
 
-/// Reported under no block's zone, since one cycle may be met from many blocks.
+/// Reports an import cycle. Its cause names no block, because many blocks may lead into the same cycle.
 fn cycle(target: &Token, certainty: Certainty, faults: &mut Faults) {
     let (scope, name) = (std::mem::take(&mut faults.scope), target.quoted());
     let summary = format_args!("importing {name} leads back to this line, without end");

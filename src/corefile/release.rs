@@ -3,7 +3,7 @@
 use std::fmt;
 use std::str::FromStr;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Release(u16, u16, u16);
 
 #[derive(Debug, thiserror::Error)]
@@ -52,7 +52,7 @@ impl fmt::Display for Release {
 pub(super) struct Releases {
     pub since: Release,
     pub before: Release,
-    /// What to do in the releases that no longer have it.
+    /// The fix to suggest in releases that no longer have the feature.
     pub instead: &'static str,
 }
 

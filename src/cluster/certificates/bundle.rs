@@ -11,13 +11,13 @@ use serde_json::json;
 
 use super::FIELD_MANAGER;
 
-/// Keeps the bundle small should something go on deleting the Secret.
+/// The most CAs in a bundle, which keeps it small if something keeps deleting the Secret.
 const MAX_AUTHORITIES: usize = 8;
 
 /// What every `caBundle` should hold.
-pub struct Trust<'a> {
+pub struct DesiredBundle<'a> {
     pub needed: Vec<&'a CertificateDer<'static>>,
-    /// Whether other replicas may still present a certificate of some other CA that is there.
+    /// Whether to keep the bundle's other CAs, because other replicas may still present certificates that they signed.
     pub keeps_others: bool,
 }
 
@@ -35,8 +35,8 @@ struct ClientConfig {
     ca_bundle: ByteString,
 }
 
-impl Trust<'_> {
-    /// Repairs the webhook configuration of kind `K`. One that is absent stays so: the chart owns it.
+impl DesiredBundle<'_> {
+    /// Repairs the webhook configuration of kind `K`. A missing one is not created, because the chart owns it.
     pub async fn publish<K>(&self, client: &Client, name: &str) -> Result<()>
     where
         K: Resource<DynamicType = (), Scope = ClusterResourceScope>,
@@ -51,8 +51,8 @@ impl Trust<'_> {
             return Ok(());
         };
 
-        // Not a server-side apply: that would make us part owner of each webhook, and Helm could then
-        // never remove one. The version keeps us from bringing back one that has just been removed.
+        // A server-side apply would make us part owner of each webhook, and Helm could then never remove one. The
+        // resourceVersion keeps the patch from bringing back a webhook that has just been removed.
         let entry = |webhook: &Webhook| json!({"name": webhook.name, "clientConfig": {"caBundle": bundle}});
         let patch = json!({
             "metadata": {"resourceVersion": stored.metadata.resource_version},
@@ -72,11 +72,11 @@ impl Trust<'_> {
             .iter()
             .map(|pem| CertificateDer::pem_slice_iter(pem).map_while(Result::ok).collect())
             .collect();
-        let will_do = |bundle: &Vec<CertificateDer>| {
+        let is_up_to_date = |bundle: &Vec<CertificateDer>| {
             self.needed.iter().all(|needed| bundle.contains(needed))
                 && (self.keeps_others || bundle.iter().all(|authority| self.needed.contains(&authority)))
         };
-        if bundles.iter().all(will_do) {
+        if bundles.iter().all(is_up_to_date) {
             return None;
         }
         let others = bundles.iter().flatten().filter(|_| self.keeps_others);
@@ -99,8 +99,8 @@ mod tests {
         let bundles: Vec<String> =
             bundles.iter().map(|bundle| bundle.bytes().map(encode).collect()).collect();
         let needed: Vec<_> = needed.bytes().map(|letter| CertificateDer::from(vec![letter])).collect();
-        let trust = Trust { needed: needed.iter().collect(), keeps_others };
-        let bundle = trust.repaired(&bundles.iter().map(String::as_bytes).collect::<Vec<_>>())?;
+        let bundle = DesiredBundle { needed: needed.iter().collect(), keeps_others };
+        let bundle = bundle.repaired(&bundles.iter().map(String::as_bytes).collect::<Vec<_>>())?;
         Some(pem::parse_many(bundle).unwrap().iter().map(|block| char::from(block.contents()[0])).collect())
     }
 

@@ -3,7 +3,7 @@
 use std::net::{IpAddr, Ipv6Addr, SocketAddr};
 
 use super::setup::{Setup, Stanza};
-use crate::corefile::address::{bare, parse_ip, resembles_ipv4, split_host_port, split_scheme};
+use crate::corefile::address::{parse_ip, resembles_ipv4, split_host_port, split_scheme, without_final_dot};
 use crate::corefile::block::{Forward, Server, Target};
 use crate::corefile::container::{Lookup, resolve_path};
 use crate::corefile::fault::{Certainty, Draft, Topic};
@@ -11,11 +11,9 @@ use crate::corefile::lexer::Token;
 use crate::corefile::table::changes::*;
 use crate::corefile::zone::Zone;
 
-/// A longer file is not a resolv.conf, and is not read for each line that names it.
-const MAX_RESOLV_CONF: usize = 2048;
 const RESOLV_CONF: &str = "/etc/resolv.conf";
 
-pub fn note<'a>(setup: &mut Setup<'_, 'a>, stanza: &Stanza<'_, 'a>) {
+pub fn record<'a>(setup: &mut Setup<'_, 'a>, stanza: &Stanza<'_, 'a>) {
     let (build, from, words) =
         (setup.build, stanza.arguments.first(), stanza.arguments.get(1..).unwrap_or_default());
     let zone = from.filter(|from| !from.unknown).and_then(|from| Zone::parse(&from.text));
@@ -48,10 +46,10 @@ pub fn note<'a>(setup: &mut Setup<'_, 'a>, stanza: &Stanza<'_, 'a>) {
         let summary = format_args!("{} names no server to forward to", file.quoted());
         setup.report(file, Draft::new("no servers", summary, "Add a `nameserver` line to the file."));
     }
-    let excepted = stanza.options.iter().filter(|given| given.name == "except");
-    let except = excepted.clone().flat_map(|given| setup.zones(given.arguments)).collect();
-    let passes_on = stanza.is_in_doubt
-        || excepted.flat_map(|given| given.arguments).any(|word| word.unknown)
+    let excepted = stanza.options.iter().filter(|option| option.name == "except");
+    let except = excepted.clone().flat_map(|option| setup.zones(option.arguments)).collect();
+    let passes_on = stanza.may_have_other_options
+        || excepted.flat_map(|option| option.arguments).any(|word| word.unknown)
         || stanza.option("next").or(stanza.option("next_on_nodata")).is_some();
     setup.block.has_unknown_route |= zone.is_none() || words.iter().any(|to| to.unknown);
     setup.budget.memory +=
@@ -60,7 +58,7 @@ pub fn note<'a>(setup: &mut Setup<'_, 'a>, stanza: &Stanza<'_, 'a>) {
     setup.keep(|block| &mut block.forwards, forward);
 }
 
-/// Notes where a word leads, and gives the number of servers that it stands for, if that is known.
+/// Adds the upstream servers that one argument names to `servers`. Returns their number, if it is known.
 fn read_server<'a>(
     setup: &mut Setup,
     stanza: &Stanza,
@@ -84,10 +82,10 @@ fn read_server<'a>(
         servers.push(server(address.filter(|_| scheme == "dns").map_or(Target::Other, Target::Address)));
         return Some(1);
     }
-    // What is no address is tried as a file, and by later releases then as a host's name.
+    // CoreDNS tries anything but an address as a file. Later releases then try it as a host name.
     let path = resolve_path(setup.container.working_directory(), rest);
     match setup.container.entry(&path) {
-        Lookup::File(text) if text.len() <= MAX_RESOLV_CONF && !rest.is_empty() => {
+        Lookup::File(text) if !rest.is_empty() => {
             setup.budget.work += text.len() / 8;
             let addresses = name_servers(text).filter_map(|server| parse_ip(server, false));
             let targets =
@@ -165,7 +163,7 @@ fn check_name(setup: &mut Setup, stanza: &Stanza, to: &Token, name: &str, entry:
 
 fn host_name(setup: &mut Setup, to: &Token, name: &str, has_resolver: bool, may_be_file: bool) {
     let (build, word) = (setup.build, to.quoted());
-    let host = bare(split_host_port(name).map_or(name, |(host, _)| host));
+    let host = without_final_dot(split_host_port(name).map_or(name, |(host, _)| host));
     let cause = format_args!("server {word}");
     let draft = if resembles_ipv4(host) || host.contains(':') || name.contains(['/', ',', ';', '{', '}']) {
         let fix = "Write `192.0.2.53`, `192.0.2.53:5353`, `2001:db8::53` or `[2001:db8::53]:5353`, with spaces between.";

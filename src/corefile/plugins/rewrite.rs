@@ -6,7 +6,7 @@ use crate::corefile::forms::regex::{groups_used, matches_everything};
 use crate::corefile::lexer::Token;
 use crate::corefile::table::changes::REWRITE_ANSWER_AUTO;
 
-pub fn note<'a>(setup: &mut Setup<'_, 'a>, stanza: &Stanza<'_, 'a>) {
+pub fn record<'a>(setup: &mut Setup<'_, 'a>, stanza: &Stanza<'_, 'a>) {
     let words = stanza.arguments;
     let has_mode = words.first().is_some_and(|first| is(first, "stop") || is(first, "continue"));
     let rule = match &words[usize::from(has_mode)..] {
@@ -53,7 +53,7 @@ fn check_answers(setup: &mut Setup, match_type: &Token, to: &Token, mut answers:
             "Remove one.",
         );
     }
-    // One fixed name for all that match is how some distributions alias a Service, so it is left alone.
+    // A replacement without groups is not reported, because some distributions alias a Service that way.
     if is(match_type, "regex") && groups_used(&to.text) > 0 && auto.or(name).is_none() {
         let fix = match setup.build.is_in(REWRITE_ANSWER_AUTO) {
             true => "Add `answer auto` to the rule.",

@@ -15,44 +15,43 @@ use super::lexer::Span;
 use super::zone::Key;
 
 /// What is expected of CoreDNS where it runs.
-#[derive(Default, Hash)]
+#[derive(Default)]
 pub struct Cluster<'a> {
-    /// Those on which its clients reach it, at port 53.
+    /// The IP addresses on which clients reach this CoreDNS, at port 53.
     pub addresses: Vec<IpAddr>,
-    /// Where those queries arrive, if that is known and is CoreDNS's own port.
+    /// The port on which those queries arrive over UDP, if it is known and belongs to CoreDNS.
     pub port: Option<u16>,
-    /// The same for TCP, which only large answers need.
+    /// The port on which they arrive over TCP, which only large answers need.
     pub tcp_port: Option<u16>,
     /// Another server is the cluster's DNS, so this one need not know the cluster's names.
     pub is_auxiliary: bool,
-    /// It is a node's cache: it holds `addresses` itself, is probed on them, and forwards the cluster's names.
+    /// This is NodeLocal DNSCache: it owns `addresses` itself, is probed on them, and forwards the cluster's names.
     pub is_cache: bool,
     pub probes: Vec<Probe<'a>>,
-    /// The servers in the `/etc/resolv.conf` that it is given, as far as they are known.
+    /// The name servers in the pod's `/etc/resolv.conf`, as far as they are known.
     pub resolvers: Vec<IpAddr>,
-    /// That file names other servers too, which may answer what one of these would send back.
+    /// The pod's resolv.conf names other servers too, which may answer a query that would otherwise loop.
     pub has_other_resolvers: bool,
-    /// That file names the cluster's DNS, which is this CoreDNS, whatever its address.
+    /// The pod's resolv.conf names the cluster's DNS, which is this CoreDNS, whatever its address.
     pub resolves_through_itself: bool,
 }
 
 impl Cluster<'_> {
-    /// That of its Services.
+    /// The IP family of the cluster's Services.
     fn family(&self) -> Family {
         self.addresses.first().map_or(Family::V4, |&ip| Family::of(ip))
     }
 }
 
-#[derive(Hash)]
 pub struct Probe<'a> {
-    /// What a message calls it, such as `readiness`.
+    /// How a message names the probe, such as `readiness`.
     pub kind: &'static str,
     pub port: u16,
-    /// `None` for one that only connects.
+    /// The HTTP path, or `None` for a probe that only connects.
     pub path: Option<&'a str>,
-    /// It can reach a listener on loopback.
+    /// The probe can reach a listener on loopback.
     pub is_local: bool,
-    /// Another program beside CoreDNS may be the one that answers it.
+    /// Another program beside CoreDNS may be the one that answers the probe.
     pub has_neighbours: bool,
 }
 
@@ -68,20 +67,20 @@ pub fn check<'a>(blocks: &[Block<'a>], cluster: &Cluster, faults: &mut Faults<'a
         return faults.cut_short();
     }
     // What seems to be missing may be in the part that could not be read.
-    let is_whole = !blocks.iter().any(|block| block.opaque);
+    let is_fully_known = !blocks.iter().any(|block| block.has_unknown_part);
     let listens = |port: &u16| blocks.iter().any(|block| keys_on(block, Some(*port)).next().is_some());
     let tcp_port = cluster.tcp_port.filter(|_| cluster.tcp_port != cluster.port);
     for (port, certainty) in [(cluster.port, Certainty::Certain), (tcp_port, Certainty::Likely)] {
-        if let Some(port) = port.filter(|port| is_whole && !listens(port)) {
+        if let Some(port) = port.filter(|port| is_fully_known && !listens(port)) {
             no_listener(blocks, port, certainty, faults);
         }
     }
     if cluster.is_cache {
-        cache::check(blocks, cluster, is_whole, faults);
+        cache::check(blocks, cluster, is_fully_known, faults);
     }
-    // With the port wrong the names are still checked, so that mending it uncovers nothing.
-    names::check(blocks, cluster, cluster.port.filter(listens), is_whole, faults);
-    if is_whole {
+    // The names are checked even if the port is wrong, so that fixing the port uncovers no new fault.
+    names::check(blocks, cluster, cluster.port.filter(listens), is_fully_known, faults);
+    if is_fully_known {
         cluster.probes.iter().for_each(|probe| probes::check(blocks, cluster, probe, faults));
     }
     if !cluster.is_cache && !cluster.is_auxiliary {

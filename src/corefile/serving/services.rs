@@ -6,12 +6,12 @@ use crate::corefile::fault::{Draft, Faults};
 use crate::corefile::lexer::Span;
 use crate::corefile::zone::Zone;
 
-/// Each costs a pass over the file.
+/// Only this many cluster domains are checked, because each costs a pass over all the blocks.
 const MAX_DOMAINS: usize = 8;
 
 pub fn check(blocks: &[Block], cluster: &Cluster, faults: &mut Faults) {
     let served = || blocks.iter().filter(|block| keys_on(block, cluster.port).next().is_some());
-    // One with credentials of its own may serve another cluster.
+    // A plugin with its own `kubeconfig` or `endpoint` may serve another cluster, so it is left out.
     let plugins = || served().filter_map(|block| block.kubernetes.as_ref()).filter(|it| it.watches.is_some());
     if plugins().all(|plugin| plugin.filter.is_some())
         && let Some((option, span)) = plugins().find_map(|plugin| plugin.filter)
@@ -23,7 +23,9 @@ pub fn check(blocks: &[Block], cluster: &Cluster, faults: &mut Faults) {
         });
     }
     for domain in served().flat_map(Block::cluster_zones).filter(|zone| zone.is_domain()).take(MAX_DOMAINS) {
-        for block in served().filter(|block| !block.view && !block.opaque && block.rewrites.is_empty()) {
+        for block in
+            served().filter(|block| !block.has_view && !block.has_unknown_part && block.rewrites.is_empty())
+        {
             if block.kubernetes.is_some() {
                 for intercept in block.intercepts.iter().filter(|it| it.plugin != Interceptor::Acl) {
                     let is_taken = |zone: &&Zone| {
@@ -36,7 +38,7 @@ pub fn check(blocks: &[Block], cluster: &Cluster, faults: &mut Faults) {
             } else if let Some(key) =
                 keys_on(block, cluster.port).find(|key| depth(&key.zone, domain).is_some())
                 && !block.has_custom_plugin
-                && !block.relays(cluster.port)
+                && !block.forwards_within_pod(cluster.port)
             {
                 let fix = "Remove the block, or give it a zone outside the cluster's domain.";
                 report(&key.zone, key.span, "this server block", fix, faults);
@@ -45,7 +47,7 @@ pub fn check(blocks: &[Block], cluster: &Cluster, faults: &mut Faults) {
     }
 }
 
-/// 1 for a namespace's zone and 2 for a Service's. Deeper ones hold only search-path leftovers.
+/// Returns 1 for a namespace's zone and 2 for a Service's. Deeper zones get only names that the search path made up.
 fn depth(zone: &Zone, domain: &Zone) -> Option<usize> {
     let head = zone.0.get(..zone.0.len().checked_sub(domain.0.len())?).filter(|_| domain.covers(&zone.0))?;
     let labels = head.strip_suffix(".svc.")?.split('.').count();
