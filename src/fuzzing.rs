@@ -67,7 +67,9 @@ pub fn review(bytes: &[u8]) {
             [include_str!("../examples/cluster/dns.yaml"), include_str!("../examples/cluster/nodes.yaml")];
         let objects = files.into_iter().flat_map(|text| serde_saphyr::from_multiple::<Value>(text).unwrap());
         objects
-            .map(|json| Object::from_json(Kind::deserialize(&json["kind"]).unwrap(), &json.to_string()).unwrap())
+            .map(|json| {
+                Object::from_json(Kind::deserialize(&json["kind"]).unwrap(), &json.to_string()).unwrap()
+            })
             .collect()
     });
     let Ok(review) = Review::decode(bytes) else { return };

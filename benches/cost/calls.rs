@@ -81,7 +81,7 @@ pub fn measure(rounds: usize, report: &mut Report) {
         (guarded - bare, format!("{guarded:.2} ms guarded, {bare:.2} ms not"))
     };
     let [(median, basis), (p99, basis_of_p99)] = [0.5, 0.99].map(added);
-    let target = Target { must: 25.0, aim: 10.0, unit: Unit::Milliseconds };
+    let target = Target { must: 25.0, aim: 5.0, unit: Unit::Milliseconds };
     report.judge("Time added to a write to the path, median", median, target, &basis);
     report.note("The same at p99", &format!("{p99:.1} ms"), &basis_of_p99);
 }

@@ -4,12 +4,11 @@ use std::sync::LazyLock;
 use std::time::{Duration, Instant};
 
 use rustix::thread::{CpuSet, sched_getaffinity, sched_setaffinity};
-use serde_json::json;
 
 use crate::capture::Review;
-use crate::report::{micros, quantile};
+use crate::report::micros;
+use crate::support::Process;
 use crate::support::https::{Client, Connection, head};
-use crate::support::{Cluster, Guard, Process};
 
 const CONNECTIONS: usize = 16;
 const WARM_UP: Duration = Duration::from_millis(200);
@@ -37,17 +36,6 @@ fn on_core<T>(core: usize, work: impl FnOnce() -> T) -> T {
     outcome
 }
 
-/// The chart with every rule enforced and placement on, and one replica on the servers' core.
-pub fn pinned_guard(cluster: &Cluster) -> Guard<'_> {
-    let mut guard = Guard::chart(cluster, json!({"policy": {"placement": {"controlPlane": "Allow"}}}));
-    guard.start = Process::start_piped;
-    on_server_core(|| guard.start_replica("").pid());
-    guard.wait_until_guarding();
-    // Or its background work would be counted in the latency of whichever server was being timed.
-    cluster.give_way();
-    guard
-}
-
 pub struct Server<'a> {
     pub process: &'a Process,
     pub client: Client,
@@ -56,13 +44,7 @@ pub struct Server<'a> {
     pub judges: bool,
 }
 
-impl<'a> Server<'a> {
-    pub fn dnsguard(cluster: &Cluster, guard: &'a Guard) -> Self {
-        let replica = &guard.replicas[0];
-        let client = Client::of_replica(&cluster.api, replica);
-        Self { process: replica, client, path: None, judges: true }
-    }
-
+impl Server<'_> {
     /// Its CPU time for one review, in µs, with a request in flight on each of the connections.
     pub fn cpu_per_review(&self, review: &Review) -> f64 {
         let mut exchange = Exchange::checked(self, review);
@@ -84,29 +66,6 @@ impl<'a> Server<'a> {
             let before = self.process.cpu();
             let reviews = run(CPU_ROUND);
             micros(self.process.cpu() - before) / f64::from(reviews)
-        })
-    }
-
-    /// The 99th percentile of latency, in µs, at `rate` requests a second.
-    ///
-    /// A request that is due before the last one is answered has that wait counted, so a server's pause counts
-    /// against every request that it holds up. The time by which this client oversleeps is not counted.
-    pub fn p99(&self, review: &Review, rate: f64) -> f64 {
-        let (mut exchange, mut connection) =
-            (Exchange::checked(self, review), self.client.connect().unwrap());
-        let interval = Duration::from_secs_f64(1.0 / rate);
-        on_core(CORES[0], || {
-            let (start, mut latency) = (Instant::now(), Duration::ZERO);
-            let latencies = (0..LATENCY_ROUND.div_duration_f64(interval) as u32).map(|number| {
-                // Spinning instead would drive all the machine's other work onto the server's core.
-                std::thread::sleep((interval * number).saturating_sub(start.elapsed()));
-                let sent = Instant::now();
-                exchange.send(&mut connection);
-                exchange.receive(&mut connection);
-                latency = latency.saturating_sub(interval) + sent.elapsed();
-                micros(latency)
-            });
-            quantile(0.99, latencies)
         })
     }
 }

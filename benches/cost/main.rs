@@ -36,7 +36,7 @@ struct Args {
     #[arg(default_values = ["reviews", "scale", "growth", "check", "floods", "calls"])]
     parts: Vec<Part>,
 
-    /// How many times each CPU and latency figure is taken
+    /// How many times each figure of CPU or time is taken
     #[arg(long, default_value = "9")]
     rounds: NonZeroUsize,
 
@@ -59,9 +59,9 @@ struct Args {
 
 #[derive(Clone, Copy, ValueEnum)]
 enum Part {
-    /// CPU, latency and memory, beside OPA and the floor
+    /// CPU and memory, beside OPA and the floor
     Reviews,
-    /// Memory and CPU with 5,000 nodes
+    /// Memory with 5,000 nodes
     Scale,
     /// The CPU of reviews in ten times the cluster, on every axis
     Growth,
@@ -85,7 +85,7 @@ fn main() -> ExitCode {
     for part in args.parts {
         match part {
             Part::Reviews => reviews::measure(&captured, args.rounds.get(), &mut report),
-            Part::Scale => scale::measure(&captured.reviews, args.rounds.get(), &mut report),
+            Part::Scale => scale::measure(&mut report),
             Part::Growth => growth::measure(&args.only, args.rounds.get(), &mut report),
             Part::Check => growth::check::measure(args.rounds.get(), &mut report),
             Part::Floods => floods::measure(&args.only, &mut report),

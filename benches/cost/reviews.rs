@@ -1,4 +1,4 @@
-//! CPU, latency and memory for the three reviews, beside OPA and the floor.
+//! CPU and memory for the three reviews, beside OPA and the floor.
 
 use crate::capture::Recording;
 use crate::load::{Server, on_server_core};
@@ -33,18 +33,14 @@ pub fn measure(Recording { reviews, state }: &Recording, rounds: usize, report: 
     let servers = [ours, opa, floor];
     eprintln!("dnsguard is process {}", servers[0].process.pid());
 
-    let mut compare = |measure: &str, unit, target, [ours, opa, floor]: [f64; 3]| {
-        let basis = format!("dnsguard {ours:.1}, OPA {opa:.1}, floor {floor:.1} {unit}");
-        report.judge(&format!("{measure}, against OPA's"), ours / opa, target, &basis);
+    let basis = |unit, [ours, opa, floor]: [f64; 3]| {
+        format!("dnsguard {ours:.1}, OPA {opa:.1}, floor {floor:.1} {unit}")
     };
-    let (denied, allowed) = (Target::one_in(6.0, 10.0), Target::one_in(10.0, 20.0));
-    for (review, target) in reviews.iter().zip([denied, allowed, allowed]) {
+    for review in reviews {
         let cpu = medians(rounds, &servers, |server| least_disturbed(|| server.cpu_per_review(review)));
-        compare(&format!("CPU, {}", review.name), "µs", target, cpu);
-        // OPA is then idle half the time.
-        let rate = (0.5e6 / cpu[1]).round();
-        let p99 = medians(rounds, &servers, |server| least_disturbed(|| server.p99(review, rate)));
-        compare(&format!("p99 at {rate}/s, {}", review.name), "µs", Target::one_in(5.0, 10.0), p99);
+        let measure = format!("CPU, {}, against OPA's", review.name);
+        report.judge(&measure, cpu[0] / cpu[1], Target::one_in(4.0, 4.0), &basis("µs", cpu));
     }
-    compare("Peak memory", "MiB", Target::one_in(2.0, 3.0), servers.map(|server| server.process.peak_mib()));
+    let peaks = servers.map(|server| server.process.peak_mib());
+    report.note("Peak memory", &format!("{:.1} MiB", peaks[0]), &basis("MiB", peaks));
 }

@@ -1,44 +1,34 @@
-//! A cluster of 5,000 nodes and 10,000 kube-system pods, beside one of 3 nodes.
+//! A cluster of 5,000 nodes, each with a static kube-proxy and the pods of six DaemonSets in kube-system.
 
 use serde_json::{Value, json};
 
-use crate::capture::Review;
-use crate::load::{Server, pinned_guard};
-use crate::report::{Report, Target, Unit, medians};
-use crate::steal::least_disturbed;
-use crate::support::objects::{node, pod, with};
+use crate::report::{Report, Target, Unit};
+use crate::support::objects::{DNS_CONFIG, DNS_DEPLOYMENT, node, pod, with};
 use crate::support::{Cluster, Guard, Signal, eventually};
 
 const NODES: usize = 5_000;
-const AGENTS: [&str; 2] = ["kube-proxy", "network-agent"];
+const AGENTS: [&str; 6] = ["network", "storage", "logs", "metrics", "security", "problems"];
 
-pub fn measure(reviews: &[Review; 3], rounds: usize, report: &mut Report) {
-    let (small, large) = (Cluster::with_dns_objects(), Cluster::with_dns_objects());
+pub fn measure(report: &mut Report) {
+    let cluster = Cluster::with_dns_objects();
     eprintln!("Creating {NODES} nodes and their pods");
     let pods = (0..NODES).flat_map(|number| AGENTS.map(|agent| agent_pod(agent, number)));
-    large.api.create_all((0..NODES).map(cloud_node).chain(pods));
+    cluster.api.create_all((0..NODES).map(cloud_node).chain((0..NODES).map(static_pod)).chain(pods));
 
-    let (small_guard, large_guard) = (pinned_guard(&small), pinned_guard(&large));
-    let replica = &large_guard.replicas[0];
-    let first_list = replica.peak_mib();
-    let servers = [Server::dnsguard(&large, &large_guard), Server::dnsguard(&small, &small_guard)];
-    // The third reads live, and `calls` measures that.
-    for review in &reviews[..2] {
-        let [large, small] =
-            medians(rounds, &servers, |server| least_disturbed(|| server.cpu_per_review(review)));
-        let measure = format!("CPU at 5,000 nodes against 3, {}", review.name);
-        report.judge(
-            &measure,
-            large / small,
-            Target::times(1.5, 1.1),
-            &format!("{large:.1} and {small:.1} µs"),
-        );
-    }
-
-    force_relist(&large, &large_guard);
-    let basis =
-        format!("{first_list:.1} MiB after the first list, {:.1} MiB at the end", replica.resident_mib());
-    let target = Target { must: 48.0, aim: 32.0, unit: Unit::Mebibytes };
+    let started = std::time::Instant::now();
+    let guard = Guard::install(&cluster, json!({}));
+    let replica = &guard.replicas[0];
+    let (first_list, seconds) = (replica.peak_mib(), started.elapsed().as_secs());
+    force_relist(&cluster, &guard);
+    cluster.api.dry().delete(DNS_DEPLOYMENT).denied("no-provider");
+    cluster.api.dry().delete(DNS_CONFIG).denied("missing-dependency");
+    let left_out = replica.metrics().sum("dnsguard_objects_left_out", &[]);
+    report.judge("Objects left out at 5,000 nodes", left_out, Target::NONE_AT_ALL, "");
+    let basis = format!(
+        "{first_list:.1} MiB when ready after {seconds} s, {:.1} MiB at the end",
+        replica.resident_mib()
+    );
+    let target = Target { must: 96.0, aim: 48.0, unit: Unit::Mebibytes };
     report.judge("Peak memory at 5,000 nodes, with a re-list", replica.peak_mib(), target, &basis);
 }
 
@@ -105,4 +95,13 @@ fn agent_pod(agent: &str, number: usize) -> Value {
         pod(&format!("{agent}-{number}"), agent),
         json!({"metadata": {"labels": labels, "ownerReferences": [owner]}, "spec": spec}),
     )
+}
+
+/// Each node controls its own, and its arguments name that node, so no two have the same spec.
+fn static_pod(number: usize) -> Value {
+    let node = node_name(number);
+    let owner = json!({"apiVersion": "v1", "kind": "Node", "name": node, "uid": node, "controller": true});
+    let mut pod = with(agent_pod("kube-proxy", number), json!({"metadata": {"ownerReferences": [owner]}}));
+    pod["spec"]["containers"][0]["args"] = json!([format!("--hostname-override={node}")]);
+    pod
 }

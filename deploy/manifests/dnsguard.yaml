@@ -15,7 +15,7 @@ metadata:
   labels:
     app.kubernetes.io/name: dnsguard
     app.kubernetes.io/instance: "dnsguard"
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
 spec:
   hard:
     pods: "100"
@@ -31,7 +31,7 @@ metadata:
   labels:
     app.kubernetes.io/name: dnsguard
     app.kubernetes.io/instance: "dnsguard"
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
 spec:
   maxUnavailable: 1
   # A guard that is down must not hold up a node's drain.
@@ -49,7 +49,7 @@ metadata:
   labels:
     app.kubernetes.io/name: dnsguard
     app.kubernetes.io/instance: "dnsguard"
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
 ---
 # The server fills it with its CA and certificate. It is here so that uninstalling takes the key away.
 apiVersion: v1
@@ -60,7 +60,7 @@ metadata:
   labels:
     app.kubernetes.io/name: dnsguard
     app.kubernetes.io/instance: "dnsguard"
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
 type: Opaque
 ---
 apiVersion: v1
@@ -71,7 +71,7 @@ metadata:
   labels:
     app.kubernetes.io/name: dnsguard
     app.kubernetes.io/instance: "dnsguard"
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
 data:
   policy.yaml: |
     apiVersion: dnsguard.dev/v1
@@ -85,7 +85,7 @@ metadata:
   labels:
     app.kubernetes.io/name: dnsguard
     app.kubernetes.io/instance: "dnsguard"
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
 rules:
   - {apiGroups: [""], resources: [services, pods, configmaps, serviceaccounts, resourcequotas, limitranges, namespaces, nodes], verbs: [get, list, watch]}
   - {apiGroups: ["apps"], resources: [deployments, daemonsets, statefulsets, replicasets], verbs: [get, list, watch]}
@@ -110,7 +110,7 @@ metadata:
   labels:
     app.kubernetes.io/name: dnsguard
     app.kubernetes.io/instance: "dnsguard"
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: dnsguard}
 subjects:
   - {kind: ServiceAccount, namespace: "dnsguard", name: dnsguard}
@@ -124,7 +124,7 @@ metadata:
   labels:
     app.kubernetes.io/name: dnsguard
     app.kubernetes.io/instance: "dnsguard"
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
 rules:
   # History.
   - apiGroups: [apps]
@@ -153,7 +153,7 @@ metadata:
   labels:
     app.kubernetes.io/name: dnsguard
     app.kubernetes.io/instance: "dnsguard"
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: dnsguard}
 subjects:
   - {kind: ServiceAccount, namespace: "dnsguard", name: dnsguard}
@@ -166,7 +166,7 @@ metadata:
   labels:
     app.kubernetes.io/name: dnsguard
     app.kubernetes.io/instance: "dnsguard"
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
 spec:
   selector:
     app.kubernetes.io/name: dnsguard
@@ -183,7 +183,7 @@ metadata:
   labels:
     app.kubernetes.io/name: dnsguard
     app.kubernetes.io/instance: "dnsguard"
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
 spec:
   replicas: 2
   strategy:
@@ -199,7 +199,7 @@ spec:
       labels:
         app.kubernetes.io/instance: dnsguard
         app.kubernetes.io/name: dnsguard
-        app.kubernetes.io/version: 0.2.0
+        app.kubernetes.io/version: 0.3.0
       annotations:
         # A mounted ConfigMap changes up to 100 s late; new pods have the new policy at once.
         checksum/policy: "60adff47511eb1653244f9c8c1a3b9bbe1c8182e54341f2171caf60a78a088d6"
@@ -235,7 +235,7 @@ spec:
         seccompProfile: {type: RuntimeDefault}
       containers:
         - name: dnsguard
-          image: "localhost/dnsguard:0.2.0"
+          image: "localhost/dnsguard:0.3.0"
           imagePullPolicy: IfNotPresent
           args:
             - serve
@@ -280,7 +280,7 @@ metadata:
   labels:
     app.kubernetes.io/name: dnsguard
     app.kubernetes.io/instance: "dnsguard"
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
     # Gardener would turn Fail into Ignore.
     remediation.webhook.shoot.gardener.cloud/exclude: "true"
   annotations:
@@ -416,3 +416,10 @@ webhooks:
           values: ["dnsguard"]
     rules:
       - {apiGroups: ["networking.k8s.io"], apiVersions: [v1], resources: [networkpolicies], operations: [CREATE, UPDATE, DELETE]}
+      # Policies select namespaces by their labels.
+      - {apiGroups: [""], apiVersions: [v1], resources: [namespaces], operations: [UPDATE]}
+    matchConditions:
+      - name: not-a-namespace-that-is-guarded-or-keeps-its-labels
+        expression: |-
+          request.resource.resource != "namespaces" || !(request.name in ["kube-system","openshift-dns"])
+          && (has(object.metadata.labels) ? object.metadata.labels : {}) != (has(oldObject.metadata.labels) ? oldObject.metadata.labels : {})

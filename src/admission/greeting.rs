@@ -24,8 +24,10 @@ impl FirstAddress {
     /// The warnings for the Services that are gone, or have another address now.
     pub fn lost_in(store: &Store) -> impl Iterator<Item = String> {
         store.first_addresses().iter().filter_map(|(key, first)| {
-            let address = store.get(key).and_then(Object::service).and_then(|service| service.addresses().next());
-            let lost = Self { namespace: key.namespace.clone(), service: key.name.clone(), first_address: *first };
+            let address =
+                store.get(key).and_then(Object::service).and_then(|service| service.addresses().next());
+            let lost =
+                Self { namespace: key.namespace.clone(), service: key.name.clone(), first_address: *first };
             serde_json::to_string(&lost).ok().filter(|_| address != Some(*first))
         })
     }

@@ -69,4 +69,3 @@ fn skip_string(bytes: &mut std::slice::Iter<'_, u8>) -> usize {
     }
     length
 }
-

@@ -75,12 +75,11 @@ pub fn denial(verdict: &Verdict, user: &User, policy: &Policy, now: Timestamp) -
 
 pub fn warnings(Verdict { findings, notices, .. }: &Verdict) -> Vec<String> {
     let reported: Vec<_> = findings.iter().filter(|finding| finding.ruling != Ruling::Enforced).collect();
-    let of_rules =
-        first_of_each_rule(&reported).into_iter().map(|finding| {
-            let text = headline(finding);
-            let fix_fits = finding.ruling == Ruling::Warning && text.len() + finding.fix.len() < MAX_WARNING;
-            if fix_fits { format!("{text} {}", printable(&finding.fix)) } else { text }
-        });
+    let of_rules = first_of_each_rule(&reported).into_iter().map(|finding| {
+        let text = headline(finding);
+        let fix_fits = finding.ruling == Ruling::Warning && text.len() + finding.fix.len() < MAX_WARNING;
+        if fix_fits { format!("{text} {}", printable(&finding.fix)) } else { text }
+    });
     let notices = notices.iter().map(|notice| printable(notice).into_owned());
     notices
         .chain(of_rules)

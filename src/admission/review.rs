@@ -64,11 +64,14 @@ impl Review {
         if envelope.kind != "AdmissionReview" || envelope.api_version != API_VERSION {
             return Err(BadReview::OtherKind);
         }
-        let request = envelope.request.filter(|request| !request.uid.is_empty()).ok_or(BadReview::NoRequest)?;
+        let request =
+            envelope.request.filter(|request| !request.uid.is_empty()).ok_or(BadReview::NoRequest)?;
         let deletes_service = request.operation == "DELETE" && request.kind.known() == Some(Kind::Service);
         let (change, flaw) = match change(&request) {
             Ok(change) => (change, None),
-            Err(flaw) => (deletes_service.then(|| Change::BlindDeletion(blind_service(&request))), Some(flaw)),
+            Err(flaw) => {
+                (deletes_service.then(|| Change::BlindDeletion(blind_service(&request))), Some(flaw))
+            }
         };
         let orphaning = request.kind.known().filter(|_| change.is_none() && request.options.orphans());
         let orphaning = orphaning.map(|kind| Key::new(kind, &request.namespace, &request.name));
@@ -119,7 +122,9 @@ fn change(request: &Request<'_>) -> Result<Option<Change>, String> {
             _ => None,
         });
     }
-    let Some(kind) = request.kind.known().filter(|_| request.sub_resource.is_empty()) else { return Ok(None) };
+    let Some(kind) = request.kind.known().filter(|_| request.sub_resource.is_empty()) else {
+        return Ok(None);
+    };
     let decode = |payload: Option<&RawValue>, field: &str| {
         let payload = payload.ok_or_else(|| format!("the request has no {field}"))?;
         let mut object = Object::from_json(kind, payload.get()).map_err(|error| brief(&error))?;
@@ -173,6 +178,7 @@ struct Name {
 
 fn blind_service(request: &Request<'_>) -> Arc<Object> {
     // In a bulk delete the request has no name.
-    let name = fields_of::<Named>(request.old_object).map_or_else(|| request.name.clone(), |named| limits::cut(named.metadata.name));
+    let name = fields_of::<Named>(request.old_object)
+        .map_or_else(|| request.name.clone(), |named| limits::cut(named.metadata.name));
     Arc::new(Object::bare(Key::new(Kind::Service, &request.namespace, &name), Service::default()))
 }

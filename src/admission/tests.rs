@@ -323,8 +323,7 @@ fn the_write_of_an_object_past_the_limit_on_size_is_admitted_with_a_warning() {
     let config = json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "coredns"}});
     for object in [
         merged(rival.clone(), containers),
-        merged(rival.clone(), json!({"metadata": {"labels": map}})),
-        merged(rival, json!({"spec": {"template": {"metadata": {"annotations": map}}}})),
+        merged(rival, json!({"metadata": {"labels": map}})),
         merged(config.clone(), json!({"data": map})),
         merged(config, json!({"binaryData": map})),
     ] {

@@ -72,8 +72,9 @@ pub fn run(args: Args) -> Result<ExitCode> {
 
     let manifest = undo.manifest(key, current.as_ref());
     let version = current.as_ref().map(|it| it.metadata.resource_version.as_str());
-    let Written { warnings, refusal } = connection
-        .run(async |client| raw_objects::write(client, key, version, manifest, (UNDO_MANAGER, args.dry_run)).await)?;
+    let Written { warnings, refusal } = connection.run(async |client| {
+        raw_objects::write(client, key, version, manifest, (UNDO_MANAGER, args.dry_run)).await
+    })?;
     warnings.iter().for_each(|warning| eprintln!("Warning: {}", printable(warning)));
     match refusal {
         Some(status) if status.code >= 500 => {
@@ -102,8 +103,9 @@ async fn plan(client: &Client, args: &Args) -> Result<Plan> {
             .with_context(|| format!("there is no change to undo {}", opened.whereabouts()))?,
     };
     let (key, objects) = (&change.object, opened.objects(change).await?);
-    let json =
-        raw_objects::get(client, key).await.map_err(|error| anyhow!("cannot read {key}: {}", reason(error)))?;
+    let json = raw_objects::get(client, key)
+        .await
+        .map_err(|error| anyhow!("cannot read {key}: {}", reason(error)))?;
     let current = json
         .map(|json| Stored::parse(key.kind, &json))
         .transpose()

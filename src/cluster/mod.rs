@@ -11,10 +11,10 @@ pub mod next_pod;
 mod objects;
 pub mod plugin_policies;
 pub mod probe;
+pub mod raw_objects;
 pub mod reports;
 pub mod rights;
 pub mod watches;
-pub mod raw_objects;
 
 pub use cache::Cache;
 pub use events::{Events, Incident};

@@ -84,7 +84,8 @@ impl Collection {
         labels: Option<String>,
         mut take: impl FnMut(Object) -> Result<(), E>,
     ) -> Result<(), E> {
-        let mut params = ListParams { label_selector: labels, limit: Some(self.page_size()), ..ListParams::default() };
+        let mut params =
+            ListParams { label_selector: labels, limit: Some(self.page_size()), ..ListParams::default() };
         loop {
             let page = self.api(client).list(&params).await?;
             page.items.into_iter().try_for_each(|item| take(item.decode(self.kind)))?;
@@ -200,7 +201,9 @@ pub async fn read_store(client: &Client, policy: &Policy, find_needs: FindNeeds)
         let lists = stream::iter(&collections).map(|collection| collection.list(client, None, keep));
         let lists: Vec<_> = lists.buffered(8).collect().await;
         let (limits, store) = &mut *kept.lock();
-        for (Collection { kind, namespace }, error) in collections.into_iter().zip(lists).filter_map(|(it, list)| Some((it, list.err()?))) {
+        for (Collection { kind, namespace }, error) in
+            collections.into_iter().zip(lists).filter_map(|(it, list)| Some((it, list.err()?)))
+        {
             store.set_known(kind, false);
             unread.push(Unread { kind, namespace, error });
         }

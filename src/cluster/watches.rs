@@ -107,9 +107,15 @@ impl Watches {
 
     /// The path may have come to need an object that was trimmed or left out. Listing again brings it back, and
     /// unlike a single read cannot overtake the watch.
-    fn fetch_what_the_path_needs(&self, find_needs: FindNeeds, running: &mut HashMap<Collection, AbortHandle>) {
+    fn fetch_what_the_path_needs(
+        &self,
+        find_needs: FindNeeds,
+        running: &mut HashMap<Collection, AbortHandle>,
+    ) {
         let wanted = self.cache.learn(find_needs(&self.cache.read(), &self.policy.borrow()));
-        for (collection, task) in running.iter_mut().filter(|(it, _)| wanted.iter().any(|key| it.includes(key))) {
+        for (collection, task) in
+            running.iter_mut().filter(|(it, _)| wanted.iter().any(|key| it.includes(key)))
+        {
             task.abort();
             *task = tasks::spawn("watch", self.clone().follow(collection.clone()));
         }
@@ -148,35 +154,38 @@ impl Watches {
             if made_room_at.take_if(is_due).is_some() && self.cache.has_left_out(collection) {
                 return;
             }
-            let error = match timeout(if listing.is_some() { PAGE_DEADLINE } else { PROVEN }, events.next()).await {
-                Ok(Some(Err(error))) => error,
-                Ok(Some(Ok(event))) => {
-                    match event {
-                        Event::Init => listing = self.lists.acquire().await.ok(),
-                        Event::InitApply(object) => listed.extend(self.store(collection, &object).map(|key| hasher.hash_one(key))),
-                        Event::InitDone => {
-                            let listed = std::mem::take(&mut listed);
-                            self.cache.retain(collection, |key| listed.contains(&hasher.hash_one(key)));
-                            self.cache.mark_listed(collection);
-                            listing = None;
+            let error =
+                match timeout(if listing.is_some() { PAGE_DEADLINE } else { PROVEN }, events.next()).await {
+                    Ok(Some(Err(error))) => error,
+                    Ok(Some(Ok(event))) => {
+                        match event {
+                            Event::Init => listing = self.lists.acquire().await.ok(),
+                            Event::InitApply(object) => {
+                                listed.extend(self.store(collection, &object).map(|key| hasher.hash_one(key)))
+                            }
+                            Event::InitDone => {
+                                let listed = std::mem::take(&mut listed);
+                                self.cache.retain(collection, |key| listed.contains(&hasher.hash_one(key)));
+                                self.cache.mark_listed(collection);
+                                listing = None;
+                            }
+                            Event::Apply(object) => self.apply(collection, &object, false, pause),
+                            Event::Delete(object) => {
+                                self.apply(collection, &object, true, pause);
+                                made_room_at.get_or_insert_with(Instant::now);
+                            }
                         }
-                        Event::Apply(object) => self.apply(collection, &object, false, pause),
-                        Event::Delete(object) => {
-                            self.apply(collection, &object, true, pause);
-                            made_room_at.get_or_insert_with(Instant::now);
-                        }
+                        continue;
                     }
-                    continue;
-                }
-                Err(_) if listing.is_none() => {
-                    self.mark_working(collection, pause);
-                    continue;
-                }
-                Err(_) | Ok(None) => {
-                    self.cache.mark_failing(collection, true);
-                    return;
-                }
-            };
+                    Err(_) if listing.is_none() => {
+                        self.mark_working(collection, pause);
+                        continue;
+                    }
+                    Err(_) | Ok(None) => {
+                        self.cache.mark_failing(collection, true);
+                        return;
+                    }
+                };
             (listing, listed) = (None, HashSet::default());
             if !self.wait_after(collection, &error, pause).await {
                 return;
@@ -185,7 +194,12 @@ impl Watches {
     }
 
     /// Records a failure, and pauses. Returns whether the watcher can go on from where it was.
-    async fn wait_after(&self, collection: &Collection, error: &watcher::Error, pause: &mut Duration) -> bool {
+    async fn wait_after(
+        &self,
+        collection: &Collection,
+        error: &watcher::Error,
+        pause: &mut Duration,
+    ) -> bool {
         let (kind, namespace) = (collection.kind.name(), collection.namespace.as_deref());
         let code = match error {
             watcher::Error::InitialListFailed(cause) if is_unavailable(collection.kind, cause) => {

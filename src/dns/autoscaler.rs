@@ -49,7 +49,10 @@ impl<'a> Autoscaler<'a> {
         let is_named_for_dns = self.object.key.name.contains("dns");
         match self.targets.iter().any(|key| store.get(key).is_some()) {
             true => {
-                services.iter().flat_map(DnsService::examined_providers).any(|it| self.targets.contains(&it.object.key))
+                services
+                    .iter()
+                    .flat_map(DnsService::examined_providers)
+                    .any(|it| self.targets.contains(&it.object.key))
                     || (is_named_for_dns && !names_dns)
             }
             false => is_named_for_dns || names_dns,

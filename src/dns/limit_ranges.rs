@@ -25,7 +25,11 @@ pub fn items<'a>(store: &'a Store, namespace: &str) -> impl Iterator<Item = (&'a
 }
 
 /// For each type of item and each resource, the tightest bound and the LimitRange that sets it.
-pub fn tightest<'a>(store: &'a Store, namespace: &str, bound: Bound) -> BTreeMap<(&'a str, &'a str), (Quantity, &'a Key)> {
+pub fn tightest<'a>(
+    store: &'a Store,
+    namespace: &str,
+    bound: Bound,
+) -> BTreeMap<(&'a str, &'a str), (Quantity, &'a Key)> {
     let mut tightest = BTreeMap::new();
     for (key, item) in items(store, namespace) {
         let amounts: &Amounts = match bound {

@@ -2,8 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use super::resolv_conf::KUBELET_CONFIG;
 use super::path::DnsPath;
+use super::resolv_conf::KUBELET_CONFIG;
 use super::rights;
 use crate::objects::rbac::account_names;
 use crate::objects::{Key, Kind, Object, PathNeeds, Store};
@@ -12,7 +12,8 @@ use crate::policy::Policy;
 /// What a cache has to keep first, going by the path that it has now.
 pub fn needs(store: &Store, policy: &Policy) -> PathNeeds {
     let path = DnsPath::new(store, policy);
-    let named_kinds = Kind::ALL.into_iter().filter(|kind| *kind == Kind::Namespace || !kind.matters_unnamed());
+    let named_kinds =
+        Kind::ALL.into_iter().filter(|kind| *kind == Kind::Namespace || !kind.matters_unnamed());
     let fronts = path.fronts().filter(|front| !front.selector.is_empty());
     PathNeeds {
         keys: named_kinds.flat_map(|kind| path.members(kind)).collect(),

@@ -6,8 +6,8 @@ use std::net::IpAddr;
 use foldhash::HashSet;
 
 use super::coredns::{CacheFacts, ServerContext};
-use super::resolv_conf::PodResolvConf;
 use super::provider::Provider;
+use super::resolv_conf::PodResolvConf;
 use super::routes::Routes;
 use super::service::DnsService;
 use super::{flags, routes};

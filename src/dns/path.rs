@@ -5,9 +5,9 @@ use std::fmt;
 use std::ops::Deref;
 
 use super::autoscaler::{self, Autoscaler};
-use super::resolv_conf::{PodResolvConf, USUAL_DOMAIN};
 use super::node_cache::NodeCache;
 use super::provider::Provider;
+use super::resolv_conf::{PodResolvConf, USUAL_DOMAIN};
 use super::revision::Revision;
 use super::service::{self, DnsService, MAX_EXAMINED};
 use crate::objects::program::Program;
@@ -39,7 +39,8 @@ impl<'a> DnsPath<'a> {
     pub fn around(store: &'a Store, policy: &'a Policy, writes: &'a [Write]) -> Self {
         let mut path = Self::without_providers(store, policy, writes);
         path.services.iter_mut().for_each(|service| service.find_providers(store, policy));
-        let sets = path.running(Program::NodeCache).filter(|it| it.key.kind == Kind::DaemonSet).take(MAX_EXAMINED);
+        let sets =
+            path.running(Program::NodeCache).filter(|it| it.key.kind == Kind::DaemonSet).take(MAX_EXAMINED);
         path.caches = sets.filter_map(|set| NodeCache::of(store, policy, writes, set)).collect();
         path
     }
@@ -48,7 +49,13 @@ impl<'a> DnsPath<'a> {
     pub fn without_providers(store: &'a Store, policy: &'a Policy, writes: &'a [Write]) -> Self {
         let mut objects = service::find(store, policy, writes);
         objects.truncate(MAX_EXAMINED);
-        Self { store, policy, services: service::of(policy, objects), caches: Vec::new(), resolv_conf: OnceCell::new() }
+        Self {
+            store,
+            policy,
+            services: service::of(policy, objects),
+            caches: Vec::new(),
+            resolv_conf: OnceCell::new(),
+        }
     }
 
     fn running(&self, program: Program) -> impl Iterator<Item = &'a Object> + use<'a> {
@@ -95,7 +102,9 @@ impl<'a> DnsPath<'a> {
     /// The Services besides the DNS Services that a cache forwards to.
     pub fn cache_upstreams(&self) -> Vec<DnsService<'a>> {
         let is_upstream = |object: &&Object| {
-            self.caches.iter().any(|cache| cache.key().namespace == object.key.namespace && cache.forwards_to(object))
+            self.caches
+                .iter()
+                .any(|cache| cache.key().namespace == object.key.namespace && cache.forwards_to(object))
                 && !self.services.iter().any(|service| *service.key == object.key)
         };
         let upstreams = self.store.all(Kind::Service).filter(is_upstream).take(MAX_EXAMINED);

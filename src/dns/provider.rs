@@ -31,10 +31,23 @@ pub struct Provider<'a> {
 }
 
 impl<'a> Provider<'a> {
-    fn new(context: ServerContext<'a>, object: &'a Object, template: Template<'a>, is_selected: bool) -> Self {
+    fn new(
+        context: ServerContext<'a>,
+        object: &'a Object,
+        template: Template<'a>,
+        is_selected: bool,
+    ) -> Self {
         let next = Revision::new(context, template.spec, template.labels, true);
         let identity = identity(context.store, object);
-                Self { identity, object, replicas: template.replicas, is_selected, next, earlier: Vec::new(), is_ready_by_status: false }
+        Self {
+            identity,
+            object,
+            replicas: template.replicas,
+            is_selected,
+            next,
+            earlier: Vec::new(),
+            is_ready_by_status: false,
+        }
     }
 
     /// For a workload that is not found through a Service.
@@ -59,21 +72,24 @@ impl<'a> Provider<'a> {
     fn add_endpoint(&mut self, context: ServerContext<'a>, object: &'a Object, pod: &'a Pod) {
         let replica_set = object.owner().filter(|_| self.object.key.kind == Kind::Deployment);
         let replica_set = replica_set.and_then(|key| context.store.get(&key)?.workload());
-        let is_outdated = self.object.workload().and_then(|workload| match (&workload.status.progress, replica_set) {
-            (Progress::Complete, _) => Some(false),
-            (_, Some(set)) => Some(!set.has_same_template(workload)),
-            (Progress::NotStarted, _) => Some(true),
-            (Progress::Labelled(label), _) => Some(!object.labels.includes(label)),
-            (Progress::Unknown, _) => None,
-        });
+        let is_outdated =
+            self.object.workload().and_then(|workload| match (&workload.status.progress, replica_set) {
+                (Progress::Complete, _) => Some(false),
+                (_, Some(set)) => Some(!set.has_same_template(workload)),
+                (Progress::NotStarted, _) => Some(true),
+                (Progress::Labelled(label), _) => Some(!object.labels.includes(label)),
+                (Progress::Unknown, _) => None,
+            });
         // An old ReplicaSet makes its pods from its own template.
-        let old_template = replica_set.filter(|set| is_outdated == Some(true) && set.replicas > 0).map(|set| &set.spec);
+        let old_template =
+            replica_set.filter(|set| is_outdated == Some(true) && set.replicas > 0).map(|set| &set.spec);
         let spec = &**old_template.unwrap_or(&pod.spec);
         let is_same = |revision: &&mut Revision<'_>| {
             is_outdated.is_none_or(|is_outdated| is_outdated == revision.is_outdated)
                 && (std::ptr::eq(revision.spec, spec) || old_template.is_none() && revision.serves_like(spec))
         };
-        let (is_full, next) = (self.earlier.len() == MAX_REVISIONS, Some(&mut self.next).filter(|_| self.is_selected));
+        let (is_full, next) =
+            (self.earlier.len() == MAX_REVISIONS, Some(&mut self.next).filter(|_| self.is_selected));
         if let Some(revision) = self.earlier.iter_mut().chain(next).find(is_same) {
             revision.ready += 1;
         } else if object.is_trimmed && self.is_selected {
@@ -107,7 +123,10 @@ impl<'a> Provider<'a> {
         // In a state made of manifests, the workload's status stands in for its pods.
         let is_changed = self.object.workload().is_some_and(|it| it.status.progress == Progress::NotStarted);
         let is_assumed = is_changed && self.is_ready_by_status;
-        self.revisions().filter(|revision| !revision.is_outdated && !is_assumed).map(|revision| revision.ready).sum()
+        self.revisions()
+            .filter(|revision| !revision.is_outdated && !is_assumed)
+            .map(|revision| revision.ready)
+            .sum()
     }
 
     /// How many pods it is meant to have.
@@ -185,8 +204,11 @@ impl<'a> Provider<'a> {
 
     /// The write that deletes one of its pods or ReplicaSets, which its controller will replace.
     pub fn removed_part<'w>(&self, store: &Store, writes: &'w [Write]) -> Option<&'w Write> {
-        let mut deletions = writes.iter().filter(|write| write.new.is_none() && !write.key.kind.owners().is_empty());
-        deletions.find(|write| write.old.as_ref().is_some_and(|old| old.controller.is_some() && self.owns(store, old)))
+        let mut deletions =
+            writes.iter().filter(|write| write.new.is_none() && !write.key.kind.owners().is_empty());
+        deletions.find(|write| {
+            write.old.as_ref().is_some_and(|old| old.controller.is_some() && self.owns(store, old))
+        })
     }
 
     /// Whether `object` is this provider, or one of its ReplicaSets or pods.

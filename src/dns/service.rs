@@ -28,11 +28,7 @@ pub struct DnsService<'a> {
 
 impl<'a> DnsService<'a> {
     /// A Service that leads to DNS pods, though pods are not given its address.
-    pub(super) fn second_way(
-        store: &'a Store,
-        policy: &'a Policy,
-        object: &'a Object,
-    ) -> Option<Self> {
+    pub(super) fn second_way(store: &'a Store, policy: &'a Policy, object: &'a Object) -> Option<Self> {
         let (key, spec) = (&object.key, object.service()?);
         let (selector, providers) = (&spec.selector, Vec::new());
         let mut service =
@@ -91,7 +87,9 @@ pub(super) fn find<'a>(store: &'a Store, policy: &'a Policy, writes: &'a [Write]
     let mut objects: Vec<_> =
         stored.filter(is_dns).chain(former.map(|old| store.get(&old.key).unwrap_or(old))).collect();
     let written: foldhash::HashSet<_> = writes.iter().map(|write| &write.key).collect();
-    objects.sort_by_key(|object| (!policy.names_service(&object.key), !written.contains(&object.key), &object.key));
+    objects.sort_by_key(|object| {
+        (!policy.names_service(&object.key), !written.contains(&object.key), &object.key)
+    });
     objects.dedup_by_key(|object| &object.key);
     objects
 }

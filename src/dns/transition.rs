@@ -88,10 +88,13 @@ fn stop(before: Side<'_>, after: Side<'_>, writes: &[Write]) -> Option<Stop> {
         is_replaced_from_template,
     };
     if let Some(removal) = provider.removed_part(after.path.store, writes) {
-        let outlasting = |it: &Provider<'_>| it.earlier.iter().filter(|it| it.outlasts_template).map(|it| it.ready).sum::<u32>();
+        let outlasting = |it: &Provider<'_>| {
+            it.earlier.iter().filter(|it| it.outlasts_template).map(|it| it.ready).sum::<u32>()
+        };
         let comes_back_as_it_was = removal.key.kind == Kind::Pod && outlasting(former) > outlasting(provider);
         let trigger = if removal.is_eviction { Trigger::Eviction } else { Trigger::Deletion };
-        return (former.ready() > provider.ready()).then(|| stop(trigger, provider.ready(), !comes_back_as_it_was));
+        return (former.ready() > provider.ready())
+            .then(|| stop(trigger, provider.ready(), !comes_back_as_it_was));
     }
     let (old, new) = former.object.workload().zip(provider.object.workload())?;
     if provider.ready() == 0 || writes.iter().all(|write| write.key != provider.object.key) {
@@ -116,7 +119,8 @@ impl Side<'_> {
     fn staying_and_kept(self) -> (u32, u32) {
         let provider = self.provider;
         let leaving = self.leaving().min(provider.ready());
-        let (staying, wanted) = (provider.ready() - leaving, provider.wanted().saturating_sub(leaving).max(1));
+        let (staying, wanted) =
+            (provider.ready() - leaving, provider.wanted().saturating_sub(leaving).max(1));
         (staying, provider.up_to_date().max(provider.min_available(wanted)).min(wanted).min(staying))
     }
 
@@ -126,15 +130,21 @@ impl Side<'_> {
         if provider.object.key.kind != Kind::DaemonSet || !path.store.knows(Kind::Node) {
             return 0;
         }
-        let (demands, is_rolling) = (Demands::of(provider.next.spec), provider.up_to_date() < provider.ready());
+        let (demands, is_rolling) =
+            (Demands::of(provider.next.spec), provider.up_to_date() < provider.ready());
         // NoSchedule leaves a pod where it is, until a rollout deletes the pod.
         let drives_out = |taint: &Taint| {
-            !provider.tolerates(path.policy, taint) && (taint.effect == "NoExecute" || (is_rolling && !provider.is_held()))
+            !provider.tolerates(path.policy, taint)
+                && (taint.effect == "NoExecute" || (is_rolling && !provider.is_held()))
         };
         let is_left = |node: &&Object| {
             !demands.select(node) || node.facts().is_some_and(|it: &Node| it.taints.iter().any(drives_out))
         };
-        let ready = service.pods(path.store).filter(|pod| provider.replaces(pod)).filter_map(Object::pod).filter(|it| it.ready);
+        let ready = service
+            .pods(path.store)
+            .filter(|pod| provider.replaces(pod))
+            .filter_map(Object::pod)
+            .filter(|it| it.ready);
         let mut nodes: Vec<_> = ready.filter_map(|pod| path.store.named(Kind::Node, "", &pod.node)).collect();
         // A state made of manifests has no pods, and they could be on any node.
         let has_pods = !nodes.is_empty();
@@ -143,7 +153,9 @@ impl Side<'_> {
             0 => 0,
             count if count == nodes.len() => provider.ready(),
             // Only a sample of a node cache's pods is counted as Ready, so some must be left.
-            count if has_pods => u32::try_from(count).unwrap_or(u32::MAX).min(provider.ready().saturating_sub(1)),
+            count if has_pods => {
+                u32::try_from(count).unwrap_or(u32::MAX).min(provider.ready().saturating_sub(1))
+            }
             _ => 0,
         }
     }

@@ -7,7 +7,7 @@ use std::cmp::Reverse;
 use foldhash::{HashMap, HashSet};
 
 use super::impact::{Impact, Severity};
-use crate::dns::{DnsPath, KUBELET_CONFIG};
+use crate::dns::{DnsPath, KUBELET_CONFIG, Provider};
 use crate::objects::{FieldPath, Key, Kind, Object, Write};
 use crate::rules::{Basis, Fault, Source, Timing};
 
@@ -21,21 +21,30 @@ pub struct Excuse {
     applies: fn(&Case<'_>, &Fault, Severity) -> bool,
 }
 
-const fn excuse(name: &'static str, at_most: Severity, applies: fn(&Case<'_>, &Fault, Severity) -> bool) -> Excuse {
+const fn excuse(
+    name: &'static str,
+    at_most: Severity,
+    applies: fn(&Case<'_>, &Fault, Severity) -> bool,
+) -> Excuse {
     Excuse { name, at_most, preface: "", applies }
 }
 
 /// The first that applies is taken.
 pub static EXCUSES: &[Excuse] = &[
     // Nodes have to be maintained, whatever runs on them.
-    excuse("a write to a Node", Severity::Advice, |case, _, _| case.writes.iter().all(|it| it.key.kind == Kind::Node)),
+    excuse("a write to a Node", Severity::Advice, |case, _, _| {
+        case.writes.iter().all(|it| it.key.kind == Kind::Node)
+    }),
     // Creating a Service may be the repair.
     excuse("a new Service", Severity::Advice, |case, _, _| {
         case.writes.iter().all(|it| it.key.kind == Kind::Service && it.old.is_none())
     }),
     // The namespace's deletion was judged already. To hold back its contents would only leave it stuck.
     excuse("a terminating namespace", Severity::Advice, |case, fault, _| {
-        case.before.store.named(Kind::Namespace, "", &fault.subject.namespace).is_some_and(|it| it.terminating)
+        case.before
+            .store
+            .named(Kind::Namespace, "", &fault.subject.namespace)
+            .is_some_and(|it| it.terminating)
     }),
     // GitOps tools dry-run every object of a set before they store any.
     Excuse {
@@ -44,10 +53,19 @@ pub static EXCUSES: &[Excuse] = &[
             case.is_dry_run_of_a_set && fault.basis.spans_objects() && severity == Severity::Error
         })
     },
+    // In a crowd only a few providers are examined, so the old faults of one that moves up would look new.
+    excuse("a provider that was not examined", Severity::Advice, |case, fault, _| {
+        let is_owner = |provider: &Provider<'_>| provider.identity == fault.owner;
+        !case.writes_to(&fault.subject)
+            && case.before.providers().any(is_owner)
+            && !case.before.servers().any(|it| is_owner(it.provider))
+    }),
     excuse("a first install", Severity::Advice, |case, fault, _| case.is_not_there_yet(fault)),
     excuse("a repair that uncovers it", Severity::Advice, |case, fault, _| case.was_hidden(fault)),
     // Strict mode must not stand in the way of a repair.
-    excuse("a repair's warning", Severity::Advice, |case, _, severity| case.is_repair && severity == Severity::Warning),
+    excuse("a repair's warning", Severity::Advice, |case, _, severity| {
+        case.is_repair && severity == Severity::Warning
+    }),
     // Installers write the Corefile before the image, and the restart is judged in its turn.
     excuse("half of a move", Severity::Warning, |case, fault, _| {
         let writes_corefile = case.writes.iter().any(|it| it.key.kind == Kind::ConfigMap);
@@ -98,8 +116,14 @@ pub fn of_writes(
         before,
         after,
         is_dry_run_of_a_set,
-        absences: faults_before().filter(|it| it.basis.is_absence()).map(|it| (&it.owner, it.cause)).collect(),
-        unreadable: faults_before().filter(|it| it.basis == Basis::Unreadable).map(|it| (&it.owner, it.rule)).collect(),
+        absences: faults_before()
+            .filter(|it| it.basis.is_absence())
+            .map(|it| (&it.owner, it.cause))
+            .collect(),
+        unreadable: faults_before()
+            .filter(|it| it.basis == Basis::Unreadable)
+            .map(|it| (&it.owner, it.rule))
+            .collect(),
         is_repair: !errors(impacts_before).is_subset(&errors(&impacts_after)),
     };
     let mut by_identity = HashMap::<_, Vec<_>>::default();
@@ -128,9 +152,15 @@ pub fn of_state(impacts: Vec<Impact<'_>>, source: Source) -> Vec<Charge> {
 
 impl Case<'_> {
     fn charge(&self, mut fault: Fault, severity: Severity) -> Charge {
-        let found = EXCUSES.iter().find(|excuse| excuse.at_most < severity && (excuse.applies)(self, &fault, severity));
+        let found = EXCUSES
+            .iter()
+            .find(|excuse| excuse.at_most < severity && (excuse.applies)(self, &fault, severity));
         fault.summary.insert_str(0, found.map_or("", |excuse| excuse.preface));
-        Charge { fault, severity: found.map_or(severity, |excuse| excuse.at_most), excuse: found.map(|it| it.name) }
+        Charge {
+            fault,
+            severity: found.map_or(severity, |excuse| excuse.at_most),
+            excuse: found.map(|it| it.name),
+        }
     }
 
     /// Compares a fault after the writes with the same fault before them.
@@ -156,7 +186,8 @@ impl Case<'_> {
                 || before.providers().any(|provider| provider.identity == *owner)
                 || before.autoscalers().iter().any(|autoscaler| autoscaler.object.key == *owner)
         };
-        let takes_nothing_away = self.writes.iter().all(|it| it.new.is_some() && (it.old.is_none() || it.key == *owner));
+        let takes_nothing_away =
+            self.writes.iter().all(|it| it.new.is_some() && (it.old.is_none() || it.key == *owner));
         let is_waiting = || self.absences.contains(&(owner, fault.cause)) && !self.was_serving(owner);
         fault.basis.is_absence() && (!existed() || (takes_nothing_away && is_waiting()))
     }
@@ -165,9 +196,14 @@ impl Case<'_> {
     fn was_hidden(&self, fault: &Fault) -> bool {
         let FieldPath::Text { key, line, .. } = &fault.reference.field_path else { return false };
         let [old, new] = [self.before, self.after].map(|path| {
-            path.store.get(&fault.reference.object).and_then(Object::config_map).and_then(|it| it.text(key)).unwrap_or_default()
+            path.store
+                .get(&fault.reference.object)
+                .and_then(Object::config_map)
+                .and_then(|it| it.text(key))
+                .unwrap_or_default()
         });
-        let was_written = || new.lines().nth(line.saturating_sub(1)).is_some_and(|line| old.contains(line.trim()));
+        let was_written =
+            || new.lines().nth(line.saturating_sub(1)).is_some_and(|line| old.contains(line.trim()));
         self.unreadable.contains(&(&fault.owner, fault.rule))
             && (fault.timing != Timing::Reload || !self.was_serving(&fault.owner))
             && was_written()
@@ -180,7 +216,9 @@ fn condensed(mut charges: Vec<Charge>) -> Vec<Charge> {
     let (mut identities, mut sentences) = (HashSet::default(), HashSet::default());
     let is_news: Vec<_> = charges
         .iter()
-        .map(|Charge { fault, .. }| identities.insert(fault.identity()) && sentences.insert((fault.rule, &fault.summary)))
+        .map(|Charge { fault, .. }| {
+            identities.insert(fault.identity()) && sentences.insert((fault.rule, &fault.summary))
+        })
         .collect();
     charges.into_iter().zip(is_news).filter_map(|(charge, is_news)| is_news.then_some(charge)).collect()
 }

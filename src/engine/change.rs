@@ -53,7 +53,8 @@ impl Change {
                 let status =
                     stored.filter(|_| old.is_some()).and_then(Object::workload).map(|it| it.status.clone());
                 let status = status.unwrap_or_default();
-                let templates = old.as_ref().and_then(|it| it.workload()).zip(new.as_ref().and_then(|it| it.workload()));
+                let templates =
+                    old.as_ref().and_then(|it| it.workload()).zip(new.as_ref().and_then(|it| it.workload()));
                 let is_new_template = templates.is_some_and(|(old, new)| !old.has_same_template(new));
                 let progress = if is_new_template { Progress::NotStarted } else { status.progress.clone() };
                 let with_status = |object: &Arc<Object>, status: Status| {

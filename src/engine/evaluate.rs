@@ -43,7 +43,12 @@ pub fn standing(store: &Store, policy: &Policy, source: Source, now: Timestamp) 
     let impacts = assess(&Context { path, source, writes: &[], before: None, transition });
     let rule_on = |charge: Charge| {
         let involved = [&charge.fault.subject, &charge.fault.reference.object].map(|key| store.get(key));
-        rule_on(policy, charge, involved.into_iter().flatten(), Plea { user: &User::default(), now, held_since: None })
+        rule_on(
+            policy,
+            charge,
+            involved.into_iter().flatten(),
+            Plea { user: &User::default(), now, held_since: None },
+        )
     };
     blame::of_state(impacts, source).into_iter().map(rule_on).collect()
 }
@@ -129,12 +134,15 @@ fn judge(store: &Store, policy: &Policy, writes: &[Write], is_part_of_a_set: boo
         return Judged::default();
     }
     let (old_store, new_store) = states(store, writes);
-    let (before, after) = (&DnsPath::around(&old_store, policy, writes), &DnsPath::around(&new_store, policy, writes));
+    let (before, after) =
+        (&DnsPath::around(&old_store, policy, writes), &DnsPath::around(&new_store, policy, writes));
     let is_on_path = writes.iter().any(|write| {
-        write.old.as_ref().is_some_and(|old| before.includes(old)) || write.new.as_ref().is_some_and(|new| after.includes(new))
+        write.old.as_ref().is_some_and(|old| before.includes(old))
+            || write.new.as_ref().is_some_and(|new| after.includes(new))
     });
     let bears_on_path = |write: &Write| {
-        DnsPath::is_affected_by(write.key.kind) || write.old.as_ref().is_some_and(|old| before.is_cache_pod(old))
+        DnsPath::is_affected_by(write.key.kind)
+            || write.old.as_ref().is_some_and(|old| before.is_cache_pod(old))
     };
     if !is_on_path && !writes.iter().any(bears_on_path) {
         return Judged::default();
@@ -144,13 +152,19 @@ fn judge(store: &Store, policy: &Policy, writes: &[Write], is_part_of_a_set: boo
     let impacts_after = assess(&context);
     // Nearly always nothing is found and no pod is removed, and then what was there before does not matter.
     let is_clean = impacts_after.is_empty() && !transition.stops.iter().any(|stop| stop.is_removal());
-    let impacts_before = if is_clean { Vec::new() } else { assess(&Context { path: before, before: None, ..context }) };
-    let charges = blame::of_writes(writes, (before, &impacts_before), (after, impacts_after), is_part_of_a_set);
+    let impacts_before =
+        if is_clean { Vec::new() } else { assess(&Context { path: before, before: None, ..context }) };
+    let charges =
+        blame::of_writes(writes, (before, &impacts_before), (after, impacts_after), is_part_of_a_set);
 
-    let removed = writes.iter().find_map(|write| write.old.as_deref().filter(|old| write.new.is_none() && old.is_owned()));
+    let removed = writes
+        .iter()
+        .find_map(|write| write.old.as_deref().filter(|old| write.new.is_none() && old.is_owned()));
     let provider = removed.and_then(|part| before.providers().find(|it| it.owns(&old_store, part)));
     // The request alone decides the deletion of a DNS Service, so that has no need of a live read or of its turn.
-    let deletes_dns = |write: &Write| write.new.is_none() && write.old.as_ref().is_some_and(|old| policy.is_dns_service(old));
+    let deletes_dns = |write: &Write| {
+        write.new.is_none() && write.old.as_ref().is_some_and(|old| policy.is_dns_service(old))
+    };
     let changes_path = is_on_path && !writes.iter().all(deletes_dns);
     let crowding = changes_path.then(|| after.crowding()).flatten();
     Judged { charges, changes_path, crowding, provider: provider.map(|it| it.object.clone()) }
@@ -201,7 +215,9 @@ fn findings(
         let is_mixed = (1..writes.len()).contains(&plain.len());
         let charges = if is_mixed { judge(store, policy, &plain, false).charges } else { Vec::new() };
         let faults = charges.into_iter().filter(|it| it.fault.rule == rule && it.severity > Severity::Advice);
-        faults.map(|Charge { fault, .. }| (fault.identity().2.to_owned(), fault.owner)).collect::<HashSet<_>>()
+        faults
+            .map(|Charge { fault, .. }| (fault.identity().2.to_owned(), fault.owner))
+            .collect::<HashSet<_>>()
     };
     let mut by_rule = HashMap::default();
     let rule_on = |charge: Charge| {
@@ -210,8 +226,14 @@ fn findings(
             let unexcused = by_rule.entry(fault.rule).or_insert_with(|| unexcused(fault.rule));
             !unexcused.contains(&(fault.identity().2.to_owned(), fault.owner.clone()))
         };
-        let annotated = writes.iter().filter_map(Write::object).chain(provider).take_while(|_| is_overridable);
-        rule_on(policy, charge, annotated, Plea { user: request.user, now: request.now, held_since: request.held_since })
+        let annotated =
+            writes.iter().filter_map(Write::object).chain(provider).take_while(|_| is_overridable);
+        rule_on(
+            policy,
+            charge,
+            annotated,
+            Plea { user: request.user, now: request.now, held_since: request.held_since },
+        )
     };
     charges.into_iter().map(rule_on).collect()
 }

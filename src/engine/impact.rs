@@ -37,11 +37,15 @@ impl<'a> Impact<'a> {
     /// where the same writes stop every pod.
     pub fn when_brought_in(self) -> (Fault, Severity) {
         let Self { mut fault, severity, set_off_by } = self;
-        let Some(stop) = set_off_by.filter(|stop| stop.survivors == 0 && !stop.is_removal() && severity < Severity::Error) else {
+        let Some(stop) =
+            set_off_by.filter(|stop| stop.survivors == 0 && !stop.is_removal() && severity < Severity::Error)
+        else {
             return (fault, severity);
         };
         fault.summary += match stop.trigger {
-            Trigger::LeavesNodes => " The DaemonSet takes its pods from their nodes, so DNS would be gone in seconds.",
+            Trigger::LeavesNodes => {
+                " The DaemonSet takes its pods from their nodes, so DNS would be gone in seconds."
+            }
             _ => " This rollout stops the old pods first, so DNS would be gone in seconds.",
         };
         (fault, Severity::Error)
@@ -57,7 +61,10 @@ impl<'a> Impact<'a> {
                 Trigger::Eviction => false,
                 Trigger::Rollout | Trigger::LooserRollout | Trigger::LeavesNodes => true,
             };
-        Some((no_provider::stored_fault(stop, &self.fault), if is_outage { Severity::Error } else { Severity::Warning }))
+        Some((
+            no_provider::stored_fault(stop, &self.fault),
+            if is_outage { Severity::Error } else { Severity::Warning },
+        ))
     }
 }
 

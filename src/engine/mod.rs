@@ -24,9 +24,9 @@ mod verdict;
 
 pub use change::Change;
 pub use evaluate::{Request, evaluate, finding_for, mutate, standing};
+pub use impact::Severity;
 pub use overrides::{newly_overridden, override_flaws};
 pub use reads::{Read, reads};
-pub use impact::Severity;
 pub use ruling::{Finding, Lift, Ruling, is_override_over};
 pub use verdict::{Outcome, Verdict};
 

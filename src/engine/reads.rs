@@ -55,6 +55,8 @@ pub fn reads(store: &Store, policy: &Policy, changes: &[Change], verdict: &Verdi
     }
     let policies = written.filter(|key| key.kind == Kind::NetworkPolicy && verdict.is_denied());
     reads.extend(policies.map(|key| list(key.kind, &key.namespace, String::new())));
-    reads.retain(|read| !matches!(read, Read::Get(key) if key.kind.is_optional() && !store.can_read(key.kind)));
+    reads.retain(
+        |read| !matches!(read, Read::Get(key) if key.kind.is_optional() && !store.can_read(key.kind)),
+    );
     reads
 }

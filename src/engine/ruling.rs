@@ -89,18 +89,25 @@ pub struct Plea<'a> {
 }
 
 /// `annotated` are the objects whose override counts.
-pub fn rule_on<'a>(policy: &Policy, charge: Charge, annotated: impl IntoIterator<Item = &'a Object>, plea: Plea<'_>) -> Finding {
+pub fn rule_on<'a>(
+    policy: &Policy,
+    charge: Charge,
+    annotated: impl IntoIterator<Item = &'a Object>,
+    plea: Plea<'_>,
+) -> Finding {
     let Charge { mut fault, severity, excuse } = charge;
     let (rule, mode) = (fault.rule, policy.mode(fault.rule));
     if severity < if mode == Mode::Strict { Severity::Warning } else { Severity::Error } {
         return Finding { fault, severity, ruling: Ruling::Warning, excuse };
     }
-    let overriding = annotated.into_iter().filter(|it| policy.allow_annotation && it.allowed_rules().any(|id| id == rule));
+    let overriding =
+        annotated.into_iter().filter(|it| policy.allow_annotation && it.allowed_rules().any(|id| id == rule));
     let overridden = overriding.map(|object| is_override_over(object, plea.now)).min();
     if let Some(Some(why_not)) = &overridden {
         fault.fix = format!("{why_not} {}", fault.fix);
     }
-    let is_hold_over = plea.held_since.is_some_and(|since| plea.now.duration_since(since) >= no_provider::MAX_HOLD);
+    let is_hold_over =
+        plea.held_since.is_some_and(|since| plea.now.duration_since(since) >= no_provider::MAX_HOLD);
     let ruling = match policy.exemption(rule, plea.user, plea.now) {
         _ if overridden == Some(None) => Ruling::Lifted(Lift::Annotation),
         Some(reason) => Ruling::Lifted(Lift::Exemption { reason: reason.to_owned() }),

@@ -8,6 +8,7 @@ use std::sync::Arc;
 
 use foldhash::HashMap;
 
+use super::meter::{Charge, Pool};
 use super::port::Protocol;
 use super::program::Program;
 use super::rbac::{Binding, Role};
@@ -15,24 +16,6 @@ use super::{Key, Kind, Labels, MAX_OBJECT, Object, Scope, Store, Text};
 
 /// Each kind may take this much of [`Pool::Other`], however much the other kinds take.
 const RESERVED: usize = 1 << 20;
-
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
-enum Pool {
-    Path,
-    /// ConfigMaps that DNS does not use, with their text, in case it comes to use one.
-    SpareText,
-    /// Objects outside the guarded namespaces, which anyone with a namespace can write.
-    Tenants,
-    #[default]
-    Other,
-}
-
-/// What an object was counted as when it was kept.
-#[derive(Clone, Copy, Debug, Default)]
-pub(super) struct Charge {
-    pool: Pool,
-    bytes: u32,
-}
 
 /// What the DNS path is known to need. It is learnt from a store, and then decides what that store keeps first.
 #[derive(Clone, Default, PartialEq)]
@@ -48,14 +31,19 @@ impl PathNeeds {
     /// Whether the object is on the path, or looks as if it may be. The looks matter before any path is known.
     pub fn includes(&self, object: &Object) -> bool {
         let is_selected = |(namespace, selector): &(Text, Labels)| {
-            object.key.kind.is_workload() && object.key.namespace == *namespace && object.pod_labels().includes(selector)
+            object.key.kind.is_workload()
+                && object.key.namespace == *namespace
+                && object.pod_labels().includes(selector)
         };
         let mut containers = object.template().into_iter().flat_map(|template| &template.spec.containers);
         self.keys.contains(&object.key)
             || self.selectors.iter().any(is_selected)
-            || containers.any(|it| it.image.name().contains("dns") || Program::ALL.iter().any(|one| one.runs_in(it)))
+            || containers
+                .any(|it| it.image.name().contains("dns") || Program::ALL.iter().any(|one| one.runs_in(it)))
             || object.service().is_some_and(|service| service.dns_target(Protocol::Udp).is_some())
-            || object.facts().is_some_and(|it: &Binding| self.subjects.iter().any(|subject| it.names(subject)))
+            || object
+                .facts()
+                .is_some_and(|it: &Binding| self.subjects.iter().any(|subject| it.names(subject)))
             || object.facts().is_some_and(Role::may_grant)
     }
 }
@@ -82,12 +70,17 @@ impl CacheLimits {
         let (key, is_needed) = (object.key.clone(), self.needs.includes(&object));
         let is_kept = match key.kind {
             _ if object.is_too_large() => false,
-            _ if is_needed => [Pool::Path, Pool::Other].into_iter().any(|pool| self.add(store, object.clone(), pool)),
+            _ if is_needed => {
+                [Pool::Path, Pool::Other].into_iter().any(|pool| self.add(store, object.clone(), pool))
+            }
             Kind::ConfigMap => {
-                self.add(store, object.clone(), Pool::SpareText) || self.add(store, object.trimmed(), Pool::Other)
+                self.add(store, object.clone(), Pool::SpareText)
+                    || self.add(store, object.trimmed(), Pool::Other)
             }
             Kind::Pod => self.add(store, object.trimmed(), Pool::Other),
-            kind if kind.scope() == Scope::AllNamespaces && !is_guarded => self.add(store, object, Pool::Tenants),
+            kind if kind.scope() == Scope::AllNamespaces && !is_guarded => {
+                self.add(store, object, Pool::Tenants)
+            }
             _ => self.add(store, object, Pool::Other),
         };
         if !is_kept {
@@ -112,7 +105,8 @@ impl CacheLimits {
                 || (key.kind == Kind::ClusterRoleBinding && needs.subjects != self.needs.subjects)
         };
         let kept = store.all(Kind::ConfigMap).chain(store.all(Kind::Pod));
-        let trimmed = kept.filter(|object| object.is_trimmed && needs.includes(object)).map(|object| &object.key);
+        let trimmed =
+            kept.filter(|object| object.is_trimmed && needs.includes(object)).map(|object| &object.key);
         let wanted = store.left_out().filter(may_be_needed).chain(trimmed).cloned().collect();
         self.needs = needs;
         wanted
@@ -125,7 +119,9 @@ impl CacheLimits {
         let fits = match pool {
             Pool::Path => taken <= 12 << 20,
             Pool::SpareText => taken <= self.spare_text,
-            Pool::Tenants => taken <= 24 << 20 && self.by_tenant.get(&key.namespace).unwrap_or(&0) + bytes <= MAX_OBJECT,
+            Pool::Tenants => {
+                taken <= 24 << 20 && self.by_tenant.get(&key.namespace).unwrap_or(&0) + bytes <= MAX_OBJECT
+            }
             Pool::Other => taken <= 36 << 20 || self.by_kind[key.kind as usize] + bytes <= RESERVED,
         };
         if fits {
@@ -207,7 +203,12 @@ mod tests {
     fn a_full_store_still_takes_the_path_and_a_little_of_every_other_kind() {
         let mut kept = Kept::new();
         kept.fill(&policy_of_1_mib(), |_| "kube-system".to_owned());
-        let job = |app| decode(&merged(workload("Job", "job", app), json!({"spec": {"template": {"spec": {"hostname": "x".repeat(400 << 10)}}}})));
+        let job = |app| {
+            decode(&merged(
+                workload("Job", "job", app),
+                json!({"spec": {"template": {"spec": {"hostname": "x".repeat(400 << 10)}}}}),
+            ))
+        };
         assert_eq!(kept.fill(&job("app"), |_| "kube-system".to_owned()), 2);
         assert!(kept.1.knows(Kind::Job) && !kept.1.lacks(&Key::new(Kind::Job, "kube-system", "2")));
 
@@ -219,7 +220,8 @@ mod tests {
 
     #[test]
     fn a_config_map_loses_its_text_until_the_path_needs_it() {
-        let large = decode(&merged(named("ConfigMap", "large"), json!({"data": {"text": "x".repeat(2 << 20)}})));
+        let large =
+            decode(&merged(named("ConfigMap", "large"), json!({"data": {"text": "x".repeat(2 << 20)}})));
         let mut kept = Kept::new();
         let has_text = |kept: &mut Kept| {
             assert!(kept.keeps(&large, "kube-system", "large"));
@@ -235,14 +237,16 @@ mod tests {
     fn five_thousand_nodes_with_a_static_pod_and_six_daemon_sets_each_leave_room() {
         let mut kept = Kept::new();
         for number in 0..100 {
-            let container = json!({"name": "proxy", "args": [format!("--node={number}{}", "x".repeat(5000))]});
+            let container =
+                json!({"name": "proxy", "args": [format!("--node={number}{}", "x".repeat(5000))]});
             let pod = merged(workload("Pod", "pod", "proxy"), json!({"spec": {"containers": [container]}}));
             let pod = decode(&owned_by(pod, "Node", &number.to_string()));
             assert!(kept.keeps(&pod, "kube-system", &number.to_string()));
         }
         let taken = kept.0.by_kind[Kind::Pod as usize] * 50 * 7;
         assert!(taken < 24 << 20, "{taken}");
-        (0..100).for_each(|n| kept.0.release(&mut kept.1, &Key::new(Kind::Pod, "kube-system", &n.to_string())));
+        (0..100)
+            .for_each(|n| kept.0.release(&mut kept.1, &Key::new(Kind::Pod, "kube-system", &n.to_string())));
         assert_eq!(kept.0.by_pool, [0; 4]);
     }
 
@@ -252,6 +256,8 @@ mod tests {
         (0..5000).for_each(|n| store.leave_out(&Key::new(Kind::NetworkPolicy, "a", &n.to_string()), true));
         assert_eq!(store.left_out().count(), 1001);
         (0..1000).for_each(|n| drop(store.remove(&Key::new(Kind::NetworkPolicy, "a", &n.to_string()))));
-        assert!(!store.knows_all_in(Kind::NetworkPolicy, "a") && store.knows_all_in(Kind::NetworkPolicy, "b"));
+        assert!(
+            !store.knows_all_in(Kind::NetworkPolicy, "a") && store.knows_all_in(Kind::NetworkPolicy, "b")
+        );
     }
 }

@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use k8s_openapi::ByteString;
 use get_size2::GetSize;
+use k8s_openapi::ByteString;
 use serde::{Deserialize, Deserializer};
 
 use super::Text;

@@ -163,7 +163,10 @@ impl Kind {
 
     /// Whether any object of this kind can bear on DNS, though nothing on the DNS path names or selects it.
     pub fn matters_unnamed(self) -> bool {
-        matches!(self, Self::Node | Self::Namespace | Self::NetworkPolicy | Self::ResourceQuota | Self::LimitRange)
+        matches!(
+            self,
+            Self::Node | Self::Namespace | Self::NetworkPolicy | Self::ResourceQuota | Self::LimitRange
+        )
     }
 
     /// Whether it makes pods, or is one.

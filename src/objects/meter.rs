@@ -1,9 +1,28 @@
-//! Stops the decoding of an object whose lists would take too much memory. `{},` is three bytes, and decodes to hundreds.
+//! The memory that an object takes. Its lists are metered while they are decoded, since `{},` decodes to hundreds of bytes.
 
 use std::cell::Cell;
 
 /// The most memory that one object may take. A usual pod spec takes about a thousandth of this.
 pub const MAX_OBJECT: usize = 4 << 20;
+
+/// The parts of a cache's memory.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub(super) enum Pool {
+    Path,
+    /// ConfigMaps that DNS does not use, with their text, in case it comes to use one.
+    SpareText,
+    /// Objects outside the guarded namespaces, which anyone with a namespace can write.
+    Tenants,
+    #[default]
+    Other,
+}
+
+/// What a cache counted an object as when it kept it.
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct Charge {
+    pub pool: Pool,
+    pub bytes: u32,
+}
 
 thread_local! {
     /// The bytes that the object being decoded has taken so far. serde hands no state down to a field.

@@ -5,6 +5,7 @@
 //! and shares its structure, so a write is judged on a copy that costs almost nothing. [`CacheLimits`] bound its size.
 
 pub mod affinity;
+mod cache_limits;
 pub mod config_map;
 mod entries;
 pub mod horizontal_pod_autoscaler;
@@ -14,6 +15,7 @@ mod labels;
 pub mod limit_range;
 mod list;
 mod metadata;
+mod meter;
 pub mod namespace;
 pub mod network_policy;
 pub mod node;
@@ -27,12 +29,10 @@ pub mod program;
 pub mod quantity;
 pub mod rbac;
 pub mod resource_quota;
-mod cache_limits;
 pub mod runtime_class;
 pub mod service;
 pub mod service_account;
 mod store;
-mod meter;
 pub mod workload;
 mod write;
 
@@ -42,9 +42,9 @@ pub use kinds::{Facts, Kind, Operation, Scope};
 pub use labels::{Labels, Operator, Requirement, Selector};
 pub use list::List;
 pub use metadata::{ALLOW_ANNOTATION, Controller, UNTIL_ANNOTATION};
+pub use meter::MAX_OBJECT;
 pub use object::{Object, Template};
 pub use store::Store;
-pub use meter::MAX_OBJECT;
 pub use write::Write;
 
 /// Most names are short enough to need no allocation.

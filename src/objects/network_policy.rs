@@ -2,8 +2,8 @@
 
 use std::net::IpAddr;
 
-use ipnet::IpNet;
 use get_size2::GetSize;
+use ipnet::IpNet;
 use serde::{Deserialize, Deserializer};
 
 use super::metadata::{Metadata, Parts};

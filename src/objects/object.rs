@@ -6,9 +6,9 @@ use std::sync::Arc;
 use get_size2::GetSize;
 use serde::Deserializer;
 
-use super::cache_limits::Charge;
 use super::config_map::ConfigMap;
 use super::metadata::{Annotations, Metadata};
+use super::meter::Charge;
 use super::pod::Pod;
 use super::pod_spec::PodSpec;
 use super::service::Service;
@@ -69,7 +69,7 @@ impl Object {
             allow_until: allow_until.map(Into::into),
             controller,
             terminating: metadata.deletion_timestamp.is_some(),
-                        facts,
+            facts,
             ..Self::bare(key, ())
         };
         if is_whole && object.weight() <= MAX_OBJECT {
@@ -95,7 +95,19 @@ impl Object {
         let (uid, version, labels, allow, allow_until, controller) = Default::default();
         let (terminating, is_trimmed, charge) = Default::default();
         let facts = Arc::new(facts);
-        Self { key, uid, version, labels, allow, allow_until, controller, terminating, is_trimmed, charge, facts }
+        Self {
+            key,
+            uid,
+            version,
+            labels,
+            allow,
+            allow_until,
+            controller,
+            terminating,
+            is_trimmed,
+            charge,
+            facts,
+        }
     }
 
     pub fn left_out(key: Key) -> Self {
@@ -110,7 +122,8 @@ impl Object {
     /// The bytes that it takes in memory.
     pub fn weight(&self) -> usize {
         let texts = [&self.key.namespace, &self.key.name, &self.uid, &self.allow].map(Text::get_heap_size);
-        let rest = self.labels.get_heap_size() + self.allow_until.get_heap_size() + self.controller.get_heap_size();
+        let rest =
+            self.labels.get_heap_size() + self.allow_until.get_heap_size() + self.controller.get_heap_size();
         size_of::<Self>() + texts.iter().sum::<usize>() + rest + self.facts.bytes()
     }
 

@@ -52,7 +52,7 @@ enum Term<'a> {
     SharedSpec(u64),
     /// A workload with no owner, by a program that its pods run.
     Runs(Program),
-    }
+}
 
 const MAX_FIRST_ADDRESSES: usize = 64;
 
@@ -119,7 +119,9 @@ impl Store {
 
     /// Most of a cluster's objects are pods and old ReplicaSets, so pods share their specs and idle ReplicaSets have none.
     pub(super) fn compacted(&self, object: Arc<Object>) -> Arc<Object> {
-        if object.is_owned() && object.workload().is_some_and(|it| it.replicas == 0 || object.key.kind == Kind::Job) {
+        if object.is_owned()
+            && object.workload().is_some_and(|it| it.replicas == 0 || object.key.kind == Kind::Job)
+        {
             let without_spec = |workload: &mut Workload| workload.spec = Arc::clone(&NO_SPEC);
             return Arc::unwrap_or_clone(object).edited(without_spec).into();
         }
@@ -169,7 +171,8 @@ impl Store {
     pub fn leave_out(&mut self, key: &Key, may_matter: bool) {
         self.remove(key);
         let is_named = key.kind.scope() != Scope::AllNamespaces || self.left_out.len() < MAX_LEFT_OUT;
-        self.left_out.insert(Key::new(key.kind, &key.namespace, if is_named { &key.name } else { "" }), may_matter);
+        self.left_out
+            .insert(Key::new(key.kind, &key.namespace, if is_named { &key.name } else { "" }), may_matter);
     }
 
     pub fn left_out(&self) -> impl Iterator<Item = &Key> {
@@ -307,7 +310,10 @@ fn hashes(object: &Object) -> impl Iterator<Item = u64> {
     let is_selectable =
         matches!(kind, Kind::Pod | Kind::Namespace) || object.facts().is_some_and(Role::may_grant);
     let subjects = object.facts::<Binding>().into_iter().flat_map(|binding| &binding.subjects);
-    let containers = object.workload().filter(|_| !object.is_owned()).map_or(&[][..], |workload| &workload.spec.containers);
+    let containers = object
+        .workload()
+        .filter(|_| !object.is_owned())
+        .map_or(&[][..], |workload| &workload.spec.containers);
     let programs = Program::ALL.into_iter().filter(|program| containers.iter().any(|it| program.runs_in(it)));
     service
         .into_iter()

@@ -122,7 +122,8 @@ pub(super) fn template_digest(json: &str) -> u64 {
     }
     let template = serde_json::from_str::<Node<'_>>(json).ok().and_then(|object| object.spec?.template);
     let parts = template.map(|it| [it.metadata.and_then(|metadata| metadata.annotations), it.spec]);
-    foldhash::quality::FixedState::default().hash_one(parts.map(|parts| parts.map(|it| it.map(RawValue::get))))
+    foldhash::quality::FixedState::default()
+        .hash_one(parts.map(|parts| parts.map(|it| it.map(RawValue::get))))
 }
 
 #[derive(Default, Deserialize)]

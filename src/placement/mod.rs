@@ -32,11 +32,9 @@ pub fn place(store: &Store, policy: &Policy, object: &Object) -> Option<Move> {
         return None;
     }
     let (key, spec) = (&object.key, &*object.pod()?.spec);
-    let fault = |cause, problem: &str, fix: &str| {
-        Fault::new(ID, key, cause).says(format!("{key} {problem}."), fix)
-    };
-    let left_alone =
-        |fault: Fault| Some(Move { fault: fault.at_most(Certainty::Remark), patch: Vec::new() });
+    let fault =
+        |cause, problem: &str, fix: &str| Fault::new(ID, key, cause).says(format!("{key} {problem}."), fix);
+    let left_alone = |fault: Fault| Some(Move { fault: fault.at_most(Certainty::Remark), patch: Vec::new() });
 
     if !spec.node_name.is_empty() {
         // The kubelet would reject a pod whose affinity rules out the node that it names.
@@ -63,10 +61,7 @@ pub fn place(store: &Store, policy: &Policy, object: &Object) -> Option<Move> {
         let problem = "is not kept off the control plane, because no worker could take it";
         return left_alone(fault("no-worker", problem, "Add a worker that suits it, then delete the pod."));
     }
-    Some(Move {
-        fault: fault("unplaced", problem, "Enforce this rule, and new pods are patched."),
-        patch,
-    })
+    Some(Move { fault: fault("unplaced", problem, "Enforce this rule, and new pods are patched."), patch })
 }
 
 /// The nodes' control-plane taints that have a value.

@@ -3,8 +3,8 @@
 use serde::Deserialize;
 use serde_json::Value;
 
-use crate::fixtures::{Cluster, Found};
 use crate::engine::Severity;
+use crate::fixtures::{Cluster, Found};
 use crate::rules::Source;
 
 #[derive(Deserialize)]

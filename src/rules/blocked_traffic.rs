@@ -101,7 +101,8 @@ fn namespaces_concerned<'a>(context: &Context<'a>) -> BTreeSet<&'a str> {
         }
     };
     let homes = || context.services.iter().map(|service| service.key.namespace.as_str());
-    let relabels_dns = |write: &Write| write.key.kind == Kind::Namespace && homes().any(|home| home == write.key.name);
+    let relabels_dns =
+        |write: &Write| write.key.kind == Kind::Namespace && homes().any(|home| home == write.key.name);
     if context.writes.is_empty()
         || context.writes.iter().any(|it| moves_dns(it) || relabels_dns(it) || node_cache::moves(context, it))
     {

@@ -64,7 +64,8 @@ fn check(context: &Context<'_>, faults: &mut Vec<Fault>) {
         strayed.filter_map(|old| Autoscaler::of(context.store.get(&old.object.key)?)).collect();
     autoscalers.extend(strayed.into_iter().filter(|it| context.write_to(&it.object.key).is_some()));
 
-    let providers: Vec<_> = context.services.iter().flat_map(|service| service.examined_providers()).collect();
+    let providers: Vec<_> =
+        context.services.iter().flat_map(|service| service.examined_providers()).collect();
     let mut scalers = context.horizontal_autoscalers();
     for autoscaler in &autoscalers {
         let targets: Vec<_> =
@@ -158,7 +159,9 @@ fn check_parameters(
     };
     let config_map = autoscaler.config_map()?;
     let stored = context.store.get(&config_map).filter(|it| !it.is_trimmed).and_then(Object::config_map);
-    if (stored.is_none() && !context.store.lacks(&config_map)) || !context.policy.guards(&config_map.namespace) {
+    if (stored.is_none() && !context.store.lacks(&config_map))
+        || !context.policy.guards(&config_map.namespace)
+    {
         return None;
     }
     let (place, entries): (_, Vec<_>) = match (stored, &defaults) {

@@ -81,10 +81,14 @@ fn check(context: &Context<'_>, faults: &mut Vec<Fault>) {
             .into_iter()
             .filter(|label| service.object.is_some_and(|it| it.labels.get(label).is_some()))
         {
-            faults.push(Fault::new(ID, key, "not-proxied").detail(label).likely().at_field("metadata.labels").says(
-                format!("{key} has the label {label}, so kube-proxy ignores it and its address leads nowhere."),
-                "Take the label off, unless another proxy serves it.",
-            ));
+            faults.push(
+                Fault::new(ID, key, "not-proxied").detail(label).likely().at_field("metadata.labels").says(
+                    format!(
+                        "{key} has the label {label}, so kube-proxy ignores it and its address leads nowhere."
+                    ),
+                    "Take the label off, unless another proxy serves it.",
+                ),
+            );
         }
         if spec.internal_traffic_policy == "Local" {
             check_local_traffic(context, service, faults);
@@ -162,7 +166,8 @@ fn check_port(
     let closed_next = service.running().all(|provider| is_closed(&provider.next));
     let closed_now =
         service.providers.iter().flat_map(Provider::revisions).all(|it| it.ready == 0 || is_closed(it));
-    let revisions = service.examined_providers().flat_map(|provider| provider.revisions().map(move |it| (provider, it)));
+    let revisions =
+        service.examined_providers().flat_map(|provider| provider.revisions().map(move |it| (provider, it)));
     for (provider, revision) in
         revisions.filter(|(_, revision)| reach(revision, target, protocol) != Reach::Open)
     {

@@ -39,7 +39,10 @@ impl<'a> Context<'a> {
         let only_workloads = !self.writes.is_empty() && !self.writes_any(|kind| !kind.is_workload());
         let context = *self;
         self.path.servers().filter(move |server| {
-            let is_replaced = context.transition.stop_of(&server.provider.identity).is_some_and(|it| it.trigger == Trigger::Rollout);
+            let is_replaced = context
+                .transition
+                .stop_of(&server.provider.identity)
+                .is_some_and(|it| it.trigger == Trigger::Rollout);
             server.is_next || context.is_started_again(*server) || !(only_workloads || is_replaced)
         })
     }
@@ -51,7 +54,9 @@ impl<'a> Context<'a> {
     }
 
     pub fn makes_pods(&self, server: Server<'_>) -> bool {
-        server.is_next || self.is_started_again(server) || (server.outlasts_template && server.provider.is_held())
+        server.is_next
+            || self.is_started_again(server)
+            || (server.outlasts_template && server.provider.is_held())
     }
 
     /// Whether the writes remove a pod that comes back with this earlier revision's spec.
@@ -77,5 +82,4 @@ impl<'a> Context<'a> {
     pub fn former(&self, provider: &Provider<'_>) -> Option<&'a Provider<'a>> {
         self.before?.providers().find(|former| former.identity == provider.identity)
     }
-
-    }
+}

@@ -87,9 +87,9 @@ fn check_config_maps(context: &Context<'_>, server: Server<'_>, faults: &mut Vec
         )
     };
     let found_before = faults.len();
-    for (source, key) in
-        server.spec.config_maps().zip(server.config_maps()).filter(|(source, key)| !source.optional && (context.store.lacks(key) || context.store.get(key).is_some()))
-    {
+    for (source, key) in server.spec.config_maps().zip(server.config_maps()).filter(|(source, key)| {
+        !source.optional && (context.store.lacks(key) || context.store.get(key).is_some())
+    }) {
         if faults.len() - found_before >= MAX_FAULTS {
             break;
         }
@@ -143,8 +143,7 @@ fn missing_account(context: &Context<'_>, server: Server<'_>) -> Option<Fault> {
 }
 
 fn missing_classes(context: &Context<'_>, server: Server<'_>) -> Vec<Fault> {
-    let absent =
-        server.classes().filter(|key| context.store.lacks(key));
+    let absent = server.classes().filter(|key| context.store.lacks(key));
     let fault = |key: Key| {
         let field = if key.kind == Kind::PriorityClass { "priorityClassName" } else { "runtimeClassName" };
         missing(server, "missing-class", key.to_string(), field).says(

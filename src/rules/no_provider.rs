@@ -45,8 +45,9 @@ DaemonSet and delete that first. You can then delete its ConfigMap, ServiceAccou
 fn check(context: &Context<'_>, faults: &mut Vec<Fault>) {
     // Where the Service is what is written, this is a fault of `broken-service`.
     for service in context.services.iter().filter(|service| context.write_to(service.key).is_none()) {
-        let removal =
-            service.running().find_map(|provider| Some((provider, provider.removed_part(context.store, context.writes)?)));
+        let removal = service
+            .running()
+            .find_map(|provider| Some((provider, provider.removed_part(context.store, context.writes)?)));
         if let Some((provider, write)) = removal.filter(|_| context.writes.len() == 1) {
             faults.extend(last_ready_pod(context, service, provider, write));
         } else {
@@ -99,7 +100,10 @@ fn stuck_rollout(context: &Context<'_>, stop: &Stop) -> Option<Fault> {
 pub fn stored_fault(stop: &Stop, obstacle: &Fault) -> Fault {
     let pods = if stop.survivors == 0 { "every Ready pod" } else { "Ready pods" };
     let fault = Fault::new(ID, &stop.object, "stored-fault").basis(Basis::Mismatch).says(
-        format!("This stops {pods} of {}, and no new one can serve ({}): {}", stop.name, obstacle.rule, obstacle.summary),
+        format!(
+            "This stops {pods} of {}, and no new one can serve ({}): {}",
+            stop.name, obstacle.rule, obstacle.summary
+        ),
         format!("Repair that first. {}", obstacle.fix),
     );
     fault.at(&obstacle.reference.object, obstacle.reference.field_path.clone())

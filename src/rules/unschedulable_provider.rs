@@ -86,7 +86,8 @@ fn no_node(context: &Context<'_>, server: Server<'_>) -> Option<Fault> {
     let reasons =
         obstacles.iter().rev().take(MAX_REASONS).map(|(obstacle, count)| format!("{count} {obstacle}"));
     let reasons = reasons.collect::<Vec<_>>().join(", ");
-    let fault = Fault::at_start(ID, server, "no-node").basis(Basis::Absence).provisional().likely_if(!is_certain);
+    let fault =
+        Fault::at_start(ID, server, "no-node").basis(Basis::Absence).provisional().likely_if(!is_certain);
     Some(fault.at_field(provider.pod_field(nearest.field())).says(
         format!("No node can take the pods of {key}, so cluster DNS stops when its present pods go. Nodes: {reasons}."),
         "Change the template or the nodes so that one suits. To let it run on the control plane, set the policy's \
@@ -139,8 +140,8 @@ mod tests {
     use serde_json::json;
 
     use super::*;
-    use crate::fixtures::{Cluster, Found, merged, named, workload};
     use crate::engine::Severity;
+    use crate::fixtures::{Cluster, Found, merged, named, workload};
     use crate::rules::Source;
 
     fn with_spec(cluster: &Cluster, spec: serde_json::Value) -> Found {

@@ -10,9 +10,9 @@ use tokio::sync::watch;
 use tokio::time::{MissedTickBehavior, interval, sleep, timeout};
 
 use super::metrics::Metrics;
-use crate::history::History;
 use crate::cluster::{Cache, Events, Incident, lookup};
 use crate::dns::DnsPath;
+use crate::history::History;
 use crate::history::{Record, digest, latest_by_hand};
 use crate::objects::port::DNS_PORT;
 use crate::objects::{Key, Text};

@@ -12,10 +12,10 @@ use super::live_review::LiveReview;
 use super::metrics::Metrics;
 use super::{dns_probe, reporting};
 use crate::admission::{BadReview, Review, Webhook};
-use crate::history::History;
-use crate::history::recorder::{self, Inbox};
 use crate::cluster::{Cache, Events, rights, watches};
 use crate::engine::{self, Request, Verdict};
+use crate::history::History;
+use crate::history::recorder::{self, Inbox};
 use crate::objects::{Kind, Store, Write};
 use crate::policy::Policy;
 use crate::rules::{Source, service_deletion};
@@ -54,7 +54,9 @@ impl Guard {
         let cache = Arc::new(Cache::of(Store::default()));
         let inbox = Arc::new(Inbox::default());
         let (told, counted) = (Arc::clone(&inbox), Arc::clone(&metrics));
-        watches::spawn(watch_client, Arc::clone(&cache), policy.clone(), dns::needs, move |seen| told.saw(seen))?;
+        watches::spawn(watch_client, Arc::clone(&cache), policy.clone(), dns::needs, move |seen| {
+            told.saw(seen)
+        })?;
         let events = Events::spawn(client.clone(), move || counted.event_dropped());
         // Both can work on a Corefile of 1 MiB, so they keep off the threads that answer reviews.
         let (history, thread) = (History::of_guard(&client, name), tasks::spawn_runtime("history")?);
@@ -102,8 +104,7 @@ impl Guard {
         let live = cluster.map(|(live, ..)| live).filter(|live| {
             verdict.needs_live_read || (may_join_path(&verdict, &policy) && live.is_ahead_of(&store))
         });
-        let expected =
-            cluster.and_then(|(.., inbox)| inbox.expect(&review, &verdict, live.is_some(), &body));
+        let expected = cluster.and_then(|(.., inbox)| inbox.expect(&review, &verdict, live.is_some(), &body));
         // Or a live read would keep the next large body waiting.
         drop(body);
         if let Some(live) = live {

@@ -103,7 +103,9 @@ async fn start(settings: Settings, control: Handle) -> Result<(Serving, Arc<Read
             let client = connect(kubeconfig.as_deref(), context.as_deref()).await?;
             let watch_client = connect_without_retries(kubeconfig.as_deref(), context.as_deref()).await?;
             let listeners = bind()?;
-            let guard = Guard::watching(client.clone(), watch_client, &settings.name, policy, metrics.clone()).await?;
+            let guard =
+                Guard::watching(client.clone(), watch_client, &settings.name, policy, metrics.clone())
+                    .await?;
             if makes_certificate {
                 let (lifetime, presented) = (settings.certificate_lifetime, certificate.clone());
                 Reconciler::new(client, &settings.name, lifetime, move |pair| presented.set(pair))

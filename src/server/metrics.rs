@@ -143,8 +143,7 @@ impl Metrics {
         for rule in RULES {
             for (severity, is_error) in [("error", true), ("warning", false)] {
                 let own = findings.iter().filter(|finding| finding.rule == rule.id);
-                let count =
-                    own.filter(|finding| (finding.severity() == Severity::Error) == is_error).count();
+                let count = own.filter(|finding| (finding.severity() == Severity::Error) == is_error).count();
                 let gauge = self.standing.get_or_create(&[("rule", rule.id), ("severity", severity)]);
                 gauge.set(count.try_into().unwrap_or(i64::MAX));
             }

@@ -11,8 +11,8 @@ pub mod metrics;
 pub mod policy_file;
 mod readiness;
 mod reload;
-mod routes;
 mod reporting;
+mod routes;
 mod tls;
 
 pub use self::http::Address;

@@ -2,7 +2,7 @@
 
 use crate::admission::{Review, headline};
 use crate::cluster::Incident;
-use crate::engine::{Outcome, Verdict};
+use crate::engine::{Finding, Outcome, Verdict};
 use crate::objects::{Key, Object, Write};
 use crate::text::{printable, shorten};
 
@@ -11,11 +11,12 @@ const MAX_QUOTED: usize = 256;
 
 /// One line for each rule and outcome, and none for a plain allow.
 pub fn log(review: &Review, verdict: &Verdict) {
-    let line = |found: Option<(&str, Outcome)>, findings: &str| {
+    let line = |found: Option<(&Finding, Outcome)>, findings: &str| {
         tracing::info!(
             message = "review",
             verdict = verdict.name(),
-            rule = found.map(|(rule, _)| rule),
+            rule = found.map(|(finding, _)| finding.rule),
+            excuse = found.and_then(|(finding, _)| finding.excuse),
             outcome = found.map(|(_, outcome)| outcome.name()),
             operation = review.operation.as_str(),
             object = review.key().map(Key::described),
@@ -28,7 +29,7 @@ pub fn log(review: &Review, verdict: &Verdict) {
     let notices = verdict.notices.join(" ");
     let notices = printable(&notices);
     for (finding, outcome) in verdict.outcomes() {
-        line(Some((finding.rule, outcome)), [&headline(finding), " ", &notices].concat().trim_end());
+        line(Some((finding, outcome)), [&headline(finding), " ", &notices].concat().trim_end());
     }
     if verdict.findings.is_empty() && !notices.is_empty() {
         line(None, &notices);

@@ -73,9 +73,9 @@ fn a_path_that_is_too_crowded_to_examine_whole_says_so() {
     };
     let crowd: String = (0..20).map(rival).collect();
     let folder = Folder::new().with("old/dns.yaml", HEALTHY).with("old/crowd.yaml", &crowd);
-    folder.run("check old").assert_prints(1, "the rest are not checked");
+    folder.run("check old").assert_prints(1, "no more are checked");
     let folder = folder.with("new/dns.yaml", with_typo()).with("new/crowd.yaml", &crowd);
-    folder.run("check --base old new").assert_prints(1, "the rest are not checked");
+    folder.run("check --base old new").assert_prints(1, "no more are checked");
 }
 
 #[test]

@@ -84,6 +84,17 @@ tests:
         expr: *firing
         exp_samples: [{labels: '{alertname="DnsguardStateStale"}', value: 1}]
 
+  - name: objects that stay left out alert, and those of a moment do not
+    interval: 1m
+    input_series:
+      - *up
+      - {series: 'dnsguard_objects_left_out{kind="Pod"}', values: 3x5 0x15 7x30}
+    promql_expr_test:
+      - {eval_time: 20m, expr: *firing}
+      - eval_time: 40m
+        expr: *firing
+        exp_samples: [{labels: '{alertname="DnsguardObjectsLeftOut"}', value: 1}]
+
   - name: a bad policy alerts until it is mended
     interval: 1m
     input_series:

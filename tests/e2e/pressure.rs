@@ -57,7 +57,7 @@ fn all_at_once(cluster: &Cluster, guard: &Guard, bodies: &[String]) -> (Vec<Stri
 }
 
 #[test]
-fn past_a_hundred_live_reads_the_rest_are_judged_from_memory_and_all_share_24_connections() {
+fn past_a_hundred_live_reads_the_rest_are_judged_from_memory_and_all_share_12_connections() {
     let cluster = Cluster::with_dns_objects();
     let guard = Guard::install(&cluster, json!({}));
     let second = review(Value::Null, workload("Deployment", "second", "kube-dns"));
@@ -65,11 +65,11 @@ fn past_a_hundred_live_reads_the_rest_are_judged_from_memory_and_all_share_24_co
     let crowded_out = warnings.iter().filter(|it| it.contains("others are under way")).count();
     assert!((1..=30).contains(&crowded_out), "{crowded_out}");
     // The heartbeat, Events and history may each open one too.
-    assert!((1..=24 + 3).contains(&opened), "{opened}");
+    assert!((1..=12 + 3).contains(&opened), "{opened}");
 }
 
 #[test]
-fn heavy_reviews_read_live_side_by_side_until_they_hold_8_mib() {
+fn large_reviews_read_live_side_by_side_until_they_hold_8_mib() {
     let cluster = Cluster::with_dns_objects();
     let guard = Guard::install(&cluster, json!({}));
     let ballast = json!({"spec": {"template": {"spec": {"schedulerName": "x".repeat(1 << 20)}}}});

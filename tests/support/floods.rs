@@ -6,7 +6,9 @@ use std::thread;
 use serde_json::{Map, Value, json};
 
 use super::https::{Client, head, review};
-use super::objects::{DNS_CONFIG, DNS_SERVICE, in_namespace, named, namespace, with, workload};
+use super::objects::{
+    DNS_CONFIG, DNS_DEPLOYMENT, DNS_SERVICE, in_namespace, named, namespace, with, workload,
+};
 use super::replica::admin_get;
 use super::{Api, Metrics, Replica, eventually};
 
@@ -58,11 +60,11 @@ impl<'a> Target<'a> {
         assert!(answered > 0, "no review of the flood was judged");
     }
 
-    /// With a Corefile: once workloads are left out, any of them could be another provider.
     pub fn wait_until_it_judges(&self) {
         let misspelt = json!({"data": {"Corefile": ".:53 {\n  kubernets\n}"}});
         eventually("it still judges", || {
             self.api.dry().patch(DNS_CONFIG, &misspelt).is_denied("broken-config")
+                && self.api.dry().delete(DNS_DEPLOYMENT).is_denied("no-provider")
         });
     }
 

@@ -14,8 +14,7 @@ use super::wait_for;
 
 pub const ROOT: &str = env!("CARGO_MANIFEST_DIR");
 /// cargo's own build, unless another is named.
-pub static DNSGUARD: LazyLock<String> =
-    LazyLock::new(|| std::env::var("DNSGUARD_BINARY").unwrap_or(env!("CARGO_BIN_EXE_dnsguard").to_owned()));
+pub static DNSGUARD: LazyLock<String> = LazyLock::new(|| env!("CARGO_BIN_EXE_dnsguard").to_owned());
 
 /// A command that sees nothing of the developer's own clusters, proxies or settings.
 pub fn command(program: &str, home: &Path) -> Command {

@@ -6,9 +6,9 @@ use serde_json::Value;
 
 use crate::cli::causes::{Causes, Change, Obstacle};
 use crate::cli::options::reason;
-use crate::history::History;
 use crate::cluster::raw_objects;
 use crate::dns::DnsPath;
+use crate::history::History;
 use crate::history::latest_by_hand;
 use crate::objects::{Key, Kind, Object};
 use crate::text::shorten;

@@ -87,7 +87,13 @@ fn note_no_release(why: impl Display, policy: &Policy, report: &mut Report) {
 /// The faults of `text` that its `former` version did not have.
 fn judged(text: &str, former: Option<&str>, holder: &Object, policy: &Policy) -> Vec<(Fault, Diagnostic)> {
     let judge = |fault: Fault| {
-        let finding = engine::finding_for(policy, rules::unmounted_fault(&holder.key, &fault), holder, &User::default(), Timestamp::now());
+        let finding = engine::finding_for(
+            policy,
+            rules::unmounted_fault(&holder.key, &fault),
+            holder,
+            &User::default(),
+            Timestamp::now(),
+        );
         (policy.mode(finding.rule) != Mode::Disabled).then(|| (fault, Diagnostic::ruled(&finding)))
     };
     let faults = |text| check_alone(text, Build::new(policy.coredns.version, &policy.coredns.extra_plugins));

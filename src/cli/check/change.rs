@@ -42,7 +42,8 @@ impl Proposal<'_> {
         report.notes.retain(|note| !whole.notices.contains(note));
         report.notes.extend(whole.notices);
         let rehearsal = Rehearsal::of(self.store, self.policy, &whole.writes, user, now);
-        let mut findings = if self.base.is_some() { rehearsal.review(whole.findings) } else { whole.findings };
+        let mut findings =
+            if self.base.is_some() { rehearsal.review(whole.findings) } else { whole.findings };
         findings.extend(self.intercepted().flat_map(|manifest| self.readdressing(manifest, user, now)));
         let is_blocked = findings.iter().any(is_blocking);
         report.order = if is_blocked { Vec::new() } else { rehearsal.order() };

@@ -1,10 +1,10 @@
 //! Where in the input a fault is.
 
 use crate::cli::report::{Diagnostic, Level};
+use crate::engine::Finding;
 use crate::manifests::{Input, Manifest};
 use crate::objects::{ALLOW_ANNOTATION, FieldPath};
 use crate::policy::Policy;
-use crate::engine::Finding;
 
 /// Points a diagnostic at the input, where the input holds the fault's place or its subject.
 pub fn in_input(input: &Input, policy: &Policy, finding: &Finding, diagnostic: Diagnostic) -> Diagnostic {

@@ -116,9 +116,7 @@ fn by_itself(input: &Input, policy: &Policy) -> Report {
     let store = objects_of(input);
     let faults = engine::standing(&store, policy, Source::Manifests, Timestamp::now()).into_iter();
     let diagnostics = faults
-        .map(|finding| {
-            locate::in_input(input, policy, &finding, Diagnostic::ruled(&finding))
-        })
+        .map(|finding| locate::in_input(input, policy, &finding, Diagnostic::ruled(&finding)))
         .collect();
     let mut report = Report { diagnostics, ..Report::under(policy) };
 

@@ -154,6 +154,8 @@ fn complete(state: &mut Store, write: &Write) {
 
 /// The object with all of its pods Ready.
 pub fn running(object: &Object) -> Object {
-    let object = object.clone().edited(|it: &mut Workload| (it.status.ready, it.status.progress) = (it.replicas, Progress::Unknown));
+    let object = object
+        .clone()
+        .edited(|it: &mut Workload| (it.status.ready, it.status.progress) = (it.replicas, Progress::Unknown));
     object.edited(|it: &mut Pod| it.ready = true)
 }

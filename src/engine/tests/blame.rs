@@ -11,13 +11,18 @@ fn one_missing_dependency_excuses_the_loss_of_no_other() {
         cluster.delete("ConfigMap", "coredns").denied("missing-dependency");
         cluster.write(named("ConfigMap", "zones")).quiet();
     }
-    let lacking = running().patched("ClusterRole", "coredns", json!({"rules": [{"apiGroups": [""], "resources": ["*"], "verbs": ["*"]}]}));
+    let lacking = running().patched(
+        "ClusterRole",
+        "coredns",
+        json!({"rules": [{"apiGroups": [""], "resources": ["*"], "verbs": ["*"]}]}),
+    );
     lacking.patch("ClusterRole", "coredns", json!({"rules": []})).denied("missing-dependency");
 }
 
 #[test]
 fn a_provider_that_serves_may_not_go_from_one_missing_object_to_another_but_an_install_may() {
-    let with_account = |cluster: &Cluster, name| cluster.deployment(json!({}), json!({"serviceAccountName": name}));
+    let with_account =
+        |cluster: &Cluster, name| cluster.deployment(json!({}), json!({"serviceAccountName": name}));
     let serving = running().after(|it| with_account(it, "absent"));
     serving.write(with_account(&serving, "gone")).denied("missing-dependency");
     let installing = Cluster::empty().with(merged(with_account(&serving, "absent"), json!({"status": null})));
@@ -27,13 +32,16 @@ fn a_provider_that_serves_may_not_go_from_one_missing_object_to_another_but_an_i
 #[test]
 fn an_unreadable_corefile_excuses_only_what_it_hid() {
     let unreadable = || running().after(|it| it.corefile(UNREADABLE.0, UNREADABLE.1));
-    let replaced = |text: &str| unreadable().patch("ConfigMap", "coredns", json!({"data": {"Corefile": text}}));
+    let replaced =
+        |text: &str| unreadable().patch("ConfigMap", "coredns", json!({"data": {"Corefile": text}}));
     replaced(".:53 {\n health\n ready\n forward . /etc/resolv.conf\n}").denied("broken-config");
     unreadable().write(running().corefile("cache 30", "cashe 30")).denied("broken-config");
     unreadable().write(running().get("ConfigMap", "coredns")).quiet();
 
-    let hiding = unreadable().after(|it| it.corefile("loadbalance", "loadbalanse"));
-    hiding.edits(UNREADABLE.1, UNREADABLE.0).warned("broken-config");
+    let hiding = running()
+        .after(|it| it.corefile("loadbalance", "loadbalanse"))
+        .after(|it| it.corefile("errors", "errors \""));
+    hiding.edits("errors \"", "errors").warned("broken-config");
 }
 
 #[test]

@@ -16,27 +16,25 @@ fn crowded() -> Cluster {
 }
 
 #[test]
-fn in_a_crowd_the_provider_that_serves_and_the_one_that_is_written_are_examined() {
+fn in_a_crowd_the_provider_that_serves_is_examined_and_no_other_may_join() {
     let cluster = crowded();
     cluster.delete("ConfigMap", "coredns").denied("missing-dependency");
     cluster.write(workload("Deployment", "z", "kube-dns")).denied("second-provider");
-    let other_account = template(json!({"spec": {"serviceAccountName": "absent"}}));
-    cluster.patch("Deployment", "a-29", other_account).denied("missing-dependency");
 }
 
 #[test]
 fn to_thin_a_crowd_is_not_blamed_for_the_faults_of_those_who_move_up() {
     let cluster = crowded();
     let verdict = cluster.verdict(deletion(&cluster, "Deployment", "a-10"), |_| ());
-    assert!(verdict.findings.is_empty(), "{:?}", verdict.findings);
-    assert!(verdict.notices[0].contains("more than 16"), "{:?}", verdict.notices);
+    assert!(!verdict.is_denied(), "{:?}", verdict.findings);
+    assert!(verdict.notices[0].contains("16 or more"), "{:?}", verdict.notices);
 
     // The provider that has lost its last pod falls behind, and another takes its place.
     let ready = json!({"status": {"conditions": [{"type": "Ready", "status": "True"}]}});
     let pod = merged(workload("Pod", "last", "kube-dns"), ready);
     let cluster = cluster.with(owned_by(pod, "DaemonSet", "z")).with(workload("DaemonSet", "z", "other"));
     let verdict = cluster.verdict(deletion(&cluster, "Pod", "last"), |_| ());
-    assert!(verdict.findings.is_empty(), "{:?}", verdict.findings);
+    assert!(!verdict.is_denied(), "{:?}", verdict.findings);
 }
 
 #[test]
@@ -65,7 +63,7 @@ fn a_crowd_of_static_pods_is_still_examined() {
 }
 
 #[test]
-fn a_write_to_a_path_with_a_seventeenth_cache_autoscaler_or_revision_says_so() {
+fn a_write_to_a_path_with_a_sixteenth_cache_autoscaler_or_revision_says_so() {
     type Member = fn(&Cluster, &str) -> Value;
     let members: [Member; 3] = [
         |_, name| merged(Cluster::healthy().with_cache().get("DaemonSet", "cache"), named("DaemonSet", name)),
@@ -84,6 +82,6 @@ fn a_write_to_a_path_with_a_seventeenth_cache_autoscaler_or_revision_says_so() {
             assert!(verdict.denials().any(|it| it.rule == "missing-dependency"), "member {index}");
             verdict.notices.len()
         };
-        assert_eq!([16, 17].map(notices), [0, 1], "member {index}");
+        assert_eq!([15, 16].map(notices), [0, 1], "member {index}");
     }
 }

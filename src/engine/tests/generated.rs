@@ -56,7 +56,8 @@ impl Edit {
             Self::Patch(kind, Value::Null) => return cluster.without(kind, "coredns"),
             Self::Patch(_, patch) => json_patch::merge(&mut object, patch),
             Self::Corefile(old, new) => {
-                object["data"]["Corefile"] = object["data"]["Corefile"].as_str().unwrap().replace(old, new).into();
+                object["data"]["Corefile"] =
+                    object["data"]["Corefile"].as_str().unwrap().replace(old, new).into();
             }
         }
         cluster.with(object)

@@ -211,14 +211,7 @@ mod tests {
         let before = cluster.store();
         let (cluster, key) = (cluster.with(object.clone()), &decode(object).key);
         let (json, policy) = (&object.to_string(), &cluster.policy);
-        inbox.saw(Seen {
-            key,
-            json,
-            is_deletion: false,
-            before: &before,
-            after: &cluster.store(),
-            policy,
-        });
+        inbox.saw(Seen { key, json, is_deletion: false, before: &before, after: &cluster.store(), policy });
         inbox.next_change().is_some()
     }
 

@@ -25,13 +25,13 @@ use tokio::time::{sleep, timeout};
 pub use self::inbox::Inbox;
 use self::inbox::{ObservedChange, is_part};
 use self::writer::{Observation, Origin, Writer};
-use crate::history::storage::History;
 use crate::cluster::{Cache, raw_objects};
 use crate::dns::DnsPath;
 use crate::history::author::is_review_of;
 use crate::history::content::Stored;
 use crate::history::record::Operation;
 use crate::history::retention::MAX_COPIES;
+use crate::history::storage::History;
 use crate::objects::{Key, Kind};
 use crate::policy::Policy;
 use crate::tasks;
@@ -97,9 +97,8 @@ impl Recorder {
         let Some(stored) = self.parse(&key, &json) else { return };
         drop(json);
         let operation = if stored.is_terminating() { Operation::Delete } else { operation };
-        let review = self
-            .inbox
-            .take_review(&key, |body| is_review_of(body, key.kind, operation, previous, &stored));
+        let review =
+            self.inbox.take_review(&key, |body| is_review_of(body, key.kind, operation, previous, &stored));
         let digest = (operation != Operation::Delete).then(|| stored.content.digest());
         if review.is_none() && (!is_of_path || self.digests.get(&key) == Some(&digest)) {
             return;

@@ -4,10 +4,10 @@ use anyhow::Result;
 use jiff::{SignedDuration, Timestamp};
 use kube::Client;
 
-use crate::history::storage::{History, Listing};
 use crate::cluster::raw_objects;
 use crate::history::content::{Content, Stored, digest};
 use crate::history::record::{Objects, Operation, Record, Review};
+use crate::history::storage::{History, Listing};
 use crate::history::{author, retention};
 use crate::objects::Key;
 use crate::text::shorten;

@@ -9,7 +9,7 @@ use crate::dns::{DnsService, Provider};
 use crate::objects::network_policy::{Direction, NetworkPolicy, Peer, TrafficRule};
 use crate::objects::port::{DNS_PORT, Port, Protocol};
 use crate::objects::{FieldPath, Key, Kind, Selector};
-use crate::rules::{Context, Certainty, Fault};
+use crate::rules::{Certainty, Context, Fault};
 
 /// The policies that restrict some pods in one direction, taken together.
 pub struct Isolation<'a> {
@@ -61,8 +61,7 @@ impl<'a> Isolation<'a> {
         let protocols = blocked.iter().map(Protocol::to_string).collect::<Vec<_>>().join(" and ");
         let fault = |protocol: &Protocol| {
             let (summary, fix) = say(&protocols);
-            let fault =
-                Fault::new(ID, subject, "isolated").detail(format!("{cause} {protocol}")).likely();
+            let fault = Fault::new(ID, subject, "isolated").detail(format!("{cause} {protocol}")).likely();
             fault.at(self.policy, FieldPath::Field("spec.podSelector".into())).says(summary, fix)
         };
         blocked.iter().map(fault).collect()

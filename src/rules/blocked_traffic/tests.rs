@@ -183,13 +183,20 @@ fn egress_to_a_node_cache_takes_its_address() {
 fn a_namespaces_labels_decide_what_a_policy_lets_through() {
     let labelled = |name| json!({"kind": "Namespace", "metadata": {"name": name, "labels": {"role": "dns"}}});
     let peer = json!({"namespaceSelector": {"matchLabels": {"role": "dns"}}});
-    let cluster = || ["kube-system", "default"].map(labelled).into_iter().fold(Cluster::healthy(), Cluster::with);
+    let cluster =
+        || ["kube-system", "default"].map(labelled).into_iter().fold(Cluster::healthy(), Cluster::with);
     let fences = [
         ("kube-system", egress("default", json!([{"to": [peer]}]))),
         ("default", policy("kube-system", "fence", json!({"ingress": [{"from": [peer]}]}))),
     ];
     for (namespace, fence) in fences {
-        let relabel = |labels| cluster().with(fence.clone()).patch("Namespace", namespace, json!({"metadata": {"labels": labels}}));
+        let relabel = |labels| {
+            cluster().with(fence.clone()).patch(
+                "Namespace",
+                namespace,
+                json!({"metadata": {"labels": labels}}),
+            )
+        };
         relabel(json!({"role": null})).warned(ID);
         relabel(json!({"team": "platform"})).quiet();
     }

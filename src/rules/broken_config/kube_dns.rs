@@ -56,7 +56,9 @@ pub fn check(server: Server<'_>, faults: &mut Vec<Fault>) {
             else {
                 continue;
             };
-            for setting in read(text, &own).unwrap_or_else(|setting| vec![setting]).into_iter().take(MAX_FAULTS) {
+            for setting in
+                read(text, &own).unwrap_or_else(|setting| vec![setting]).into_iter().take(MAX_FAULTS)
+            {
                 let (line, column, length) = locate(text, &setting);
                 let cause = format!("{name} {}", Quoted(setting.value.as_deref().unwrap_or_default()));
                 let summary =

@@ -54,9 +54,11 @@ fn a_standing_fault_blocks_neither_other_edits_nor_its_repair_but_a_second_is_de
 }
 
 #[test]
-fn what_the_repair_of_a_garbled_file_uncovers_is_only_warned_of() {
+fn what_the_repair_of_a_garbled_file_uncovers_is_denied_only_if_ready_pods_would_load_it() {
     let lacking = Cluster::healthy().corefile("    ready\n", "");
-    Cluster::healthy().after(|it| it.corefile("\n", " ")).write(lacking).warned(ID);
+    let garbled = || Cluster::healthy().after(|it| it.corefile("\n", " "));
+    garbled().write(lacking.clone()).denied(ID);
+    garbled().patched("Deployment", "coredns", json!({"status": null})).write(lacking).warned(ID);
 }
 
 #[test]

@@ -29,11 +29,7 @@ pub fn unmounted_fault(holder: &Key, fault: &CorefileFault) -> Fault {
 }
 
 /// The faults of a server's Corefile that belong to the rule `id`.
-pub fn faults<'a>(
-    id: &'static str,
-    context: Context<'a>,
-    server: Server<'a>,
-) -> impl Iterator<Item = Fault> {
+pub fn faults<'a>(id: &'static str, context: Context<'a>, server: Server<'a>) -> impl Iterator<Item = Fault> {
     let checked = server.revision.coredns().and_then(|coredns| Some((coredns, coredns.report.as_ref()?)));
     let faults = checked
         .into_iter()
@@ -53,13 +49,15 @@ pub fn faults<'a>(
         };
         // A running pod of another release keeps the Corefile that it has, until the rollout reaches it.
         let is_outgoing = topic == Topic::Release && !server.is_next;
-        let is_refused = report.faults.iter().any(|it| it.topic.stops_loading() && it.certainty <= Certainty::NewerName);
+        let is_refused =
+            report.faults.iter().any(|it| it.topic.stops_loading() && it.certainty <= Certainty::NewerName);
         let timing = match (topic.stops_loading(), is_refused) {
             (true, _) => Timing::Restart,
             (false, true) => Timing::OnceLoaded,
             (false, false) => Timing::Reload,
         };
-        let mut finding = Fault::of(id, server, cause(fault)).detail(&*fault.cause).basis(basis).bites(timing);
+        let mut finding =
+            Fault::of(id, server, cause(fault)).detail(&*fault.cause).basis(basis).bites(timing);
         let mut place = Quoted(&fault.path).to_string();
         if let Some((config_map, key)) = origin {
             place = format!("{config_map}, key {key}");

@@ -13,12 +13,7 @@ pub fn has_no_endpoint(context: &Context<'_>, service: &DnsService<'_>) -> bool 
 }
 
 /// Two faults where it has no provider, since it then has no Ready pod either. They read alike, and are shown once.
-pub fn faults(
-    rule: &'static str,
-    context: &Context<'_>,
-    service: &DnsService<'_>,
-    fix: &str,
-) -> Vec<Fault> {
+pub fn faults(rule: &'static str, context: &Context<'_>, service: &DnsService<'_>, fix: &str) -> Vec<Fault> {
     let (key, selector) = (service.key, service.selector);
     let old_selector =
         context.write_to(key).and_then(|write| write.old.as_ref()?.service()).map(|old| &old.selector);

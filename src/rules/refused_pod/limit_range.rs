@@ -12,8 +12,9 @@ const FIX: &str = "Set the pod's requests and limits within the LimitRange first
 pub fn check(context: &Context<'_>, server: Server<'_>, faults: &mut Vec<Fault>) {
     let (store, namespace) = (context.store, &server.provider.object.key.namespace);
     let Some((first, _)) = limit_ranges::items(store, namespace).next() else { return };
-    let tightest =
-        Bound::ALL.into_iter().flat_map(|bound| limit_ranges::tightest(store, namespace, bound).into_iter().map(move |it| (bound, it)));
+    let tightest = Bound::ALL.into_iter().flat_map(|bound| {
+        limit_ranges::tightest(store, namespace, bound).into_iter().map(move |it| (bound, it))
+    });
     let spec = server.admitted();
     let (requests, limits) = (spec.requests(), spec.limits());
     let broken = tightest.filter_map(|(bound, ((scope, resource), (value, range)))| {

@@ -1,7 +1,7 @@
 //! Who a container runs as, and what that user may do.
 
 use super::Certainty::{Certain, Unchecked};
-use super::{TemplateFaults, Part};
+use super::{Part, TemplateFaults};
 use crate::dns::image::{self, User};
 use crate::objects::pod_spec::PodSpec;
 use crate::objects::port::Protocol;

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use super::Certainty::{Certain, Likely, Unchecked};
-use super::{TemplateFaults, Part};
+use super::{Part, TemplateFaults};
 use crate::corefile::Quoted;
 use crate::dns::{flags, image};
 use crate::objects::Text;
@@ -88,7 +88,11 @@ pub fn check_change(context: &Context<'_>, faults: &mut TemplateFaults<'_>) {
     let is_server = |container: &Container| SERVER_WORDS.iter().any(|it| container.image.name().contains(it));
     let was_one =
         context.former(server.provider).is_some_and(|it| it.next.spec.containers.iter().any(is_server));
-    if was_one && server.is_next && !server.spec.containers.iter().any(is_server) && context.policy.coredns.version.is_none() {
+    if was_one
+        && server.is_next
+        && !server.spec.containers.iter().any(is_server)
+        && context.policy.coredns.version.is_none()
+    {
         let fix = "Check the image's name. If it is your own build of CoreDNS, give its release as the policy's `coredns.version`.";
         let field = format!("containers.{}.image", server.coredns().map_or(0, |it| it.container));
         faults.add(

@@ -78,9 +78,8 @@ impl TemplateFaults<'_> {
             Certainty::Unchecked => "dnsguard cannot check whether new DNS pods will become Ready.",
         };
         let fault = Fault::at_start(ID, self.server, cause).detail(format!("{cause} {detail}"));
-        let fault = fault
-            .at_field(self.server.provider.pod_field(field))
-            .likely_if(certainty != Certainty::Certain);
+        let fault =
+            fault.at_field(self.server.provider.pod_field(field)).likely_if(certainty != Certainty::Certain);
         self.found.push(fault.says(format!("{} {problem}. {outcome}", self.server), fix));
     }
 }

@@ -2,7 +2,7 @@
 
 use super::Certainty::{Certain, Likely, Unchecked};
 use super::image::missing_program;
-use super::{TemplateFaults, Part};
+use super::{Part, TemplateFaults};
 use crate::corefile::Quoted;
 use crate::objects::pod_spec::Probe;
 

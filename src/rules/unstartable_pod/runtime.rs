@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use super::Certainty::{Certain, Likely, Unchecked};
-use super::{TemplateFaults, Part};
+use super::{Part, TemplateFaults};
 use crate::corefile::{Quoted, Release};
 use crate::dns::{flags, rights};
 use crate::objects::pod_spec::{ProfileType, Resources, SAFE_SYSCTLS, SecurityContext, TOKEN_FOLDER};

@@ -9,11 +9,7 @@ use crate::rules::{Basis, Context, Fault};
 
 pub fn check(context: &Context<'_>, faults: &mut Vec<Fault>) {
     for server in context.servers().filter(|server| !server.service.is_auxiliary) {
-        faults.extend(if server.is_cache() {
-            passed_by(context, server)
-        } else {
-            unserved(context, server)
-        });
+        faults.extend(if server.is_cache() { passed_by(context, server) } else { unserved(context, server) });
     }
 }
 

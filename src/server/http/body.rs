@@ -91,7 +91,8 @@ impl Bodies {
                 Some(chunk) => start.extend_from_slice(&chunk),
             }
         }
-        let share = Arc::clone(&self.budget).acquire_many_owned(most.try_into().unwrap_or(u32::MAX)).await.ok();
+        let share =
+            Arc::clone(&self.budget).acquire_many_owned(most.try_into().unwrap_or(u32::MAX)).await.ok();
         let whole = timeout(TURN, self.read_rest(body, start)).await.unwrap_or(Err(Refusal::TooSlow))?;
         Ok(Bytes::from_owner(Reserved { body: whole, _share: share }))
     }
@@ -105,8 +106,7 @@ impl Bodies {
         }
         Err(Refusal::TooLarge(self.limit))
     }
-
-    }
+}
 
 async fn next(body: &mut Incoming) -> Result<Option<Bytes>, hyper::Error> {
     // Trailers are the only other kind of frame, and the last.

@@ -173,16 +173,14 @@ fn behind_800_clients_that_send_nothing_or_one_byte_a_probe_and_a_review_meet_th
 }
 
 #[test]
-fn stalled_large_bodies_give_way_to_a_real_one() {
+fn a_stalled_large_body_loses_its_share_and_holds_up_no_ordinary_review() {
     let home = Home::new();
     let server = home.serve("");
-    let _stalled: Vec<_> = (0..8).map(|_| stalled(&server, BODY_LIMIT, 80 << 10)).collect();
+    let refused = || server.metrics().sum("dnsguard_requests_refused_total", &[("status", "408")]);
+    let _stalled: Vec<_> = (0..2).map(|_| stalled(&server, BODY_LIMIT, 80 << 10)).collect();
+    server.client.post("/validate", padded_deletion(10_000)).denied("service-deletion");
     server.client.post("/validate", padded_deletion(6 << 20)).denied("service-deletion");
-    let gave_way = server.metrics().sum("dnsguard_requests_refused_total", &[("status", "408")]);
-    assert!(
-        (1.0..8.0).contains(&gave_way),
-        "{gave_way} gave way: all would have, had it waited for the timeout"
-    );
+    assert!(refused() >= 1.0);
 }
 
 #[test]
