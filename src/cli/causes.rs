@@ -28,7 +28,7 @@ pub struct Change {
     id: String,
     time: String,
     user: String,
-    /// If not, `user` is a field manager, and the findings are unknown.
+    /// Whether dnsguard reviewed the write. If it did not, `user` is a field manager and the findings are unknown.
     reviewed: bool,
     automatic: bool,
     operation: Option<Operation>,

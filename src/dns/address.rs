@@ -48,9 +48,12 @@ impl DnsPath<'_> {
         let is_a_caches_own = |address: &IpAddr| {
             is_link_local(*address) || self.caches.iter().any(|it| it.addresses().first() == Some(address))
         };
-        let given = self.resolv_conf().addresses.iter().copied().filter(|address| !is_a_caches_own(address));
+        let name_servers =
+            self.resolv_conf().addresses.iter().copied().filter(|address| !is_a_caches_own(address));
         let seen = self.store.first_addresses().iter().map(|(_, address)| *address);
-        let all = given.chain(self.store.first_address(service)).chain(self.caches.iter().flat_map(of_cache));
+        let all = name_servers
+            .chain(self.store.first_address(service))
+            .chain(self.caches.iter().flat_map(of_cache));
         all.chain(seen).find(|address| !is_link_local(*address) && !self.is_a_services(*address))
     }
 }

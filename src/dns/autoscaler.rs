@@ -14,11 +14,11 @@ use crate::objects::{Key, Kind, Object, Store};
 pub struct Autoscaler<'a> {
     pub object: &'a Object,
     pub container: &'a Container,
-    /// Its index among the pod's containers.
+    /// The index of the autoscaler's container in the pod spec.
     pub index: usize,
-    /// That of its ConfigMap and its targets.
+    /// The namespace of the autoscaler's ConfigMap and targets.
     namespace: Cow<'a, str>,
-    /// Its `--target`, as written.
+    /// The value of `--target`, as written.
     pub target: Cow<'a, str>,
     /// The workloads that this names, less any that it cannot scale.
     pub targets: Vec<Key>,
@@ -60,7 +60,7 @@ impl<'a> Autoscaler<'a> {
     }
 }
 
-/// Of `kind/name`, in any case, with the kind's plural or its group.
+/// Parses a `kind/name` target. Case is ignored, and the kind may be plural or have its group.
 fn scalable(target: &str, namespace: &str) -> Option<Key> {
     let target = target.trim().to_ascii_lowercase();
     let (resource, name) = target.split_once('/')?;

@@ -6,7 +6,7 @@ use std::net::IpAddr;
 use crate::objects::pod_spec::Container;
 use crate::objects::{Key, Kind};
 
-/// More than any node's cache holds.
+/// No real node cache holds this many addresses. Each one is compared with every address block in a NetworkPolicy.
 const MAX_LOCAL_ADDRESSES: usize = 16;
 
 /// Each value given for a flag of one of these names, as `-name value` or `-name=value`, with one dash or two.
@@ -64,9 +64,9 @@ fn expand<'a>(container: &'a Container, word: &'a str) -> Option<Cow<'a, str>> {
     let Some((head, tail)) = word.split_once("$(") else { return Some(word.into()) };
     let expanded = tail.split("$(").enumerate().map(|(index, part)| {
         let (name, rest) = part.split_once(')').filter(|_| index < MAX_REFERENCES)?;
-        Some([variable(container, name)??, rest].concat())
+        Some(format!("{}{rest}", variable(container, name)??))
     });
-    expanded.collect::<Option<String>>().map(|tail| [head, &tail].concat().into())
+    expanded.collect::<Option<String>>().map(|tail| format!("{head}{tail}").into())
 }
 
 /// A variable that the container's `env` lists, and its value if that is written there in full.

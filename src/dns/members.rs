@@ -73,7 +73,7 @@ impl DnsPath<'_> {
         self.caches.iter().any(|cache| object.owner().as_ref() == Some(cache.key()))
     }
 
-    /// Which Service a cache uses is in its Corefile, and to read that costs more than to take in all that it might.
+    /// Includes every Service that a cache might use, because that is cheaper than reading the cache's Corefile.
     fn service_keys(&self) -> BTreeSet<Key> {
         let is_near = |key: &&Key| self.caches.iter().any(|cache| cache.key().namespace == key.namespace);
         let others = self.store.dns_candidates().take_while(|_| !self.caches.is_empty()).map(|it| &it.key);

@@ -21,10 +21,10 @@ use crate::policy::Policy;
 const SAMPLED_PODS: usize = 16;
 
 pub struct NodeCache<'a> {
-    /// It stands where a Service would: its key is the DaemonSet's, and it has no spec.
+    /// The cache in the role of a Service. The key is the DaemonSet's, and there is no spec.
     pub front: DnsService<'a>,
     pub container: &'a Container,
-    /// The addresses that it forwards to.
+    /// The addresses that the cache forwards to. They are kept, because every Service is looked up in them.
     targets: OnceCell<HashSet<IpAddr>>,
 }
 
@@ -70,15 +70,16 @@ impl<'a> NodeCache<'a> {
         self.provider().next.coredns().filter(|it| it.report.is_some())?.cache.as_ref()
     }
 
-    /// Those that it holds on each node.
+    /// The addresses that the cache holds on each node.
     pub fn addresses(&self) -> Vec<IpAddr> {
         flags::local_addresses(self.container)
     }
 
-    /// Those of its addresses that pods send their queries to. All, where it is not known what pods are given.
-    pub fn used_addresses(&self, given: &PodResolvConf) -> Vec<IpAddr> {
+    /// The cache's addresses that pods send queries to, or all of them if the pods' name servers are unknown.
+    pub fn used_addresses(&self, resolv_conf: &PodResolvConf) -> Vec<IpAddr> {
         let mut addresses = self.addresses();
-        addresses.retain(|address| given.addresses.is_empty() || given.addresses.contains(address));
+        addresses
+            .retain(|address| resolv_conf.addresses.is_empty() || resolv_conf.addresses.contains(address));
         addresses
     }
 

@@ -6,10 +6,10 @@ use std::ops::Deref;
 
 use super::autoscaler::{self, Autoscaler};
 use super::node_cache::NodeCache;
-use super::provider::Provider;
+use super::provider::{MAX_EXAMINED, Provider};
 use super::resolv_conf::{PodResolvConf, USUAL_DOMAIN};
 use super::revision::Revision;
-use super::service::{self, DnsService, MAX_EXAMINED};
+use super::service::{self, DnsService};
 use crate::objects::program::Program;
 use crate::objects::{Key, Kind, Labels, Object, Store, Write};
 use crate::policy::Policy;
@@ -19,6 +19,7 @@ pub struct DnsPath<'a> {
     pub policy: &'a Policy,
     pub services: Vec<DnsService<'a>>,
     pub caches: Vec<NodeCache<'a>>,
+    /// This is parsed on demand, because a path is built for every write and YAML is slow to parse.
     resolv_conf: OnceCell<PodResolvConf>,
 }
 
@@ -122,7 +123,7 @@ impl<'a> DnsPath<'a> {
         autoscaler::horizontal(self.store, &self.services)
     }
 
-    /// The node caches too.
+    /// The providers of every DNS Service, and the node caches.
     pub fn providers(&self) -> impl Iterator<Item = &Provider<'a>> {
         self.fronts().flat_map(|service| &service.providers)
     }
@@ -154,7 +155,7 @@ impl<'a> Deref for Server<'a> {
 }
 
 impl Server<'_> {
-    /// It is a node's cache, which serves its own node alone.
+    /// Whether this is a node cache, which serves only its own node.
     pub fn is_cache(&self) -> bool {
         self.service.key.kind != Kind::Service
     }

@@ -11,8 +11,9 @@ use crate::objects::workload::{Progress, Rollout, Workload};
 use crate::objects::{Key, Kind, Labels, Object, Store, Template, Write};
 use crate::policy::Policy;
 
-/// A real rollout has two or three revisions at once. The pods of any past this many are counted with the last.
-const MAX_REVISIONS: usize = 16;
+/// A real path has one or two Services, providers, revisions, node caches and autoscalers. Rules compare each with
+/// much of the cluster, so they examine only this many of each sort.
+pub(super) const MAX_EXAMINED: usize = 16;
 
 pub struct Provider<'a> {
     /// What stays the same while it is the same provider: its own key, that of the workload that would adopt it,
@@ -26,7 +27,7 @@ pub struct Provider<'a> {
     pub next: Revision<'a>,
     /// The other specs that its endpoints run.
     pub earlier: Vec<Revision<'a>>,
-    /// None of its pods is in the store, so the Ready ones were counted from its status.
+    /// Whether the Ready pods were counted from the workload's status, because none of its pods is in the store.
     is_ready_by_status: bool,
 }
 
@@ -50,7 +51,7 @@ impl<'a> Provider<'a> {
         }
     }
 
-    /// For a workload that is not found through a Service.
+    /// Builds the provider for a workload that is not found through a Service.
     pub(super) fn with_pods(
         context: ServerContext<'a>,
         object: &'a Object,
@@ -89,7 +90,7 @@ impl<'a> Provider<'a> {
                 && (std::ptr::eq(revision.spec, spec) || old_template.is_none() && revision.serves_like(spec))
         };
         let (is_full, next) =
-            (self.earlier.len() == MAX_REVISIONS, Some(&mut self.next).filter(|_| self.is_selected));
+            (self.earlier.len() == MAX_EXAMINED, Some(&mut self.next).filter(|_| self.is_selected));
         if let Some(revision) = self.earlier.iter_mut().chain(next).find(is_same) {
             revision.ready += 1;
         } else if object.is_trimmed && self.is_selected {
@@ -199,7 +200,7 @@ impl<'a> Provider<'a> {
             Kind::CronJob => "spec.jobTemplate.spec.template.spec.",
             _ => "spec.template.spec.",
         };
-        [spec, field].concat()
+        format!("{spec}{field}")
     }
 
     /// The write that deletes one of its pods or ReplicaSets, which its controller will replace.
@@ -246,7 +247,7 @@ pub(super) fn find<'a>(context: ServerContext<'a>, selector: &Labels) -> Vec<Pro
     for object in store.pods(namespace, selector) {
         let Some(pod) = object.live_pod().filter(|pod| pod.ready) else { continue };
         let top = top_owner(store, object).ok();
-        // Without an owner that wants it, a pod is about to go.
+        // A pod that no owner wants is about to be deleted.
         let Some((top, template)) =
             top.and_then(|top| Some((top, top.as_provider().filter(|it| it.replicas > 0)?)))
         else {
@@ -290,7 +291,7 @@ fn identity(store: &Store, object: &Object) -> Key {
     if let Some(controller) = object.foreign_controller() {
         // Static pods are one provider, though each node controls its own.
         let name = if controller.kind == "Node" { "" } else { &controller.name };
-        return Key::new(*kind, namespace, &[&controller.kind, "/", name].concat());
+        return Key::new(*kind, namespace, &format!("{}/{name}", controller.kind));
     }
     let adopter = kind
         .owners()

@@ -13,17 +13,17 @@ pub static KUBELET_CONFIG: Key = Key {
     namespace: Text::const_new("kube-system"),
     name: Text::const_new("kubelet-config"),
 };
-/// Many times a real one.
+/// A larger configuration is not parsed, because YAML is slow to parse. A real one is many times smaller.
 const MAX_SIZE: usize = 64 << 10;
-/// The kubelet drops the rest.
+/// The kubelet drops any further name servers.
 const MAX_NAME_SERVERS: usize = 3;
 
 /// Either part is empty where the cluster does not say.
 #[derive(Default)]
 pub struct PodResolvConf {
-    /// In the order in which a pod tries them.
+    /// The name servers, in the order in which a pod tries them.
     pub addresses: Vec<IpAddr>,
-    /// In lower case, with no final dot.
+    /// The cluster's domain, in lower case and with no final dot.
     pub domain: Option<String>,
 }
 
@@ -47,7 +47,7 @@ impl PodResolvConf {
     }
 }
 
-/// As a report of the Corefile checker spells it.
+/// Spells a zone's name as the Corefile checker's reports do.
 pub(super) fn zone_name(written: &str) -> String {
     written.trim_end_matches('.').to_ascii_lowercase()
 }

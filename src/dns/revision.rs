@@ -14,11 +14,11 @@ use crate::objects::{Key, Kind, Labels};
 pub struct Revision<'a> {
     pub spec: &'a PodSpec,
     pub labels: &'a Labels,
-    /// The endpoints that run it.
+    /// How many endpoints run this revision.
     pub ready: u32,
-    /// It is the template, which the next pod will run.
+    /// Whether this revision is the template, which the next pod will run.
     pub is_next: bool,
-    /// It differs from the template, so a rollout replaces its pods.
+    /// Whether this revision differs from the template, so that a rollout replaces its pods.
     pub is_outdated: bool,
     /// A pod of this revision that is deleted comes back with this spec, and not with the template's.
     pub outlasts_template: bool,
@@ -54,7 +54,7 @@ impl<'a> Revision<'a> {
         self.admitted.get_or_init(admit).as_deref().unwrap_or(self.spec)
     }
 
-    /// Worked out once, however many rules ask. `None` for a server that is not CoreDNS.
+    /// The Corefile is checked once, however many rules ask. Returns `None` for a server that is not CoreDNS.
     pub fn coredns(&self) -> Option<&CoreDns> {
         self.coredns.get_or_init(|| CoreDns::find(self.context, self.spec)).as_ref()
     }
@@ -87,7 +87,7 @@ impl<'a> Revision<'a> {
         self.spec.containers.iter().find_map(|container| Some((container, folder(container)?)))
     }
 
-    /// Those in which it answers for Services. Empty unless all are known.
+    /// The domains in which the server answers for Services. The list is empty unless all are known.
     pub fn domains(&self) -> Cow<'_, [String]> {
         if let Some(coredns) = self.coredns() {
             return coredns.report.as_ref().map_or(&[][..], |report| &report.domains).into();

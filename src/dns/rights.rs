@@ -23,7 +23,7 @@ pub fn needed(revision: &Revision<'_>) -> Needs {
     if coredns.cache.is_some() {
         return Needs::default();
     }
-    // Until the Corefile is there the usual rights are assumed, or its arrival would cause the need.
+    // The usual rights are assumed while the Corefile is missing, so that creating it is not blamed for needing them.
     let Some(watches) = coredns.report.as_ref().map_or(Some(Watches::USUAL), |report| report.watches) else {
         return Needs::default();
     };

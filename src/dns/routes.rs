@@ -13,7 +13,7 @@ use crate::objects::port::DNS_PORT;
 
 pub const ROOT: &str = ".";
 
-/// Each zone and its servers, which are none for a zone that is answered on the spot. In order of zone.
+/// Each zone with the servers that it is forwarded to, in order of zone. A zone that is answered locally has none.
 pub struct Routes<'a> {
     pub zones: Cow<'a, [(String, Vec<String>)]>,
     /// Something could not be read, so a zone may be missing.
@@ -47,12 +47,12 @@ impl Routes<'_> {
     }
 }
 
-/// That of a server as `forward` or kube-dns takes it.
+/// Parses the address of a server, written as `forward` or kube-dns takes it.
 pub fn address(server: &str) -> Option<IpAddr> {
     endpoint(server).map(|endpoint| endpoint.ip())
 }
 
-/// With its port, which is 53 unless it says otherwise.
+/// Parses the address and port of a server. The port defaults to 53.
 pub fn endpoint(server: &str) -> Option<SocketAddr> {
     let server = server.split_once("://").map_or(server, |(_, rest)| rest);
     server.parse().ok().or_else(|| Some(SocketAddr::new(server.parse().ok()?, DNS_PORT)))

@@ -3,26 +3,22 @@
 use std::sync::LazyLock;
 
 use super::coredns::ServerContext;
-use super::provider::{self, Provider};
+use super::provider::{self, MAX_EXAMINED, Provider};
 use crate::objects::service::Service;
 use crate::objects::{Key, Labels, Object, Store, Write};
 use crate::policy::Policy;
-
-/// A real path has one or two Services, providers, node caches and autoscalers. Rules compare each with much of the
-/// cluster, so they examine only this many of each sort.
-pub(super) const MAX_EXAMINED: usize = 16;
 
 static USUAL_SELECTOR: LazyLock<Labels> = LazyLock::new(|| Labels::one("k8s-app", "kube-dns"));
 
 pub struct DnsService<'a> {
     pub key: &'a Key,
-    /// Both are `None` while there is no DNS Service, and the usual one is assumed.
+    /// `object` and `spec` are `None` while there is no DNS Service, and the usual one is assumed.
     pub object: Option<&'a Object>,
     pub spec: Option<&'a Service>,
     pub selector: &'a Labels,
-    /// Those with Ready pods come first.
+    /// Providers with Ready pods come first.
     pub providers: Vec<Provider<'a>>,
-    /// Another Service is the cluster's DNS.
+    /// Whether another Service is the cluster's main DNS Service.
     pub is_auxiliary: bool,
 }
 
@@ -82,7 +78,7 @@ impl<'a> DnsService<'a> {
 pub(super) fn find<'a>(store: &'a Store, policy: &'a Policy, writes: &'a [Write]) -> Vec<&'a Object> {
     let is_dns = |object: &&Object| policy.is_dns_service(object) && !is_alias(store, policy, object);
     let stored = policy.named_services().filter_map(|key| store.get(key)).chain(store.dns_candidates());
-    // Or a write could escape by making the Service cease to be discovered.
+    // Former DNS Services count too. Otherwise a write could escape review by making its Service undiscoverable.
     let former = writes.iter().filter_map(|write| write.old.as_deref()).filter(is_dns);
     let mut objects: Vec<_> =
         stored.filter(is_dns).chain(former.map(|old| store.get(&old.key).unwrap_or(old))).collect();

@@ -27,7 +27,7 @@ pub struct Stop {
     pub trigger: Trigger,
     /// How many Ready pods the provider's Service keeps until a new one is Ready.
     pub survivors: u32,
-    /// If not, an old ReplicaSet or revision makes the replacement.
+    /// Whether the template makes the replacement pods. Otherwise an old ReplicaSet or revision makes them.
     pub is_replaced_from_template: bool,
 }
 
@@ -57,7 +57,7 @@ impl Transition {
         Self { stops: stops.collect() }
     }
 
-    /// Of a provider behind several Services, this gives the stop that leaves the fewest pods.
+    /// If the provider is behind several Services, this returns the stop that leaves the fewest pods.
     pub fn stop_of(&self, provider: &Key) -> Option<&Stop> {
         self.stops.iter().filter(|stop| stop.provider == *provider).min_by_key(|stop| stop.survivors)
     }

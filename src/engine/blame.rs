@@ -71,7 +71,7 @@ pub static EXCUSES: &[Excuse] = &[
         let writes_corefile = case.writes.iter().any(|it| it.key.kind == Kind::ConfigMap);
         fault.basis == Basis::NewerRelease && writes_corefile && !case.writes_to(&fault.subject)
     }),
-    // It reaches no node until the node is upgraded or joins.
+    // A change to kubelet-config reaches a node only when the node is upgraded or joins.
     excuse("a write to kubelet-config", Severity::Warning, |case, fault, _| {
         fault.basis == Basis::KubeletConfig && case.writes_to(&KUBELET_CONFIG)
     }),

@@ -32,7 +32,7 @@ impl Change {
         }
     }
 
-    /// Those that it carries.
+    /// The objects that the change carries.
     pub fn objects(&self) -> impl Iterator<Item = &Object> {
         let sides =
             if let Self::Write { old, new } = self { [old.as_deref(), new.as_deref()] } else { [None; 2] };

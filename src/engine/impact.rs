@@ -5,11 +5,11 @@ use crate::rules::{Certainty, Fault, Timing, no_provider};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Severity {
-    /// It is shown as a warning, and never denied, not even in Strict mode.
+    /// The fault is shown as a warning and never denied, not even in Strict mode.
     Advice,
-    /// It is likely to hurt.
+    /// The fault is likely to do harm.
     Warning,
-    /// It is certain to hurt, and is denied unless the policy lifts it.
+    /// The fault is certain to do harm, and is denied unless the policy lifts the denial.
     Error,
 }
 

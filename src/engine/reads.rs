@@ -9,7 +9,7 @@ use crate::objects::{Key, Kind, Store};
 use crate::policy::Policy;
 use crate::rules::missing_dependency::MISSING_RIGHTS;
 
-/// Of one kind. A DaemonSet has a pod on every node, and memory is trusted for so many.
+/// How many objects of one kind are read live. A DaemonSet has a pod on every node, so the cache is trusted for more.
 const MAX_OBJECTS: usize = 20;
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]

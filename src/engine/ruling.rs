@@ -40,7 +40,7 @@ impl Deref for Finding {
 #[derive(Clone, Debug, PartialEq)]
 pub enum Ruling {
     Enforced,
-    /// It would have been enforced.
+    /// The finding would have been enforced, but for this reason.
     Lifted(Lift),
     Warning,
 }

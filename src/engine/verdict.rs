@@ -13,11 +13,11 @@ pub struct Verdict {
     pub notices: Vec<String>,
     /// What was judged: the changes, less those that cannot cause a fault.
     pub writes: Vec<Write>,
-    /// For the removal of a pod or a ReplicaSet, its provider, on which the override belongs.
+    /// If a pod or a ReplicaSet is removed, this is its provider, which is where an override belongs.
     pub provider: Option<Object>,
-    /// It changes an object of the path, so if it passes it must be ordered against other such writes.
+    /// Whether the write changes an object of the path. If allowed, it must be ordered against other such writes.
     pub changes_path: bool,
-    /// A stale store could have made it wrong in a way that matters.
+    /// Whether a stale store could have made the verdict wrong in a way that matters.
     pub needs_live_read: bool,
 }
 

@@ -21,7 +21,7 @@ const PROGRESS: [&[&str]; 3] = [
 /// A deletion adds these.
 const DELETION_FINALIZERS: [&str; 2] = ["foregroundDeletion", "orphan"];
 
-/// It has no `apiVersion` and `kind`, as the items of a list have none.
+/// An object's content. It leaves out `apiVersion` and `kind`, because the items of a list have neither.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(transparent)]
 pub struct Content(Map<String, Value>);

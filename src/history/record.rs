@@ -37,7 +37,7 @@ pub struct Record {
     pub object: Key,
     pub uid: String,
     pub resource_version: u64,
-    /// Of the content afterwards. `None` for a deletion.
+    /// The digest of the content after the change, or `None` for a deletion.
     pub digest: Option<String>,
     /// The field manager that made the change.
     pub manager: Option<String>,
@@ -71,7 +71,7 @@ pub struct Review {
 pub struct LetThrough {
     pub rule: String,
     pub cause: String,
-    /// As in the metrics: `audited`, `annotated`, `exempted` or `warned`.
+    /// The outcome, named as in the metrics: `audited`, `annotated`, `exempted` or `warned`.
     pub outcome: String,
     pub message: String,
 }
@@ -129,7 +129,7 @@ impl Record {
         (!self.is_part).then(|| format!("dnsguard undo {}", shell_word(&self.id)))
     }
 
-    /// Such as `UPDATE of ConfigMap kube-system/coredns by ana at 2030-01-01T09:00:00Z`.
+    /// Describes the change, as in `UPDATE of ConfigMap kube-system/coredns by ana at 2030-01-01T09:00:00Z`.
     pub fn described(&self) -> String {
         let operation = self.operation.map_or("Copy", Operation::name);
         format!("{operation} of {} by {} at {:.0}", self.object, self.user(), self.time)

@@ -21,12 +21,12 @@ use serde_json::json;
 use super::content::digest;
 use super::record::{Objects, Record, Review, newest_first};
 
-/// Its value is the layout's version.
+/// The value of this label is the version of the storage layout.
 const LAYOUT_LABEL: &str = "dnsguard.dev/history";
 const LAYOUT: &str = "1";
 const RECORD: &str = "dnsguard.dev/record";
 const REVIEW: &str = "dnsguard.dev/review";
-/// Before encoding. etcd stores 1.5 MiB.
+/// The size of one piece before it is encoded. etcd stores objects of up to 1.5 MiB.
 const PIECE_BYTES: usize = 512 << 10;
 /// A piece that is still without its record after this long was left by a replica that died.
 const ABANDONED: SignedDuration = SignedDuration::from_mins(10);
@@ -55,8 +55,8 @@ impl History {
         Self::new(client, client.default_namespace(), name)
     }
 
-    /// In `namespace`, or where the installed guard runs. Never wherever the label is found: `undo` writes what history
-    /// holds, with its caller's rights, and a tenant could plant some.
+    /// Finds the history in `namespace`, or else where dnsguard is installed. Other namespaces are never searched,
+    /// because a tenant could plant history there, and `undo` would write it with its caller's rights.
     pub async fn find(client: &Client, namespace: Option<&str>) -> Self {
         let installed = async {
             let api = Api::<ValidatingWebhookConfiguration>::all(client.clone());
@@ -204,7 +204,7 @@ fn revisions(name: &str, record: &Record, objects: &str) -> impl Iterator<Item =
     })
 }
 
-/// Empty if it is damaged, which the checksum then shows.
+/// Returns no bytes for a damaged piece, which then fails the checksum.
 fn piece_of(revision: &ControllerRevision) -> Vec<u8> {
     let encoded = revision.data.as_ref().and_then(|data| data.0["base64"].as_str());
     BASE64_STANDARD.decode(encoded.unwrap_or_default()).unwrap_or_default()

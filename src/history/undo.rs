@@ -127,7 +127,7 @@ fn made_again(mut content: Content, deletion: &Record) -> Content {
         (false, left) if left.is_empty() => OVERRIDE.iter().for_each(|name| content.annotate(name, None)),
         (false, left) => content.annotate(ALLOW_ANNOTATION, Some(left.into())),
     }
-    // Its selector names the uid that it had.
+    // A Job's selector names the uid of the deleted Job.
     if deletion.object.kind == Kind::Job {
         content.set(&["spec", "manualSelector"], Some(true.into()));
     }

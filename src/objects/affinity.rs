@@ -61,7 +61,7 @@ pub struct NodeTerm {
 }
 
 impl NodeTerm {
-    /// Such a term matches no node.
+    /// An empty term matches no node.
     pub fn is_empty(&self) -> bool {
         self.match_expressions.is_empty() && self.match_fields.is_empty()
     }

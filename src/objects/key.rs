@@ -22,16 +22,12 @@ impl Key {
         Self { kind, namespace: namespace.into(), name: name.into() }
     }
 
-    /// As it is displayed, such as `Service kube-system/kube-dns`.
+    /// Names the object as messages do, such as `Service kube-system/kube-dns`.
     pub fn described(&self) -> String {
-        if self.namespace.is_empty() {
-            [self.kind.name(), " ", &self.name].concat()
-        } else {
-            [self.kind.name(), " ", &self.namespace, "/", &self.name].concat()
-        }
+        self.to_string()
     }
 
-    /// What to say of it when a store has left it out.
+    /// The notice to give when a store has left this object out.
     pub fn left_out(&self) -> String {
         let what = match (self.name.as_str(), self.namespace.as_str()) {
             ("", "") => format!("some {} are", self.kind.plural()),
@@ -47,16 +43,17 @@ impl Key {
         // Only RBAC names can start with a dash, and kubectl would take one for a flag.
         let separator = if self.name.starts_with('-') { "/" } else { " " };
         if self.kind.is_namespaced() {
-            ["kubectl -n ", &shell_word(&self.namespace), " ", verb, " ", &kind, separator, &name].concat()
+            format!("kubectl -n {} {verb} {kind}{separator}{name}", shell_word(&self.namespace))
         } else {
-            ["kubectl ", verb, " ", &kind, separator, &name].concat()
+            format!("kubectl {verb} {kind}{separator}{name}")
         }
     }
 }
 
 impl fmt::Display for Key {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.described())
+        let slash = if self.namespace.is_empty() { "" } else { "/" };
+        write!(f, "{} {}{slash}{}", self.kind.name(), self.namespace, self.name)
     }
 }
 
@@ -65,7 +62,7 @@ pub enum FieldPath {
     Whole,
     /// A dotted path, such as `spec.selector`.
     Field(Cow<'static, str>),
-    /// In a ConfigMap's value. Lines and columns start at 1, and columns count characters.
+    /// A span in a ConfigMap's value. Lines and columns start at 1, and columns count characters.
     Text {
         key: Text,
         line: usize,

@@ -48,7 +48,7 @@ impl Labels {
     }
 
     pub fn includes(&self, other: &Self) -> bool {
-        // Both are in key order, so one pass will do.
+        // Both sets of labels are in key order, so one pass is enough.
         let mut own = self.pairs();
         other.pairs().all(|wanted| own.any(|pair| pair == wanted))
     }

@@ -86,7 +86,7 @@ impl<'de, T: Deserialize<'de>> Visitor<'de> for Items<T> {
     }
 }
 
-/// For a list whose order means nothing, so that it can be searched.
+/// Decodes and sorts a list whose order means nothing, so that it can be searched.
 pub(super) fn sorted<'de, D: Deserializer<'de>, T: Deserialize<'de> + Ord>(
     source: D,
 ) -> Result<List<T>, D::Error> {

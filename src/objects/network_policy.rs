@@ -94,7 +94,7 @@ impl IpBlock {
         self.cidr.0.is_some_and(|net| net.prefix_len() == 0) && self.except.is_empty()
     }
 
-    /// Where a node-local DNS cache listens.
+    /// Whether the block is link-local, which is where a node-local DNS cache listens.
     pub fn is_link_local(&self) -> bool {
         matches!(self.cidr.0, Some(IpNet::V4(net)) if net.addr().is_link_local())
     }

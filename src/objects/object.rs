@@ -22,7 +22,7 @@ const MAX_NAME: usize = 1 << 10;
 pub struct Object {
     pub key: Key,
     pub uid: Text,
-    /// Its resourceVersion, or 0.
+    /// The resourceVersion, or 0 if there is none.
     pub version: u64,
     pub labels: Labels,
     /// The values of the annotations `dnsguard.dev/allow` and `dnsguard.dev/allow-until`.
@@ -141,7 +141,7 @@ impl Object {
         self.workload().map_or(&self.labels, |workload| &workload.pod_labels)
     }
 
-    /// Its facts, if it is of a kind that has such.
+    /// The fields that are kept for this object's kind, if they are of type `T`.
     pub fn facts<T: Facts>(&self) -> Option<&T> {
         (&*self.facts as &dyn Any).downcast_ref()
     }
@@ -150,7 +150,7 @@ impl Object {
         Self { facts: Arc::new(facts), ..self }
     }
 
-    /// With its facts changed, if it is of a kind that has such.
+    /// Applies `edit` to the object's facts, if they are of type `T`.
     pub fn edited<T: Facts + Clone>(self, edit: impl FnOnce(&mut T)) -> Self {
         let Some(mut facts) = self.facts::<T>().cloned() else { return self };
         edit(&mut facts);
@@ -204,7 +204,7 @@ impl Object {
 
     /// The template, if a Service that selected its pods would have this object for a provider.
     pub fn as_provider(&self) -> Option<Template<'_>> {
-        // Its controller replaces a pod that is going.
+        // A terminating pod is replaced by its controller, if it has one.
         let is_going = self.terminating && !(self.key.kind == Kind::Pod && self.controller.is_some());
         self.template().filter(|_| !is_going && !self.is_owned())
     }

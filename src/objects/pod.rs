@@ -13,7 +13,7 @@ use super::{List, Text};
 
 #[derive(Clone, Debug, PartialEq, GetSize)]
 pub struct Pod {
-    /// Empty until the pod is scheduled.
+    /// The node's name, which is empty until the pod is scheduled.
     pub node: Text,
     #[get_size(ignore)]
     pub address: Option<IpAddr>,
@@ -23,10 +23,10 @@ pub struct Pod {
     pub unschedulable: bool,
     /// A DaemonSet's pod or a mirror pod, which belongs on one particular node.
     pub pinned: bool,
-    /// For each of [`CONTROL_PLANE`]. The spec cannot tell, since a pod that was placed shares it with one that was not.
+    /// Whether the pod tolerates each of [`CONTROL_PLANE`]. The spec cannot tell, since placed and unplaced pods share it.
     pub tolerates_roles: [bool; 2],
     pub barred_from_control_plane: bool,
-    /// In a store, the pods of one revision share it.
+    /// In a store, the pods of one revision share one spec.
     pub spec: Arc<PodSpec>,
 }
 

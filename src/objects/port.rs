@@ -36,7 +36,7 @@ pub enum Port {
     Number(u16),
 }
 
-/// An untagged enum would format an error for each variant that it tries and drops.
+/// An untagged enum would buffer the value unmetered, and its error would not say what the value was.
 impl<'de> Deserialize<'de> for Port {
     fn deserialize<D: Deserializer<'de>>(source: D) -> Result<Self, D::Error> {
         struct Either;

@@ -13,7 +13,7 @@ pub enum Program {
 impl Program {
     pub const ALL: [Self; 2] = [Self::NodeCache, Self::Autoscaler];
 
-    /// By its image, or by two flags that it has and other programs do not.
+    /// Recognizes the program by its image, or by two flags that no other program has.
     pub fn runs_in(self, container: &Container) -> bool {
         let (image, flags) = match self {
             Self::NodeCache => ("dns-node-cache", ["localip", "conf"]),

@@ -9,7 +9,7 @@ use serde::{Deserialize, Deserializer};
 use super::entries::{Entries, Length};
 use super::{List, Text};
 
-/// In thousandths, which is as fine as the API server keeps one.
+/// An amount in thousandths, which is the finest that the API server keeps.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, GetSize)]
 pub struct Quantity(i64);
 
@@ -94,13 +94,13 @@ impl Amounts {
         self.0.is_empty()
     }
 
-    /// With the defaults for the resources that it lacks.
+    /// Adds the defaults for the resources that have no amount.
     pub fn or(&self, defaults: &Self) -> Self {
         self.iter().chain(defaults.iter()).collect()
     }
 }
 
-/// Of two quantities for one resource, the first is kept.
+/// If a resource has two quantities, the first is kept.
 impl<N: Into<Text>> FromIterator<(N, Quantity)> for Amounts {
     fn from_iter<I: IntoIterator<Item = (N, Quantity)>>(items: I) -> Self {
         let mut items: Vec<(Text, _)> = items.into_iter().map(|(name, it)| (name.into(), it)).collect();

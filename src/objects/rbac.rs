@@ -82,7 +82,7 @@ impl Rights {
         other.without(self) == Self::NONE
     }
 
-    /// These rights one by one.
+    /// Yields each of these rights on its own.
     pub fn split(self) -> impl Iterator<Item = Self> {
         Self::each().map(|(right, ..)| right).filter(move |right| self.includes(*right))
     }
@@ -132,7 +132,7 @@ struct PolicyRule {
 #[derive(Clone, Debug, PartialEq, GetSize)]
 pub struct Role {
     pub rights: Rights,
-    /// Where there are any, the controller manager overwrites the rules with those of the roles selected.
+    /// If a role has such selectors, the controller manager overwrites its rules with those of the selected roles.
     pub aggregates: List<Selector>,
 }
 
@@ -179,14 +179,14 @@ impl Subject {
 }
 
 fn user_name(namespace: &str, account: &str) -> Text {
-    ["system:serviceaccount:", namespace, ":", account].concat().into()
+    format!("system:serviceaccount:{namespace}:{account}").into()
 }
 
 /// The user name and the groups of a ServiceAccount.
 pub fn account_names(namespace: &str, account: &str) -> [Text; 4] {
     [
         user_name(namespace, account),
-        ["system:serviceaccounts:", namespace].concat().into(),
+        format!("system:serviceaccounts:{namespace}").into(),
         Text::const_new("system:serviceaccounts"),
         Text::const_new("system:authenticated"),
     ]

@@ -10,7 +10,7 @@ use super::{List, Operator, Requirement, Text};
 #[derive(Debug, PartialEq, GetSize)]
 pub struct ResourceQuota {
     pub hard: Amounts,
-    /// It counts a pod for which all of these hold. Each one's key is the name of a scope.
+    /// The quota counts a pod that meets all of these requirements. Each requirement's key is the name of a scope.
     pub scopes: List<Requirement>,
 }
 

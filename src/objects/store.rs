@@ -93,7 +93,7 @@ impl Store {
         Some(removed.0)
     }
 
-    /// In the order in which they were seen.
+    /// The address that each DNS Service first had, in the order in which the Services were seen.
     pub fn first_addresses(&self) -> &[(Key, IpAddr)] {
         &self.first_addresses
     }
@@ -200,12 +200,12 @@ impl Store {
         self.starting_at(Key::new(kind, namespace, "")).take_while(move |it| it.key.namespace == namespace)
     }
 
-    /// At least every Service that has port 53/UDP.
+    /// Returns every Service that has port 53/UDP, and possibly other objects.
     pub fn dns_candidates(&self) -> impl Iterator<Item = &Object> {
         self.find(Term::DnsPort)
     }
 
-    /// At least every workload that runs this program and has no owner, in order of key.
+    /// Returns every ownerless workload that runs this program, and possibly other objects, in order of key.
     pub fn running(&self, program: Program) -> impl Iterator<Item = &Object> {
         self.find(Term::Runs(program))
     }
@@ -230,7 +230,7 @@ impl Store {
         candidates
     }
 
-    /// At least those. A selector that names no value has every object for a candidate.
+    /// Returns a superset of [`Self::selected`]. If the selector names no value, every object is a candidate.
     pub fn candidates<'s>(&'s self, kind: Kind, namespace: &str, selector: &Selector) -> Vec<&'s Object> {
         let listed = selector.match_expressions.iter().find(|it| it.operator == Operator::In);
         if !selector.match_labels.is_empty() {
@@ -245,7 +245,7 @@ impl Store {
         }
     }
 
-    /// At least the workloads of this kind whose selectors match `orphan`.
+    /// Returns the workloads of this kind whose selectors match `orphan`, and possibly other objects.
     pub fn adopters<'s>(&'s self, kind: Kind, orphan: &'s Object) -> impl Iterator<Item = &'s Object> {
         let pairs = orphan.labels.pairs().chain([""]);
         pairs.flat_map(move |pair| self.find(Term::Adopts(kind, &orphan.key.namespace, pair)))
@@ -283,21 +283,18 @@ impl Store {
         entries.filter_map(|(_, object)| Some(&*object.as_ref()?.0))
     }
 
-    /// The candidates under the rarest of `labels`, which is the one whose candidates run out first.
+    /// Looks up the rarest of `labels`, so that many selectors which share one common label do not take quadratic time.
     fn narrowest<'s, 't>(
         &'s self,
         labels: &'t Labels,
         term: &dyn Fn(&'t str) -> Term<'t>,
     ) -> impl Iterator<Item = &'s Object> + use<'s> {
-        let rarest = if labels.pairs().nth(1).is_none() {
-            labels.pairs().next()
-        } else {
-            let mut rivals: Vec<_> = labels.pairs().map(|pair| (pair, self.find(term(pair)))).collect();
-            std::iter::repeat_with(|| {
-                rivals.iter_mut().find_map(|(pair, rest)| rest.next().is_none().then_some(*pair))
-            })
-            .find_map(|exhausted| exhausted)
-        };
+        let mut rivals: Vec<_> = labels.pairs().map(|pair| (pair, self.find(term(pair)))).collect();
+        // Each round takes one candidate from each label, so the rarest label runs out first.
+        let mut rarest = None;
+        while rarest.is_none() && !rivals.is_empty() {
+            rarest = rivals.iter_mut().find_map(|(pair, rest)| rest.next().is_none().then_some(*pair));
+        }
         rarest.map(|pair| self.find(term(pair))).into_iter().flatten()
     }
 }
@@ -331,7 +328,7 @@ fn hashes(object: &Object) -> impl Iterator<Item = u64> {
         .map(|term| HASHER.hash_one(term))
 }
 
-/// Each is a set of terms, under one of which any orphan that this workload would adopt is looked up.
+/// Returns alternative sets of index terms. Any orphan that the workload would adopt has a term in each set.
 fn ways_to_adopt(object: &Object) -> Vec<Vec<u64>> {
     let Some(selector) = object.workload().map(|it| &it.selector).filter(|it| !it.is_empty()) else {
         return Vec::new();
@@ -339,7 +336,7 @@ fn ways_to_adopt(object: &Object) -> Vec<Vec<u64>> {
     let term = |pair: &str| HASHER.hash_one(Term::Adopts(object.key.kind, &object.key.namespace, pair));
     let listed = selector.match_expressions.iter().filter(|it| it.operator == Operator::In);
     let listed =
-        listed.map(|it| it.values.iter().map(|value| term(&[&it.key, "=", value].concat())).collect());
+        listed.map(|it| it.values.iter().map(|value| term(&format!("{}={value}", it.key))).collect());
     let ways: Vec<_> = listed.chain(selector.match_labels.pairs().map(|pair| vec![term(pair)])).collect();
     if ways.is_empty() { vec![vec![term("")]] } else { ways }
 }
@@ -360,7 +357,7 @@ fn spec_hash(object: &Object) -> Option<u64> {
     Some(HASHER.hash_one((&object.key.namespace, &controller.kind, &controller.name, labels, contents)))
 }
 
-/// Of two objects with one key, the later is kept.
+/// If two objects have the same key, the later is kept.
 impl FromIterator<Object> for Store {
     fn from_iter<I: IntoIterator<Item = Object>>(objects: I) -> Self {
         let mut store = Self::default();

@@ -13,7 +13,7 @@ use super::{Labels, List, Selector, Text};
 
 #[derive(Clone, Debug, Default, PartialEq, GetSize)]
 pub struct Workload {
-    /// One for a DaemonSet, which has no such field.
+    /// This is 1 for a DaemonSet, which has no such field.
     pub replicas: u32,
     pub selector: Selector,
     pub pod_labels: Labels,

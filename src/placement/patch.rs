@@ -61,7 +61,7 @@ fn favours_control_plane(requirement: &Requirement) -> bool {
 }
 
 pub fn forbid(spec: &PodSpec) -> Vec<PatchOperation> {
-    // From the end, so that a removal does not move the next one.
+    // Tolerations are removed from the end, so that one removal does not shift the index of the next.
     let tolerations = spec.tolerations().iter().enumerate().rev();
     let unwanted = tolerations.filter(|(_, toleration)| CONTROL_PLANE.contains(&toleration.key.as_str()));
     let mut patch: Vec<_> =

@@ -4,7 +4,6 @@ mod peers;
 #[cfg(test)]
 mod tests;
 
-use std::cell::LazyCell;
 use std::collections::BTreeSet;
 
 use foldhash::HashMap;
@@ -54,12 +53,12 @@ Create the policy that allows DNS before the policy that denies everything else.
 };
 
 /// A Service with what every namespace's policies are compared with: its addresses and its providers.
-type Target<'a> = (&'a DnsService<'a>, Addresses<'a>, Vec<&'a Provider<'a>>);
+type Target<'a> = (&'a DnsService<'a>, Addresses, Vec<&'a Provider<'a>>);
 
 fn check(context: &Context<'_>, faults: &mut Vec<Fault>) {
     let target = |it| (it, Addresses::of(context, it), DnsService::examined(it).collect());
     let services: Vec<Target<'_>> = context.services.iter().map(target).collect();
-    let cache = LazyCell::new(|| node_cache::in_use(context));
+    let cache = node_cache::in_use(context);
     let is_known = |namespace: &&str| context.store.knows_all_in(Kind::NetworkPolicy, namespace);
     for namespace in namespaces_concerned(context).into_iter().filter(is_known) {
         for (service, addresses, _) in services.iter().filter(|(it, ..)| it.key.namespace == namespace) {
@@ -128,7 +127,7 @@ type Ingress<'a> = (&'a Provider<'a>, Isolation<'a>, [(Protocol, Option<BTreeSet
 fn ingress_of<'a>(
     context: &Context<'a>,
     service: &'a DnsService<'a>,
-    addresses: &Addresses<'_>,
+    addresses: &Addresses,
 ) -> Vec<Ingress<'a>> {
     let home = service.key.namespace.as_str();
     // Providers and protocols mostly share their rules, and to apply those takes a pass over the namespaces.
@@ -152,24 +151,25 @@ fn ingress_of<'a>(
     subject_to_policies(service).filter_map(ingress).collect()
 }
 
-/// Thousands of namespaces may be shut out, and all would read alike. One that was not before stands for them.
+/// Thousands of namespaces may be shut out, and their faults would read alike, so one newly shut out stands for all.
 fn check_ingress<'a>(
     context: &Context<'a>,
     service: &'a DnsService<'a>,
-    addresses: &Addresses<'_>,
+    addresses: &Addresses,
     faults: &mut Vec<Fault>,
 ) {
-    let are = ingress_of(context, service, addresses);
-    let were = LazyCell::new(|| {
-        let before = context.before.map(|path| Context { path, before: None, ..*context })?;
+    let ingress_after = ingress_of(context, service, addresses);
+    let ingress_before = context.before.and_then(|path| {
+        let before = Context { path, before: None, ..*context };
         let former = before.path.services.iter().find(|it| it.key == service.key)?;
         Some(ingress_of(&before, former, &Addresses::of(&before, former)))
     });
     let was_out = |protocol, namespace: &str| {
-        let mut sets = were.iter().flatten().flat_map(|(.., sets)| sets).filter(|(its, _)| *its == protocol);
+        let mut sets =
+            ingress_before.iter().flatten().flat_map(|(.., sets)| sets).filter(|(its, _)| *its == protocol);
         sets.any(|(_, set)| set.as_ref().is_none_or(|set| set.contains(namespace)))
     };
-    for (provider, isolation, kept_out) in &are {
+    for (provider, isolation, kept_out) in &ingress_after {
         if kept_out.iter().any(|(_, set)| set.is_none()) {
             faults.push(isolation.too_intricate(service.key));
         }
@@ -236,7 +236,7 @@ fn check_clients(
     faults: &mut Vec<Fault>,
 ) {
     let reaches =
-        |service: &DnsService<'_>, addresses: &Addresses<'_>, provider: Option<&Provider<'_>>, protocol| {
+        |service: &DnsService<'_>, addresses: &Addresses, provider: Option<&Provider<'_>>, protocol| {
             let Some(port) = Destination::of(service, provider, protocol) else { return true };
             let labels = provider.map_or(service.selector, |provider| provider.next.labels);
             isolation.lets_through(&port, |peer| match &peer.ip_block {

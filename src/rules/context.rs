@@ -19,7 +19,7 @@ pub struct Context<'a> {
     pub source: Source,
     /// The writes being judged, in the state before them as in the state after. None in an audit.
     pub writes: &'a [Write],
-    /// In the state after the writes, the path before them: for what is a fault only as a change.
+    /// The path before the writes, for rules about a change. It is set only when the state after them is checked.
     pub before: Option<&'a DnsPath<'a>>,
     pub transition: &'a Transition,
 }

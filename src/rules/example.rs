@@ -30,10 +30,10 @@ impl Example {
 
 #[derive(Clone, Copy)]
 pub enum Step {
-    /// Of the object in this YAML, in kube-system unless it says otherwise.
+    /// Creates the object in this YAML, in kube-system unless the YAML names a namespace.
     Create(&'static str),
     Delete(Kind, &'static str),
-    /// Of an object's name, a JSON pointer, and the JSON to put there.
+    /// Sets a field. The strings are the object's name, a JSON pointer, and the JSON to put there.
     Set(Kind, &'static str, &'static str, &'static str),
     /// Replaces the first text with the second in the Corefile.
     EditCorefile(&'static str, &'static str),

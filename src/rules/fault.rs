@@ -7,10 +7,10 @@ use crate::objects::{FieldPath, Key, Text};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Certainty {
-    /// It is only a remark, such as that a check was skipped.
+    /// The fault is only a remark, such as that a check was skipped.
     Remark,
     Likely,
-    /// It holds in the cluster as it is, but a new node or a setting that dnsguard cannot see may lift it.
+    /// The fault holds in the cluster as it is, but a new node or a setting that dnsguard cannot see may lift it.
     Provisional,
     Certain,
 }
@@ -18,9 +18,9 @@ pub enum Certainty {
 /// When a fault stops queries from being answered, latest first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Timing {
-    /// It is in a file that does not load, so it waits until the file does.
+    /// The fault is in a file that does not load, so it has no effect until the file does.
     OnceLoaded,
-    /// It keeps new pods from serving, and spares those that run.
+    /// The fault keeps new pods from serving, and spares the running ones.
     Restart,
     /// The running pods take it up when they next reload their Corefile.
     Reload,
@@ -60,9 +60,9 @@ impl Basis {
 /// The part that a fault's revision plays for its provider.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct RevisionRole {
-    /// It is an earlier revision, and not the template.
+    /// Whether the revision is an earlier one, and not the template.
     pub is_earlier: bool,
-    /// No query depends on it: its provider is scaled to zero, or its successor is Ready.
+    /// Whether no query depends on the revision: its provider is scaled to zero, or its successor is Ready.
     pub is_spare: bool,
 }
 
@@ -124,7 +124,7 @@ impl Fault {
         Self::of(rule, server, cause).bites(Timing::Restart)
     }
 
-    /// This is the same before and after a write, if the fault is.
+    /// A fault that is there both before and after a write has the same identity in both states.
     pub fn identity(&self) -> (&'static str, &Key, &str) {
         (self.rule, &self.owner, &self.detail)
     }

@@ -59,11 +59,11 @@ fn check(context: &Context<'_>, faults: &mut Vec<Fault>) {
         // While one provider takes over from another, it is their sum that serves.
         let others: u32 =
             service.running().filter(|it| it.identity != provider.identity).map(Provider::ready).sum();
-        let (were, are) = (former.replicas, provider.replicas);
-        let left = are.saturating_add(others);
-        if are < were && (left == 1 || left < were.div_ceil(2)) {
+        let (old_count, new_count) = (former.replicas, provider.replicas);
+        let left = new_count.saturating_add(others);
+        if new_count < old_count && (left == 1 || left < old_count.div_ceil(2)) {
             let problem = format!(
-                "goes from {were} replicas to {are}, which may not carry the load or survive a restart"
+                "goes from {old_count} replicas to {new_count}, which may not carry the load or survive a restart"
             );
             warn(
                 "fewer-replicas",
@@ -123,7 +123,7 @@ fn nodes_for(context: &Context<'_>, provider: &Provider<'_>) -> usize {
     count
 }
 
-/// One of the Ready pods, if they share a node and need not.
+/// Returns one of the Ready pods, if they all share a node although they need not.
 fn crowded<'a>(
     context: &Context<'a>,
     service: &DnsService<'a>,

@@ -9,7 +9,7 @@ use crate::dns::{DnsPath, Revision, Server};
 use crate::objects::port::DNS_PORT;
 
 const ID: &str = "lost-zone";
-/// The rest are counted.
+/// How many names a message lists. The rest are only counted.
 const MAX_NAMED: usize = 5;
 
 const EXAMPLE: Example = Example::new(
@@ -42,23 +42,23 @@ It is a warning because the removal may be intentional. Set the rule's mode to `
 fn check(context: &Context<'_>, faults: &mut Vec<Fault>) {
     for server in context.next_pods().filter(|server| server.provider.is_running()) {
         let Some((before, former)) = context.before.zip(context.former(server.provider)) else { continue };
-        let are = server.revision.routes().filter(|are| !are.is_partial);
-        let Some((were, are)) = former.next.routes().zip(are) else { continue };
+        let new_routes = server.revision.routes().filter(|new_routes| !new_routes.is_partial);
+        let Some((old_routes, new_routes)) = former.next.routes().zip(new_routes) else { continue };
         let (domain, domains) = (context.domain(), [&former.next, server.revision].map(Revision::domains));
-        let mut zones = lost_zones(context, before, server, &were, &are);
-        // To give the cluster's own names back to `kubernetes` is a repair.
+        let mut zones = lost_zones(context, before, server, &old_routes, &new_routes);
+        // Giving the cluster's own names back to the `kubernetes` plugin is a repair.
         let services = format!(".svc.{domain}");
         zones.retain(|zone| {
             server.is_cache() || !(*zone == domain || format!(".{zone}").ends_with(&services))
         });
         // The loss of the cluster's own domain is a matter for `wrong-address`.
         if domains.iter().all(|served| served.contains(&domain)) {
-            let is_lost = |alias: &&str| are.of(alias).is_none_or(|(taker, _)| taker == ROOT);
+            let is_lost = |alias: &&str| new_routes.of(alias).is_none_or(|(taker, _)| taker == ROOT);
             zones.extend(
                 domains[0].iter().filter(|it| !domains[1].contains(it)).map(String::as_str).filter(is_lost),
             );
         }
-        let upstreams = lost_upstreams(before, &were, &are);
+        let upstreams = lost_upstreams(before, &old_routes, &new_routes);
         let lost = [
             ("zone", "no longer has the zone", zones, "so names there may stop resolving"),
             ("upstream", "no longer forwards to", upstreams, "so names that only it knows stop resolving"),
@@ -85,8 +85,8 @@ fn lost_zones<'a>(
     context: &Context<'_>,
     before: &DnsPath<'_>,
     server: Server<'_>,
-    were: &'a Routes<'_>,
-    are: &Routes<'_>,
+    old_routes: &'a Routes<'_>,
+    new_routes: &Routes<'_>,
 ) -> Vec<&'a str> {
     let former = before.caches.iter().find(|cache| cache.key() == server.service.key);
     // What a cache no longer hands on to the cluster's DNS is for the rules that know what that serves.
@@ -100,17 +100,17 @@ fn lost_zones<'a>(
             })
         })
     };
-    let lost = were.zones.iter().filter(|(zone, servers)| {
+    let lost = old_routes.zones.iter().filter(|(zone, servers)| {
         let is_kept = |(taker, now): (&str, &[String])| taker != ROOT || (!now.is_empty() && now == servers);
         zone != ROOT
-            && !are.of(zone).is_some_and(is_kept)
+            && !new_routes.of(zone).is_some_and(is_kept)
             && !servers.iter().any(|to| was_handed_on(to) || leads_back(before, to))
             && !is_the_caches(zone)
     });
     lost.map(|(zone, _)| zone.as_str()).collect()
 }
 
-/// To take such a server out ends a loop.
+/// Whether forwarding to `server` leads back to cluster DNS. Removing such a server ends a loop.
 fn leads_back(path: &DnsPath<'_>, server: &str) -> bool {
     routes::endpoint(server).is_some_and(|to| {
         let is_this_host = matches!(to.ip(), IpAddr::V4(ip) if matches!(ip.octets(), [127, 0, ..]))
@@ -122,8 +122,12 @@ fn leads_back(path: &DnsPath<'_>, server: &str) -> bool {
     })
 }
 
-fn lost_upstreams<'a>(before: &DnsPath<'_>, were: &'a Routes<'_>, are: &Routes<'_>) -> Vec<&'a str> {
-    let now: Vec<_> = are.upstreams().iter().filter(|server| !routes::is_file(server)).collect();
+fn lost_upstreams<'a>(
+    before: &DnsPath<'_>,
+    old_routes: &'a Routes<'_>,
+    new_routes: &Routes<'_>,
+) -> Vec<&'a str> {
+    let now: Vec<_> = new_routes.upstreams().iter().filter(|server| !routes::is_file(server)).collect();
     if now.iter().any(|server| routes::address(server).is_none_or(is_private)) {
         return Vec::new();
     }
@@ -131,7 +135,7 @@ fn lost_upstreams<'a>(before: &DnsPath<'_>, were: &'a Routes<'_>, are: &Routes<'
         routes::address(server).is_some_and(|it| now.is_empty() || is_private(it))
             && !leads_back(before, server)
     };
-    were.upstreams().iter().filter(is_lost).map(String::as_str).collect()
+    old_routes.upstreams().iter().filter(is_lost).map(String::as_str).collect()
 }
 
 /// Whether no public resolver can have it.

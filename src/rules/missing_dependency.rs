@@ -10,7 +10,7 @@ use crate::objects::{FieldPath, Key, Kind, Object};
 const ID: &str = "missing-dependency";
 /// The cause of a fault that any ClusterRoleBinding, of whatever name, could disprove.
 pub const MISSING_RIGHTS: &str = "missing-rights";
-/// About one server's ConfigMaps. A volume can name tens of thousands of keys.
+/// How many faults are reported about one server's ConfigMaps. A volume can name tens of thousands of keys.
 const MAX_FAULTS: usize = 100;
 
 const EXAMPLE: Example =
@@ -184,7 +184,7 @@ fn missing_token(context: &Context<'_>, server: Server<'_>) -> Option<Fault> {
 fn check_rights(context: &Context<'_>, server: Server<'_>, faults: &mut Vec<Fault>) {
     let (needs, account) = (rights::needed(&server), server.service_account());
     let lacking = (needs.certain | needs.likely).without(rights::granted(context.store, &account).rights);
-    // One fault for each right, so that giving some back is no new fault. They read alike, and are shown once.
+    // Each right gets its own fault, so that restoring some is no new fault. The faults read alike, and are shown once.
     faults.extend(lacking.split().map(|right| {
         missing(server, MISSING_RIGHTS, right.to_string(), "serviceAccountName").likely_if(!needs.certain.includes(right)).says(
             format!("{server} cannot serve cluster names unless its account \"{}\" may {lacking}.", account.name),

@@ -43,7 +43,7 @@ DaemonSet and delete that first. You can then delete its ConfigMap, ServiceAccou
 };
 
 fn check(context: &Context<'_>, faults: &mut Vec<Fault>) {
-    // Where the Service is what is written, this is a fault of `broken-service`.
+    // If the Service itself is written, `broken-service` reports the fault.
     for service in context.services.iter().filter(|service| context.write_to(service.key).is_none()) {
         let removal = service
             .running()
@@ -57,8 +57,10 @@ fn check(context: &Context<'_>, faults: &mut Vec<Fault>) {
         }
     }
     faults.extend(context.transition.stops.iter().filter_map(|stop| stuck_rollout(context, stop)));
-    let were = context.before.iter().flat_map(|before| &before.caches);
-    for key in were.map(NodeCache::key).filter(|key| context.caches.iter().all(|cache| cache.key() != *key)) {
+    let old_caches = context.before.iter().flat_map(|before| &before.caches);
+    for key in
+        old_caches.map(NodeCache::key).filter(|key| context.caches.iter().all(|cache| cache.key() != *key))
+    {
         faults.push(Fault::new(ID, key, "no-cache").likely_if(!context.caches.is_empty()).says(
             format!("The node cache, {key}, is gone, so look-ups fail in the pods that send their queries to it."),
             "Keep it, or first give the pods the DNS Service's address (the kubelets' `clusterDNS`) and restart them. Then \

@@ -48,8 +48,8 @@ fn check(context: &Context<'_>, faults: &mut Vec<Fault>) {
     }
 }
 
-/// One fault for each provider that has unwanted company. That is new exactly when some pair is new, and there
-/// are not as many as there are pairs. The one who was there first gets the words of a newcomer, to be shown once.
+/// Reports one fault for each provider in an unwanted pair, since a fault for each pair would be quadratic. The senior
+/// provider's fault is worded like a newcomer's, so that the two are shown once.
 fn crowded(
     context: &Context<'_>,
     service: &DnsService<'_>,

@@ -36,16 +36,10 @@ fn check(context: &Context<'_>, faults: &mut Vec<Fault>) {
     for service in context.services.iter().filter(|service| service.spec.is_some()) {
         let (key, namespace) = (service.key, Key::new(Kind::Namespace, "", &service.key.namespace));
         if is_deleted(key) {
-            faults.push(
-                Fault::new(ID, key, "deleted").says(
-                    [
-                        &key.described(),
-                        ", the address of cluster DNS, is gone, so no pod can resolve a name.",
-                    ]
-                    .concat(),
-                    "Leave it in place, and edit it if it has to change: another Service could take its IP.",
-                ),
-            );
+            faults.push(Fault::new(ID, key, "deleted").says(
+                format!("{key}, the address of cluster DNS, is gone, so no pod can resolve a name."),
+                "Leave it in place, and edit it if it has to change: another Service could take its IP.",
+            ));
         } else if is_deleted(&namespace) {
             faults.push(Fault::new(ID, key, "namespace-deleted").says(
                 format!("{key}, the address of cluster DNS, goes with its namespace, so no pod can resolve a name."),

@@ -69,7 +69,7 @@ fn unheld(context: &Context<'_>) -> Vec<Fault> {
     let has_unknown = context.services.iter().any(|it| it.spec.is_some_and(|it| it.cluster_ip.is_empty()))
         || context.caches.iter().any(|cache| cache.addresses().is_empty());
     let is_held = |address: &IpAddr| has_unknown || context.holds(*address);
-    let given = &context.resolv_conf().addresses;
+    let name_servers = &context.resolv_conf().addresses;
     let service = context.services.iter().find(|service| !service.is_auxiliary);
     let own = service.and_then(|service| Some((service.key, service.addresses().next()?)));
     let removes_cache = context.before.is_some_and(|before| before.caches.len() > context.caches.len());
@@ -98,7 +98,7 @@ fn unheld(context: &Context<'_>) -> Vec<Fault> {
                 format!("Create the DNS Service with `clusterIP: {address}`"),
             ),
         };
-        let has_fallback = given.iter().any(is_held);
+        let has_fallback = name_servers.iter().any(is_held);
         let harm = if has_fallback {
             "look-ups depend on their other name server"
         } else {
@@ -115,7 +115,7 @@ fn unheld(context: &Context<'_>) -> Vec<Fault> {
             fault.basis(Basis::KubeletConfig).likely_if(has_fallback || removes_cache || may_be_elsewhere);
         place::in_value(fault, context.store, (&KUBELET_CONFIG, "kubelet"), &address.to_string())
     };
-    given.iter().filter(|address| !is_held(address)).map(fault).collect()
+    name_servers.iter().filter(|address| !is_held(address)).map(fault).collect()
 }
 
 /// The DNS Services that are back with another address than they were first seen with, or under another name.
@@ -139,8 +139,8 @@ fn moved_services(context: &Context<'_>) -> Vec<Fault> {
 fn moved_caches(context: &Context<'_>) -> Vec<Fault> {
     let moved = |cache: &NodeCache<'_>| {
         let (key, formers) = (cache.key(), &context.before?.caches);
-        let mut were = formers.iter().find(|former| former.key() == key)?.addresses().into_iter();
-        let lost = were.find(|address| !context.holds(*address) && !cache.addresses().is_empty())?;
+        let mut old_addresses = formers.iter().find(|former| former.key() == key)?.addresses().into_iter();
+        let lost = old_addresses.find(|address| !context.holds(*address) && !cache.addresses().is_empty())?;
         Some(Fault::new(ID, key, "moved-cache").likely().at_field("spec.template.spec.containers").says(
             format!("The node cache, {key}, no longer holds {lost}, so pods that were given that address cannot resolve a name."),
             "Keep it in `-localip` until the kubelets' `clusterDNS` has changed, and the pods have restarted.",
@@ -166,9 +166,9 @@ fn moved_upstreams(context: &Context<'_>) -> Vec<Fault> {
 /// Where no Service has an address that pods are given, nothing stands in for a node's cache.
 fn uncached_nodes(context: &Context<'_>) -> Vec<Fault> {
     let Some(cache) = context.used_caches().next() else { return Vec::new() };
-    let given = &context.resolv_conf().addresses;
+    let name_servers = &context.resolv_conf().addresses;
     // A cache that holds no Service's address is of use only if pods are given its own.
-    let addresses = if given.is_empty() { cache.addresses() } else { given.clone() };
+    let addresses = if name_servers.is_empty() { cache.addresses() } else { name_servers.clone() };
     if addresses.iter().any(|address| context.is_a_services(*address)) {
         return Vec::new();
     }

@@ -42,7 +42,7 @@ pub async fn find(client: &Client, path: &DnsPath<'_>) -> Causes {
     }
 }
 
-/// Those that have ended come last, and only where no pod is Ready.
+/// The pods that are not Ready. Pods that have ended come last, and are included only if no pod is Ready.
 fn unready_pods<'a>(path: &DnsPath<'a>) -> Vec<&'a Object> {
     let mut pods = Vec::new();
     for service in path.services.iter().filter(|service| !service.selector.is_empty()) {
@@ -73,7 +73,7 @@ fn replica_failures(path: &DnsPath<'_>) -> Vec<(Key, String)> {
     failures
 }
 
-/// From a pod's `status`.
+/// Reads from a pod's `status` why the pod is not Ready.
 fn why_not_ready(status: &Value) -> Option<String> {
     fn items(list: &Value) -> impl Iterator<Item = &Value> {
         list.as_array().into_iter().flatten()

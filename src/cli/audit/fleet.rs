@@ -12,7 +12,7 @@ use crate::text::printable;
 /// Each audit holds a connection for every kind that it lists, and may start a credential plugin.
 const AT_ONCE: usize = 4;
 
-/// One report for each context, in order of name. That of a cluster that cannot be audited says why.
+/// Returns one report for each context, in order of name. If a cluster cannot be audited, its report says why.
 pub fn audit(connection: &Connection, audit: impl AsyncFn(&Client) -> Result<Report>) -> Result<Vec<Report>> {
     let contexts = connection.all_contexts()?;
     let audit_one = async |context: &String| {

@@ -60,12 +60,12 @@ struct ProviderFacts {
     #[serde(flatten)]
     key: Key,
     images: Vec<Text>,
-    /// Of CoreDNS, where that can be told.
+    /// The release of CoreDNS, if it is known.
     release: Option<String>,
     ready: u32,
     /// The ConfigMap of its Corefile, or of kube-dns's settings.
     configuration: Option<Key>,
-    /// Those in which it answers for Services.
+    /// The domains in which the server answers for Services.
     domains: Vec<String>,
     zones: Vec<ZoneFacts>,
     autoscalers: Vec<Key>,
@@ -74,7 +74,7 @@ struct ProviderFacts {
 #[derive(Serialize)]
 struct ZoneFacts {
     name: String,
-    /// Where its queries are forwarded. None for a zone that is answered on the spot.
+    /// The servers that the zone's queries are forwarded to. The list is empty if the zone is answered locally.
     servers: Vec<String>,
 }
 

@@ -7,7 +7,7 @@ use crate::dns::KUBELET_CONFIG;
 use crate::dns::routes::ROOT;
 use crate::text::printable;
 
-/// Of pods, and of zones. The JSON lists them all.
+/// How many pods, and how many zones, the text shows. The JSON lists them all.
 const MAX_SHOWN: usize = 10;
 
 impl fmt::Display for Overview {

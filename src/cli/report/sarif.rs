@@ -13,8 +13,8 @@ const SCHEMA: &str =
     "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json";
 const ESCAPED_IN_A_PATH: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'.').remove(b'-').remove(b'_');
 
-/// One run, however many clusters: code scanning takes one for each tool. `stand_in` is the path to name for a
-/// finding that is in no file.
+/// Puts all clusters into one run, because code scanning accepts one run for each tool. `stand_in` is the path
+/// to name for a finding that is in no file.
 pub fn log(reports: &[Report], stand_in: Option<&str>) -> Value {
     let results =
         reports.iter().flat_map(|report| report.gravest_first().map(move |it| result(report, it, stand_in)));

@@ -15,18 +15,18 @@ use crate::objects::{Key, Object};
 const CLUSTER_DNS: &str = "__PILLAR__CLUSTER__DNS__";
 /// Stands for the address of a Service that is not there, or has not been given one yet.
 const UNKNOWN_ADDRESS: IpAddr = IpAddr::V4(Ipv4Addr::new(192, 0, 2, 0));
-/// As much as a ConfigMap holds, twice over. A template that grows past it is not read.
+/// A template that grows past this size when filled in is not read. It is twice what a ConfigMap can hold.
 const MAX_FILLED: usize = 2 << 20;
 
 #[derive(Default)]
 pub struct CacheFacts {
-    /// It is a release of the cache, run as the image runs it.
+    /// Whether the container runs a released image of the cache, with the image's own command.
     pub is_stock: bool,
     /// The Service whose address its pods put into the Corefile.
     pub upstream: Option<Key>,
-    /// What they put there, or what stands for it.
+    /// The address that the pods put into the Corefile, or a stand-in for that address.
     pub upstream_address: Option<IpAddr>,
-    /// It asks over TCP, whatever its client used.
+    /// Whether the cache forwards over TCP, whichever protocol its client used.
     pub forces_tcp: bool,
 }
 
@@ -37,7 +37,7 @@ pub fn read(context: ServerContext<'_>, pod: &PodSpec, index: usize, container: 
         Some(resolve_path(files.working_directory(), &flags::last(container, flag, default)?))
     };
     let (conf, base) = (path_in("conf", "Corefile"), path_in("basecorefile", "/etc/coredns/Corefile.base"));
-    // It cannot write into a ConfigMap's volume, and with no template it writes nothing.
+    // The cache cannot write its Corefile into a ConfigMap's volume, and writes none if it has no template.
     let base = base.filter(|base| {
         conf.as_deref().is_some_and(|conf| !files.is_read_only(conf))
             && (files.entry(base) != Lookup::Missing || files.origin(base).is_some())
@@ -108,7 +108,7 @@ fn find_upstream(context: ServerContext<'_>, container: &Container, facts: &mut 
     facts.upstream_address = address.or(Some(UNKNOWN_ADDRESS));
 }
 
-/// It ignores all of kube-dns's settings if one server is not an address.
+/// The cache ignores all of kube-dns's settings if one server in them is not an address.
 fn is_accepted(settings: &Routes<'_>) -> bool {
     let is_name = |zone: &str| zone.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-.".contains(&byte));
     settings.servers().all(|server| routes::address(server).is_some())

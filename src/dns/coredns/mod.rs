@@ -37,23 +37,23 @@ impl ServerContext<'_> {
 }
 
 pub struct CoreDns {
-    /// Its index among the pod's containers.
+    /// The index of the CoreDNS container in the pod spec.
     pub container: usize,
-    /// It is a release of CoreDNS, run as the image runs it.
+    /// Whether the container runs a released image of CoreDNS, with the image's own command.
     pub is_stock: bool,
     /// `None` for a custom build that the policy does not name.
     pub release: Option<Release>,
     /// The release, if the image is the CoreDNS project's own, whose user and files are known.
     pub upstream: Option<Release>,
-    /// Where it reads its Corefile, if that is known.
+    /// The path of the Corefile in the container, if that is known.
     pub path: Option<String>,
     /// `None` when the Corefile cannot be read.
     pub report: Option<Report>,
     /// The Corefile is known not to be there.
     pub is_missing: bool,
-    /// It imports a file of an optional ConfigMap that may be still to come.
+    /// Whether the Corefile imports a file from an optional ConfigMap that may not have been created yet.
     pub awaits_config_map: bool,
-    /// Only for the CoreDNS inside NodeLocal DNSCache.
+    /// This is set only for the CoreDNS inside NodeLocal DNSCache.
     pub cache: Option<CacheFacts>,
 }
 
@@ -150,7 +150,7 @@ fn expectations<'a>(
     }
 }
 
-/// Those that ask the pod itself, or one of the addresses that it holds.
+/// The container's probes that are sent to the pod itself, or to one of the `held` addresses.
 fn probes<'a>(pod: &PodSpec, container: &'a Container, held: &[IpAddr]) -> Vec<Probe<'a>> {
     let has_neighbours = pod.containers.len() + pod.init_containers.len() > 1 || pod.host_network;
     let probes = container.probes().filter_map(|(kind, probe)| {

@@ -9,7 +9,7 @@ use crate::objects::{Kind, Labels, Object, Store, Text};
 
 /// Each term is a search among the pods, and a real spec has one or two.
 pub(super) const MAX_TERMS: usize = 8;
-/// Likewise for the ports that each pod's are compared with.
+/// Each host port is compared with the ports of every pod, and a real spec has few.
 const MAX_HOST_PORTS: usize = 16;
 
 /// Where the pods are that one term of required affinity or anti-affinity selects.

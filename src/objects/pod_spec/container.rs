@@ -51,7 +51,7 @@ impl Container {
         }
     }
 
-    /// Each probe that it has, after the word that a message calls it by.
+    /// Each of the container's probes, paired with the word that messages use for it.
     pub fn probes(&self) -> impl Iterator<Item = (&'static str, &Probe)> {
         let probes = [
             ("liveness", &self.liveness_probe),

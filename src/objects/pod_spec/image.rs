@@ -1,46 +1,37 @@
 //! A container's image.
 
-use std::ops::{Deref, Range};
+use std::ops::Deref;
 
 use get_size2::GetSize;
 use serde::Deserialize;
 
 use crate::objects::Text;
 
-/// `REGISTRY/PATH/NAME:TAG@DIGEST`, with the places of its name and its tag.
+/// An image reference: `REGISTRY/PATH/NAME:TAG@DIGEST`.
 #[derive(Clone, Debug, Default, PartialEq, Hash, Deserialize, GetSize)]
-#[serde(from = "Text")]
-pub struct Image {
-    reference: Text,
-    #[get_size(ignore)]
-    name: Range<usize>,
-    #[get_size(ignore)]
-    tag: Range<usize>,
-}
-
-impl From<Text> for Image {
-    fn from(reference: Text) -> Self {
-        let end = reference.find('@').unwrap_or(reference.len());
-        let start = reference[..end].rfind('/').map_or(0, |slash| slash + 1);
-        let colon = reference[start..end].find(':').map(|colon| start + colon);
-        Self { reference, name: start..colon.unwrap_or(end), tag: colon.map_or(end, |colon| colon + 1)..end }
-    }
-}
+pub struct Image(Text);
 
 impl Image {
-    /// All that comes before the tag and the digest.
+    /// Everything before the tag and the digest.
     pub fn repository(&self) -> &str {
-        &self.reference[..self.name.end]
+        self.repository_and_tag().0
     }
 
-    /// The last part of its path.
+    /// The last part of the repository's path.
     pub fn name(&self) -> &str {
-        &self.reference[self.name.clone()]
+        self.repository().rsplit('/').next().unwrap_or_default()
     }
 
-    /// Empty if it has none.
+    /// The tag, which is empty if there is none.
     pub fn tag(&self) -> &str {
-        &self.reference[self.tag.clone()]
+        self.repository_and_tag().1
+    }
+
+    fn repository_and_tag(&self) -> (&str, &str) {
+        let tagged = self.split('@').next().unwrap_or_default();
+        // A colon before the last slash belongs to the registry's port.
+        let name = tagged.rsplit('/').next().unwrap_or_default();
+        name.split_once(':').map_or((tagged, ""), |(_, tag)| (&tagged[..tagged.len() - tag.len() - 1], tag))
     }
 }
 
@@ -48,7 +39,7 @@ impl Deref for Image {
     type Target = str;
 
     fn deref(&self) -> &str {
-        &self.reference
+        &self.0
     }
 }
 
@@ -67,7 +58,7 @@ mod tests {
             ("dns@sha256:0f", ["dns", "dns", ""]),
             ("dns::1", ["dns", "dns", ":1"]),
         ] {
-            let image = Image::from(Text::from(reference));
+            let image = Image(reference.into());
             assert_eq!([image.repository(), image.name(), image.tag()], parts, "{reference}");
         }
     }

@@ -36,7 +36,7 @@ impl PodSpec {
         totals
     }
 
-    /// As [`Self::requests`], for limits.
+    /// Totals the limits in the way that [`Self::requests`] totals the requests.
     pub fn limits(&self) -> Totals<'_> {
         let mut totals = self.peak(|resources| resources.limits.iter());
         totals.0.extend(self.resources.limits.iter());

@@ -70,7 +70,7 @@ pub struct Projection {
 #[serde(default, rename_all = "camelCase")]
 pub struct ConfigMapSource {
     pub name: Text,
-    /// In order of path, so that they can be searched.
+    /// The items are sorted by path, so that they can be searched.
     #[serde(deserialize_with = "by_path")]
     pub items: List<KeyToPath>,
     pub key: Option<Text>,
@@ -78,7 +78,7 @@ pub struct ConfigMapSource {
     pub optional: bool,
 }
 
-/// With no `./` before it, and no slash at either end.
+/// Removes a leading `./`, and slashes at either end.
 pub fn trim_path(path: &str) -> &str {
     let rests = std::iter::successors(Some(path), |rest| rest.strip_prefix("./"));
     rests.last().unwrap_or(path).trim_matches('/')

@@ -13,7 +13,7 @@ use crate::rules::{Certainty, Context, Fault};
 
 /// The policies that restrict some pods in one direction, taken together.
 pub struct Isolation<'a> {
-    /// The one to point at.
+    /// The policy that a fault points at.
     pub policy: &'a Key,
     pub openings: Vec<&'a TrafficRule>,
 }
@@ -71,8 +71,9 @@ impl<'a> Isolation<'a> {
 pub struct Destination<'a> {
     protocol: Protocol,
     pub number: u16,
-    /// Whose port names count.
+    /// The provider whose port names count.
     provider: Option<&'a Provider<'a>>,
+    /// The provider's names for this port. They are kept, because every named port of a policy is looked up in them.
     names: OnceCell<HashSet<&'a str>>,
 }
 

@@ -1,7 +1,6 @@
 //! Whom a policy's peers take in, at a cost that grows with the peers and the cluster, and not with their product.
 
 use std::borrow::Cow;
-use std::cell::OnceCell;
 use std::collections::BTreeSet;
 use std::net::IpAddr;
 
@@ -68,32 +67,26 @@ pub fn shut_out<'a>(
     Some(out.into_iter().collect())
 }
 
-/// Those of a Service and of its pods.
-pub struct Addresses<'a> {
-    store: &'a Store,
-    service: &'a DnsService<'a>,
-    pods: OnceCell<Vec<IpAddr>>,
+/// The addresses of a Service and of its pods.
+pub struct Addresses {
+    service: Vec<IpAddr>,
+    /// These are sorted, so that a block can search them.
+    pods: Vec<IpAddr>,
 }
 
-impl<'a> Addresses<'a> {
-    pub fn of(context: &Context<'a>, service: &'a DnsService<'a>) -> Self {
-        Self { store: context.path.store, service, pods: OnceCell::new() }
+impl Addresses {
+    pub fn of<'a>(context: &Context<'a>, service: &DnsService<'a>) -> Self {
+        let mut pods: Vec<_> = service.pods(context.path.store).filter_map(|it| it.pod()?.address).collect();
+        pods.sort_unstable();
+        Self { service: service.addresses().collect(), pods }
     }
 
     pub fn has_service_in(&self, block: &IpBlock) -> bool {
-        self.service.spec.is_some_and(|spec| spec.addresses().any(|address| block.holds_any(&[address])))
+        self.service.iter().any(|address| block.holds_any(&[*address]))
     }
 
     /// Whether the peer is a block that holds the cluster's pods, going by the addresses that are known.
     pub fn has_pod_in(&self, peer: &Peer) -> bool {
-        let in_order = || {
-            let mut addresses: Vec<_> =
-                self.service.pods(self.store).filter_map(|pod| pod.pod()?.address).collect();
-            addresses.sort_unstable();
-            addresses
-        };
-        peer.ip_block
-            .as_ref()
-            .is_some_and(|it| it.is_everything() || it.holds_any(self.pods.get_or_init(in_order)))
+        peer.ip_block.as_ref().is_some_and(|block| block.is_everything() || block.holds_any(&self.pods))
     }
 }

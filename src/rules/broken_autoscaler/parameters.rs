@@ -9,7 +9,7 @@ use serde_json::{Map, Value};
 use crate::corefile::Quoted;
 use crate::text::shorten;
 
-/// Each step is a size, and the replicas from that size on. In order of size.
+/// Each step is a cluster size and the replicas from that size on. The steps are in order of size.
 type Steps = Vec<(i64, i64)>;
 
 pub struct Ladder {
@@ -53,7 +53,7 @@ pub fn defaults(flag: &str) -> Result<BTreeMap<String, String>, String> {
     Ok(object(flag)?.into_iter().map(|(mode, value)| (mode, value.to_string())).collect())
 }
 
-/// From a ConfigMap's entries. `None` for `linear`, which never gives less than one replica.
+/// Parses a ConfigMap's entries. Returns `None` for `linear`, which never gives less than one replica.
 pub fn read(entries: &[(&str, &str)]) -> Result<Option<Ladder>, String> {
     match entries {
         [("linear", text)] => linear(&object(text)?).map(|()| None),

@@ -6,7 +6,7 @@ use crate::objects::node::{Node, Taint};
 use crate::objects::{Kind, Object};
 use crate::rules::{Context, Fault};
 
-/// The search ends at so many.
+/// The search for nodes stops after this many, since each one becomes a fault.
 const MAX_MISSED: usize = 64;
 
 /// A fault for each node in service that none of `sets` would run on. They read alike, and are shown once.

@@ -5,7 +5,7 @@ use crate::objects::Kind;
 use crate::objects::pod_spec::{Container, PodSpec};
 use crate::rules::{Context, Source};
 
-/// Of one provider under one rule. A spec can hold thousands of containers, each with the same fault.
+/// How many faults one rule reports for one provider. A spec can hold thousands of containers with the same fault.
 pub const MAX_FAULTS: usize = 20;
 
 /// The specs that running providers make pods from, unless the writes bear only on where pods run or what they reach.
@@ -25,7 +25,7 @@ pub fn doubts(context: &Context<'_>, provider: &Provider<'_>) -> bool {
     context.source == Source::Cluster && ready <= provider.wanted() / 2
 }
 
-/// Each container, after the path of its field in the spec.
+/// Each container, paired with its path in the spec.
 pub fn containers(spec: &PodSpec) -> impl Iterator<Item = (ContainerPath, &Container)> {
     let paths = |count, is_init| (0..count).map(move |index| ContainerPath { is_init, index });
     paths(spec.containers.len(), false)

@@ -17,7 +17,7 @@ pub fn faults(rule: &'static str, context: &Context<'_>, service: &DnsService<'_
     let (key, selector) = (service.key, service.selector);
     let old_selector =
         context.write_to(key).and_then(|write| write.old.as_ref()?.service()).map(|old| &old.selector);
-    // With no Service, that is the fault; what matters then is only whether a write takes a provider away.
+    // A missing Service is a fault of its own, so then it only matters whether a write takes a provider away.
     let is_assumed = service.spec.is_none() && context.writes.is_empty();
     if is_assumed
         || (old_selector.is_none_or(|old| old.is_empty()) && service.has_manual_endpoints(context.store))

@@ -12,7 +12,7 @@ use crate::objects::{FieldPath, Key, Kind};
 use crate::text::shorten;
 
 pub const ID: &str = "refused-pod";
-/// Of a message of the API server's, in bytes.
+/// How many bytes of the API server's message are quoted.
 const MAX_REASON: usize = 600;
 
 const EXAMPLE: Example = Example::new(

@@ -1,6 +1,5 @@
 //! What the ResourceQuota admission plugin refuses.
 
-use std::cell::LazyCell;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
@@ -115,7 +114,7 @@ pub fn check(context: &Context<'_>, server: Server<'_>, faults: &mut Vec<Fault>)
     let priority_class =
         next_pod::priority_class(store, spec).map_or(&*spec.priority_class_name, |(name, _)| name);
     let class = Class { priority_class, ..Class::of(spec) };
-    let others = LazyCell::new(|| usage_of_others(store, server));
+    let others = usage_of_others(store, server);
     // A LimitRange that was left out may set the fields.
     let knows_defaults = store.missed().all(|key| key.kind != Kind::LimitRange);
     let unset = if knows_defaults { unset_fields(spec) } else { Vec::new() };
@@ -156,7 +155,7 @@ pub fn check(context: &Context<'_>, server: Server<'_>, faults: &mut Vec<Fault>)
     faults.extend(refusals.take(MAX_FAULTS));
 }
 
-/// Those of the four that a quota makes every container set, each with a container that does not.
+/// The CPU and memory fields that a quota can require, each with a container that does not set it.
 fn unset_fields(spec: &PodSpec) -> Vec<(&'static str, &str)> {
     // A pod with resources of its own is let off.
     let containers = || spec.all_containers().take_while(|_| spec.resources == Resources::default());

@@ -51,7 +51,7 @@ pub fn check(part: Part<'_>, faults: &mut TemplateFaults<'_>) {
     }
 }
 
-/// Before 1.11 the program has no capability of its own. Newer runtimes open the low ports to every user.
+/// Before 1.11, the CoreDNS binary has no capability of its own. Newer runtimes open the low ports to every user.
 fn check_port(field: &str, faults: &mut TemplateFaults<'_>) {
     let server = faults.server;
     let target = server.service.spec.and_then(|service| service.dns_target(Protocol::Udp));

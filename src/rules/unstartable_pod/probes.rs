@@ -6,7 +6,7 @@ use super::{Part, TemplateFaults};
 use crate::corefile::Quoted;
 use crate::objects::pod_spec::Probe;
 
-/// In seconds. Distributions wait up to a minute.
+/// How many seconds a probe may delay readiness without a warning. Distributions wait up to a minute.
 const MAX_WAIT: u32 = 120;
 const DEFAULT_PERIOD: u32 = 10;
 const USE_HTTP: &str = "Use `httpGet` with the path `/ready` on port 8181, or `/health` on port 8080.";

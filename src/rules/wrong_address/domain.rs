@@ -15,27 +15,31 @@ pub fn check(context: &Context<'_>, faults: &mut Vec<Fault>) {
 
 fn unserved(context: &Context<'_>, server: Server<'_>) -> Option<Fault> {
     let domains = server.revision.domains();
-    // With no domain at all, the Corefile's checker has more to say.
+    // If no domain is served at all, the Corefile checker gives the better message.
     let served = domains.first()?;
     let fault =
         |wanted: &str, cause| Fault::of(ID, server, cause).detail(format!("domain {}", Quoted(wanted)));
-    let fault = if let Some(given) = &context.resolv_conf().domain {
-        let is_forwarded =
-            || server.revision.routes().is_some_and(|it| it.of(given).is_some_and(|(zone, _)| zone == given));
-        if domains.contains(given) || is_forwarded() {
+    let fault = if let Some(pod_domain) = &context.resolv_conf().domain {
+        let is_forwarded = || {
+            server
+                .revision
+                .routes()
+                .is_some_and(|it| it.of(pod_domain).is_some_and(|(zone, _)| zone == pod_domain))
+        };
+        if domains.contains(pod_domain) || is_forwarded() {
             return None;
         }
         let may_be_renamed =
             server.coredns().and_then(|it| it.report.as_ref()).is_some_and(|it| it.rewrites_domains);
-        fault(given, "other-domain").basis(Basis::KubeletConfig).likely_if(may_be_renamed).says(
+        fault(pod_domain, "other-domain").basis(Basis::KubeletConfig).likely_if(may_be_renamed).says(
             format!(
                 "Pods are given the domain {}, but {server} answers for {}, so no Service's name resolves.",
-                Quoted(given),
+                Quoted(pod_domain),
                 Quoted(served)
             ),
             format!(
                 "Serve {}, or correct `clusterDomain` in {KUBELET_CONFIG} and on the nodes.",
-                Quoted(given)
+                Quoted(pod_domain)
             ),
         )
     } else {
@@ -59,15 +63,15 @@ fn unserved(context: &Context<'_>, server: Server<'_>) -> Option<Fault> {
     Some(place::in_configuration(fault, context.store, &server, served))
 }
 
-/// With no word from the kubelets, the Corefile before the write is the only evidence.
-fn dropped(context: &Context<'_>, server: Server<'_>, are: &[String]) -> Option<String> {
-    let were = context.former(server.provider).filter(|_| server.is_next)?.next.domains();
-    // Of several, only the usual name can be told from an alias.
-    let former = were.iter().find(|domain| were.len() == 1 || *domain == USUAL_DOMAIN)?;
-    (!are.contains(former) && !is_misspelt(former)).then(|| former.clone())
+/// If the kubelets' domain is unknown, the Corefile before the write is the only evidence of it.
+fn dropped(context: &Context<'_>, server: Server<'_>, new_domains: &[String]) -> Option<String> {
+    let old_domains = context.former(server.provider).filter(|_| server.is_next)?.next.domains();
+    // Among several domains, only the usual one can be told from an alias.
+    let former = old_domains.iter().find(|domain| old_domains.len() == 1 || *domain == USUAL_DOMAIN)?;
+    (!new_domains.contains(former) && !is_misspelt(former)).then(|| former.clone())
 }
 
-/// `cluster2.local` and the like are meant.
+/// A name such as `cluster2.local` is taken to be deliberate.
 fn is_misspelt(domain: &str) -> bool {
     let is_variant = domain.starts_with("cluster") && domain.ends_with(".local");
     !is_variant && nearest(domain, [USUAL_DOMAIN].into_iter()).is_some()
