@@ -9,7 +9,7 @@ use crate::objects::Key;
 #[serde(rename_all = "camelCase")]
 pub struct Causes {
     pub obstacles: Vec<Obstacle>,
-    /// Newest first.
+    /// The changes, newest first.
     pub changes: Vec<Change>,
     /// Why history could not be read.
     pub history_error: Option<String>,

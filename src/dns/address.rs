@@ -16,7 +16,7 @@ impl DnsPath<'_> {
         self.services.iter().flat_map(DnsService::addresses).chain(others).any(|own| own == address)
     }
 
-    /// Whether a Service or a node cache has it.
+    /// Whether a Service or a node cache has this address.
     pub fn holds(&self, address: IpAddr) -> bool {
         self.is_a_services(address) || self.caches.iter().any(|cache| cache.addresses().contains(&address))
     }

@@ -25,12 +25,12 @@ pub struct Autoscaler<'a> {
 }
 
 impl<'a> Autoscaler<'a> {
-    /// `None` if it is none, has no replicas, or is given a target that cannot be known.
+    /// Returns `None` if the object is no autoscaler, has no replicas, or has a target that cannot be known.
     pub fn of(object: &'a Object) -> Option<Self> {
         let containers = &object.as_provider().filter(|it| it.replicas > 0)?.spec.containers;
         let (index, container) =
             containers.iter().enumerate().find(|(_, it)| Program::Autoscaler.runs_in(it))?;
-        // A variable in its place nearly always holds the pod's own namespace.
+        // An unknown variable in `--namespace` nearly always holds the pod's own namespace.
         let namespace = flags::values(container, &["namespace"]).last().flatten();
         let namespace = namespace.unwrap_or(object.key.namespace.as_str().into());
         let target = flags::last(container, "target", "")?;

@@ -57,7 +57,7 @@ pub fn program(container: &Container) -> Option<&str> {
     container.command.first()?.rsplit('/').next()
 }
 
-/// The kubelet's `$(VARIABLE)`.
+/// Expands `$(VARIABLE)` as the kubelet does.
 fn expand<'a>(container: &'a Container, word: &'a str) -> Option<Cow<'a, str>> {
     /// More references than a real flag has, which keeps the result small.
     const MAX_REFERENCES: usize = 8;

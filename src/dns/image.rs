@@ -29,7 +29,7 @@ pub const NON_ROOT_ID: u32 = 65532;
 #[derive(Clone, Copy, PartialEq)]
 pub enum User {
     Root,
-    /// `nonroot`.
+    /// The user is given by name, as `nonroot`.
     Named,
     Numbered,
 }

@@ -23,7 +23,7 @@ pub fn needs(store: &Store, policy: &Policy) -> PathNeeds {
 }
 
 impl DnsPath<'_> {
-    /// The keys of its objects of one kind, and of those that it names and lacks. Pods are found by label instead.
+    /// The keys of the path's objects of one kind, including missing ones that it names. Pods are found by label instead.
     pub fn members(&self, kind: Kind) -> BTreeSet<Key> {
         let namespaces = || self.services.iter().map(|service| service.key.namespace.as_str());
         let mut keys: BTreeSet<_> = match kind {
@@ -68,7 +68,7 @@ impl DnsPath<'_> {
         matches!(kind, Kind::Node | Kind::Namespace | Kind::NetworkPolicy)
     }
 
-    /// Whether it is a pod of a node cache. There are too many to order their writes, so they are judged from memory.
+    /// Whether the object is a node cache's pod. There are too many to order their writes, so they are judged from memory.
     pub fn is_cache_pod(&self, object: &Object) -> bool {
         self.caches.iter().any(|cache| object.owner().as_ref() == Some(cache.key()))
     }

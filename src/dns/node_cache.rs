@@ -83,12 +83,12 @@ impl<'a> NodeCache<'a> {
         addresses
     }
 
-    /// The Service that its arguments name, whether or not its Corefile makes use of that.
+    /// The Service that the cache's arguments name, whether or not its Corefile uses that Service.
     pub fn named_upstream(&self) -> Option<Key> {
         flags::upstream_service(self.container, &self.key().namespace)
     }
 
-    /// Whether it sends queries to this Service, by its name or by its address.
+    /// Whether the cache sends queries to this Service, by name or by address.
     pub fn forwards_to(&self, service: &Object) -> bool {
         self.facts().is_some_and(|facts| facts.upstream.as_ref() == Some(&service.key))
             || service.service().is_some_and(|spec| spec.addresses().any(|own| self.targets().contains(&own)))

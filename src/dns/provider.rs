@@ -19,10 +19,10 @@ pub struct Provider<'a> {
     /// What stays the same while it is the same provider: its own key, that of the workload that would adopt it,
     /// or a made-up one for another project's controller.
     pub identity: Key,
-    /// The topmost of its objects that dnsguard can read.
+    /// The provider's topmost object that dnsguard can read.
     pub object: &'a Object,
     pub replicas: u32,
-    /// Whether the Service selects its template. If not, it is a provider only while its present pods last.
+    /// Whether the Service selects the template. If not, this is a provider only while its present pods last.
     pub is_selected: bool,
     pub next: Revision<'a>,
     /// The other specs that its endpoints run.
@@ -105,7 +105,7 @@ impl<'a> Provider<'a> {
         }
     }
 
-    /// Whether it will go on making pods for the Service.
+    /// Whether the provider will go on making pods for the Service.
     pub fn is_running(&self) -> bool {
         self.is_selected && self.replicas > 0
     }
@@ -130,7 +130,7 @@ impl<'a> Provider<'a> {
             .sum()
     }
 
-    /// How many pods it is meant to have.
+    /// How many pods the provider is meant to have.
     pub fn wanted(&self) -> u32 {
         self.object.workload().map_or(0, |workload| workload.status.desired).max(self.replicas)
     }
@@ -179,7 +179,7 @@ impl<'a> Provider<'a> {
         is_added || self.next.admitted().tolerates(taint)
     }
 
-    /// Whether its next pod may take this pod's place. It goes by labels, which is quicker than [`Self::owns`].
+    /// Whether the provider's next pod may replace this pod. This compares labels, which is quicker than [`Self::owns`].
     pub fn replaces(&self, pod: &Object) -> bool {
         pod.key.namespace == self.object.key.namespace
             && match self.object.workload().filter(|workload| !workload.selector.is_empty()) {
@@ -188,7 +188,7 @@ impl<'a> Provider<'a> {
             }
     }
 
-    /// The name by which a policy lists it.
+    /// The name by which a policy lists the provider.
     pub fn name(&self) -> &str {
         self.object.foreign_controller().map_or(&self.identity.name, |controller| &controller.name)
     }

@@ -31,7 +31,7 @@ impl Routes<'_> {
         })
     }
 
-    /// All but the root and the tops of the reverse trees.
+    /// Every zone except the root and the tops of the reverse trees.
     pub fn stub_zones(&self) -> impl Iterator<Item = (&str, &[String])> {
         let zones = self.zones.iter().map(|(zone, servers)| (&**zone, &servers[..]));
         zones.filter(|(zone, _)| ![ROOT, "in-addr.arpa", "ip6.arpa"].contains(zone))
@@ -58,7 +58,7 @@ pub fn endpoint(server: &str) -> Option<SocketAddr> {
     server.parse().ok().or_else(|| Some(SocketAddr::new(server.parse().ok()?, DNS_PORT)))
 }
 
-/// Whether it names a list of servers, such as the node's `/etc/resolv.conf`.
+/// Whether `server` names a file of servers, such as the node's `/etc/resolv.conf`.
 pub fn is_file(server: &str) -> bool {
     server.starts_with(['/', '.']) || server.ends_with(".conf")
 }

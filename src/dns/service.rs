@@ -57,12 +57,12 @@ impl<'a> DnsService<'a> {
         self.examined_providers().filter(|provider| provider.is_running())
     }
 
-    /// How many Ready pods it selects, leaving out those that are about to go.
+    /// How many Ready pods the Service selects, leaving out those that are about to go.
     pub fn endpoints(&self) -> u32 {
         self.providers.iter().map(Provider::ready).sum()
     }
 
-    /// The pods that it selects, Ready or not.
+    /// The pods that the Service selects, Ready or not.
     pub fn pods(&self, store: &'a Store) -> impl Iterator<Item = &'a Object> {
         store.pods(&self.key.namespace, self.selector).filter(|object| object.live_pod().is_some())
     }

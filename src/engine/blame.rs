@@ -29,7 +29,7 @@ const fn excuse(
     Excuse { name, at_most, preface: "", applies }
 }
 
-/// The first that applies is taken.
+/// The first excuse that applies is taken.
 pub static EXCUSES: &[Excuse] = &[
     // Nodes have to be maintained, whatever runs on them.
     excuse("a write to a Node", Severity::Advice, |case, _, _| {

@@ -43,7 +43,7 @@ impl Change {
         if let Self::Write { old: None, new } = self { new.as_deref() } else { None }
     }
 
-    /// `None` if it needs an object that `store` lacks.
+    /// Returns `None` if the change needs an object that `store` lacks.
     pub(super) fn resolve(&self, store: &Store) -> Option<Write> {
         let stored = store.get(self.key()?);
         let copy = || stored.cloned().map(Arc::new);

@@ -23,7 +23,7 @@ pub struct Finding {
 }
 
 impl Finding {
-    /// How severe it is whatever the mode, the annotation and the exemptions.
+    /// How severe the finding is, regardless of the mode, the annotation and the exemptions.
     pub fn severity(&self) -> Severity {
         self.severity
     }
@@ -111,7 +111,7 @@ pub fn rule_on<'a>(
     let ruling = match policy.exemption(rule, plea.user, plea.now) {
         _ if overridden == Some(None) => Ruling::Lifted(Lift::Annotation),
         Some(reason) => Ruling::Lifted(Lift::Exemption { reason: reason.to_owned() }),
-        // Audit mode comes after those two, so that it lifts exactly what enforcing would deny.
+        // Audit mode comes after the annotation and the exemptions, so that it lifts exactly what enforcing would deny.
         None if !mode.enforces() => Ruling::Lifted(Lift::AuditMode),
         None if is_hold_over => Ruling::Lifted(Lift::EndOfHold),
         None => Ruling::Enforced,

@@ -18,7 +18,7 @@ const PROGRESS: [&[&str]; 3] = [
     &["metadata", "annotations", "deprecated.daemonset.template.generation"],
     &["spec", "nodeName"],
 ];
-/// A deletion adds these.
+/// The API server adds these finalizers during a deletion.
 const DELETION_FINALIZERS: [&str; 2] = ["foregroundDeletion", "orphan"];
 
 /// An object's content. It leaves out `apiVersion` and `kind`, because the items of a list have neither.

@@ -13,7 +13,7 @@ enum Mark {
     Manager(&'static str),
 }
 
-/// Helm is last, since others install through it.
+/// Helm is last, because other tools install through Helm.
 const TOOLS: &[(&str, &[Mark])] = &[
     (
         "Argo CD",

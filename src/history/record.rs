@@ -124,7 +124,7 @@ impl Record {
             })
     }
 
-    /// The command that takes it back, unless a controller has done so already.
+    /// The command that undoes the change, unless a controller has done so already.
     pub fn undo_command(&self) -> Option<String> {
         (!self.is_part).then(|| format!("dnsguard undo {}", shell_word(&self.id)))
     }

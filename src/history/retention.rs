@@ -11,7 +11,7 @@ const MAX_CHANGE_BYTES: usize = 24 << 20;
 pub const MAX_COPIES: usize = 100;
 const MAX_COPY_BYTES: usize = 8 << 20;
 
-/// The changes to delete, of records that are newest first.
+/// Picks the changes to delete. `records` must be newest first.
 pub fn surplus(records: &[Record]) -> Vec<&Record> {
     let mut kept: Vec<_> = records.iter().filter(|record| record.is_change()).collect();
     std::iter::from_fn(|| least_missed(&kept).map(|at| kept.remove(at))).collect()

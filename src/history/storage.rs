@@ -41,7 +41,7 @@ pub struct History {
 
 #[derive(Default)]
 pub struct Listing {
-    /// Newest first.
+    /// The records, newest first.
     pub records: Vec<Record>,
     /// How many revisions are of a layout or a kind that this release does not know. They are left alone.
     pub unreadable: usize,

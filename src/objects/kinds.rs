@@ -169,7 +169,7 @@ impl Kind {
         )
     }
 
-    /// Whether it makes pods, or is one.
+    /// Whether an object of this kind makes pods, or is a pod.
     pub fn is_workload(self) -> bool {
         self == Self::Pod || matches!(self.group(), "apps" | "batch")
     }

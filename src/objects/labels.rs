@@ -20,7 +20,7 @@ impl Labels {
         Self(compact_str::format_compact!("{key}={value}"))
     }
 
-    /// Whether it has two values for one key, as only a union can.
+    /// Whether one key has two values, which only a union can cause.
     pub fn has_conflict(&self) -> bool {
         let keys = || self.pairs().map(|pair| pair.split('=').next());
         keys().zip(keys().skip(1)).any(|(key, next)| key == next)
@@ -123,7 +123,7 @@ pub enum Operator {
 }
 
 impl Requirement {
-    /// Whether it holds for a label with this value, or with none.
+    /// Whether the requirement holds for a label with this value. `None` is a missing label.
     pub fn holds(&self, value: Option<&str>) -> bool {
         let listed =
             || value.is_some_and(|value| self.values.binary_search_by(|it| it.as_str().cmp(value)).is_ok());

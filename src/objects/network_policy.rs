@@ -30,7 +30,7 @@ pub enum Direction {
 }
 
 impl NetworkPolicy {
-    /// What it lets through, if it restricts this direction at all.
+    /// The rules that let traffic through, or `None` if the policy does not restrict this direction.
     pub fn rules(&self, direction: Direction) -> Option<&[TrafficRule]> {
         let (name, rules, by_default) = match direction {
             Direction::Ingress => ("Ingress", &self.ingress, true),
@@ -66,7 +66,7 @@ pub struct IpBlock {
     except: List<Cidr>,
 }
 
-/// `None`, which holds no address, where it is malformed.
+/// A malformed block is kept as `None`, and holds no address.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Deserialize, GetSize)]
 #[serde(from = "Text")]
 struct Cidr(#[get_size(ignore)] Option<IpNet>);
@@ -78,7 +78,7 @@ impl From<Text> for Cidr {
 }
 
 impl IpBlock {
-    /// `addresses` are in order.
+    /// `addresses` must be sorted.
     pub fn holds_any(&self, addresses: &[IpAddr]) -> bool {
         let Some(net) = self.cidr.0 else { return false };
         let mut rest = &addresses[addresses.partition_point(|it| *it < net.network())..];

@@ -114,12 +114,12 @@ impl Object {
         Self::bare(key, TooLarge)
     }
 
-    /// Whether only its key is known. A store leaves such an object out, and a write of it is not judged.
+    /// Whether only the object's key is known. A store leaves such an object out, and a write of it is not judged.
     pub fn is_too_large(&self) -> bool {
         self.facts::<TooLarge>().is_some()
     }
 
-    /// The bytes that it takes in memory.
+    /// The bytes that the object takes in memory.
     pub fn weight(&self) -> usize {
         let texts = [&self.key.namespace, &self.key.name, &self.uid, &self.allow].map(Text::get_heap_size);
         let rest =
@@ -168,7 +168,7 @@ impl Object {
         self.allow.split(',').map(str::trim).filter(|rule| !rule.is_empty())
     }
 
-    /// The workload of which it is merely a part, as a ReplicaSet is of a Deployment.
+    /// The workload that this object is only a part of, as a ReplicaSet is of a Deployment.
     pub fn owner(&self) -> Option<Key> {
         let kind = self.owner_kind()?;
         Some(Key::new(kind, &self.key.namespace, &self.controller.as_ref()?.name))

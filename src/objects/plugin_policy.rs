@@ -29,7 +29,7 @@ impl PluginPolicy {
         PLUGIN_POLICIES.iter().find(|it| it.group == group && it.kind == kind)
     }
 
-    /// `holder` is what has them, with its verb.
+    /// `holder` starts the sentence: it names what has the policies, and includes the verb.
     pub fn note(&self, holder: &str) -> String {
         format!(
             "{holder} policies of the kind {} ({}), which are not judged: a network plugin's own policies may block DNS, or let it through",

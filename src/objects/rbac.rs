@@ -137,7 +137,7 @@ pub struct Role {
 }
 
 impl Role {
-    /// Whether it can give a DNS server anything.
+    /// Whether the role can grant a DNS server anything.
     pub fn may_grant(&self) -> bool {
         self.rights != Rights::NONE || !self.aggregates.is_empty()
     }

@@ -21,7 +21,7 @@ use super::{Key, Kind, Labels, Object, Operator, Scope, Selector};
 /// Past this many, a tenant's object that is left out is remembered only by its kind and namespace.
 const MAX_LEFT_OUT: usize = 1_000;
 
-/// Cloning it copies nothing, and a change to the clone copies only a path through its trees.
+/// Cloning a store copies nothing, and a change to the clone copies only a path through its trees.
 #[derive(Clone, Default)]
 pub struct Store {
     objects: OrdSet<ByKey>,
@@ -151,12 +151,12 @@ impl Store {
         !self.unknown[kind as usize]
     }
 
-    /// Whether it has every object of this kind that the DNS path may depend on.
+    /// Whether the store has every object of this kind that the DNS path may depend on.
     pub fn knows(&self, kind: Kind) -> bool {
         self.can_read(kind) && self.missed().all(|key| key.kind != kind)
     }
 
-    /// Whether it has every object of this kind in a namespace.
+    /// Whether the store has every object of this kind in a namespace.
     pub fn knows_all_in(&self, kind: Kind, namespace: &str) -> bool {
         let next = self.left_out.get_next(&Key::new(kind, namespace, ""));
         self.can_read(kind) && next.is_none_or(|(key, _)| key.kind != kind || key.namespace != namespace)

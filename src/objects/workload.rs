@@ -24,10 +24,10 @@ pub struct Workload {
     pub status: Status,
 }
 
-/// What its controller does with the pods when the template changes.
+/// What a workload's controller does with the pods when the template changes.
 #[derive(Clone, Copy, Debug, Default, PartialEq, GetSize)]
 pub enum Rollout {
-    /// Nothing: it is paused or `OnDelete`, or its kind has no rollout.
+    /// The pods are left alone: the workload is paused or `OnDelete`, or its kind has no rollout.
     #[default]
     Manual,
     Recreate,
@@ -71,7 +71,7 @@ pub struct Status {
     pub ready: u32,
     /// The nodes that a DaemonSet should run on.
     pub desired: u32,
-    /// A Job that has ended.
+    /// Whether this is a Job that has ended.
     pub finished: bool,
     /// Why its controller could not create a pod.
     pub replica_failure: Option<Text>,
@@ -190,7 +190,7 @@ pub(super) fn decode_set<'de, D: Deserializer<'de>>(source: D) -> Decoded<D::Err
     Parts::deserialize(source).map(|parts| distil(parts, Some([Share::Pods(1), Share::Pods(0)])))
 }
 
-/// A ReplicaSet or a Job, which have no rollout.
+/// Decodes a ReplicaSet or a Job. Neither has a rollout.
 pub(super) fn decode<'de, D: Deserializer<'de>>(source: D) -> Decoded<D::Error> {
     Parts::deserialize(source).map(|parts| distil(parts, None))
 }

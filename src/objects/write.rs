@@ -27,7 +27,7 @@ impl Write {
         self.new.as_deref().or(self.old.as_deref())
     }
 
-    /// Whether it leaves alone all that can cause a fault.
+    /// Whether the write changes nothing that can cause a fault.
     pub fn is_inert(&self) -> bool {
         self.old.as_ref().zip(self.new.as_ref()).is_some_and(|(old, new)| old.is_equivalent(new))
     }

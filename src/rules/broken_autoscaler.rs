@@ -57,7 +57,7 @@ autoscaler that is scaled to zero is not checked.",
 
 fn check(context: &Context<'_>, faults: &mut Vec<Fault>) {
     let mut autoscalers = context.autoscalers();
-    // One that has just been pointed at something else.
+    // An autoscaler that the write has just pointed at something else counts too.
     let former = context.before.iter().flat_map(|before| before.autoscalers());
     let strayed = former.filter(|old| autoscalers.iter().all(|it| it.object.key != old.object.key));
     let strayed: Vec<_> =
@@ -116,7 +116,7 @@ fn no_target(context: &Context<'_>, autoscaler: &Autoscaler<'_>, provider: &Prov
         .says(summary, fix)
 }
 
-/// What it checks before it starts, besides its target.
+/// Finds a flag, other than the target, that makes the autoscaler refuse to start.
 fn refused_flag(autoscaler: &Autoscaler<'_>) -> Option<Fault> {
     let container = autoscaler.container;
     let is_empty = |flag| flags::last(container, flag, "").is_some_and(|value| value.is_empty());
@@ -216,7 +216,7 @@ fn gives_no_replica(context: &Context<'_>, autoscaler: &Autoscaler<'_>, ladder: 
             && size(context, autoscaler, ladder).is_some_and(|it| ladder.replicas(it) == 0))
 }
 
-/// The nodes that it counts, if that can be told.
+/// The size of the cluster as the autoscaler counts it, if that is known.
 fn size(context: &Context<'_>, autoscaler: &Autoscaler<'_>, ladder: &Ladder) -> Option<Size> {
     let selector = flags::last(autoscaler.container, "nodelabels", "")?;
     let is_plain = |pair: &&str| pair.matches('=').count() == 1 && !pair.contains(['!', ' ']);

@@ -22,7 +22,7 @@ pub enum Timing {
     OnceLoaded,
     /// The fault keeps new pods from serving, and spares the running ones.
     Restart,
-    /// The running pods take it up when they next reload their Corefile.
+    /// The running pods meet the fault when they next reload their Corefile.
     Reload,
     Now,
 }
@@ -129,7 +129,7 @@ impl Fault {
         (self.rule, &self.owner, &self.detail)
     }
 
-    /// Tells it from the owner's other faults, where its cause does not. The detail must never hold a position, a
+    /// Sets what tells this fault from others with its owner and cause. The detail must never hold a position, a
     /// count or an image tag, or an old fault would look new.
     pub fn detail(self, detail: impl Into<Text>) -> Self {
         Self { detail: detail.into(), ..self }

@@ -113,7 +113,7 @@ fn check(context: &Context<'_>, faults: &mut Vec<Fault>) {
     }
 }
 
-/// How many nodes can take its pods, counted as far as two.
+/// How many nodes can take the provider's pods. Counting stops at two.
 fn nodes_for(context: &Context<'_>, provider: &Provider<'_>) -> usize {
     let (demands, mut count) = (Demands::of(provider.next.admitted()), 0);
     context.store.all(Kind::Node).any(|node| {

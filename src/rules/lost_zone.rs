@@ -138,7 +138,7 @@ fn lost_upstreams<'a>(
     old_routes.upstreams().iter().filter(is_lost).map(String::as_str).collect()
 }
 
-/// Whether no public resolver can have it.
+/// Whether the address is one that no public resolver can have.
 fn is_private(address: IpAddr) -> bool {
     match address {
         IpAddr::V4(ip) => {

@@ -155,7 +155,7 @@ fn missing_classes(context: &Context<'_>, server: Server<'_>) -> Vec<Fault> {
     absent.map(fault).collect()
 }
 
-/// A pod that runs has got its token already.
+/// A running pod already has its token, so only new pods are affected.
 fn missing_token(context: &Context<'_>, server: Server<'_>) -> Option<Fault> {
     let account = server.service_account();
     let mounts_it = context

@@ -77,7 +77,7 @@ fn no_node(context: &Context<'_>, server: Server<'_>) -> Option<Fault> {
         let own = demands.obstacle(node, |taint| provider.tolerates(context.policy, taint));
         own.or_else(|| neighbours.obstacle(node)).map(|it| *obstacles.entry(it).or_default() += 1).is_none()
     });
-    // The last is that of the nodes which come nearest.
+    // The last obstacle belongs to the nodes that come nearest to taking the pod.
     let (nearest, _) = obstacles.last_key_value().filter(|_| !has_node && store.knows(Kind::Node))?;
     let is_certain = obstacles.keys().all(|it| it.is_certain());
     if !is_certain && !next_pod::doubts(context, provider) {

@@ -32,7 +32,7 @@ pub async fn find(client: &Client, path: &DnsPath<'_>) -> Causes {
         Ok(listing) => (listing, None),
         Err(error) => (Default::default(), Some(reason(error))),
     };
-    // A busy autoscaler must not hide it.
+    // A busy autoscaler's changes must not hide the latest change made by hand.
     let by_hand = latest_by_hand(listing.changes());
     let latest = listing.changes().enumerate().filter(|(at, it)| *at < MAX_CHANGES || Some(*it) == by_hand);
     Causes {

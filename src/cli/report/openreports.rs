@@ -14,7 +14,7 @@ const OUTCOMES: [&str; 5] = ["pass", "fail", "warn", "error", "skip"];
 /// etcd takes objects of about 1.5 MB. The summary still counts every result.
 const MAX_RESULTS: usize = 500;
 const MAX_MESSAGE_BYTES: usize = 1024;
-/// A name has at most 253, and may need a number at its end.
+/// A name has at most 253 bytes, and may need room for a number at its end.
 const MAX_NAME_BYTES: usize = 240;
 
 pub fn object(name: &str, report: &Report) -> Value {

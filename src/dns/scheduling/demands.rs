@@ -34,12 +34,12 @@ pub enum Obstacle<'a> {
 }
 
 impl Obstacle<'_> {
-    /// The others rest on what dnsguard sees only a part of.
+    /// Whether the obstacle is certain. An uncertain one rests on facts that dnsguard sees only in part.
     pub fn is_certain(self) -> bool {
         !matches!(self, Self::Unreported(_) | Self::PodAffinity | Self::PodAntiAffinity | Self::HostPort)
     }
 
-    /// The field of the pod's spec that it comes from.
+    /// The field of the pod's spec that causes the obstacle.
     pub fn field(self) -> &'static str {
         match self {
             Self::NodeName => "nodeName",
@@ -53,7 +53,7 @@ impl Obstacle<'_> {
     }
 }
 
-/// Reads after "2 nodes".
+/// The text is worded to follow a count, such as "2 nodes".
 impl fmt::Display for Obstacle<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
@@ -127,7 +127,7 @@ impl<'a> Demands<'a> {
     }
 
     fn shortage(&self, node: &Node) -> Option<Obstacle<'a>> {
-        // A manifest may say nothing of its size.
+        // A node in a manifest may not state its size.
         let requests =
             self.requests.iter().filter(|(_, it)| *it > Quantity::ZERO && !node.allocatable.is_empty());
         let lacks = |(resource, request)| match node.allocatable.get(resource) {

@@ -109,12 +109,12 @@ impl PodSpec {
         }
     }
 
-    /// The init containers too, which come last.
+    /// The containers, followed by the init containers.
     pub fn all_containers(&self) -> impl Iterator<Item = &Container> {
         self.containers.iter().chain(&self.init_containers)
     }
 
-    /// The ports that it takes on its node, each with the number there.
+    /// The ports that the pod takes on its node, each with its number on the node.
     pub fn host_ports(&self) -> impl Iterator<Item = (u16, &ContainerPort)> {
         let number =
             |port: &ContainerPort| if self.host_network { port.container_port } else { port.host_port };
@@ -136,7 +136,7 @@ impl PodSpec {
         }
     }
 
-    /// The kubelet sets up no others.
+    /// The volumes that a container mounts. The kubelet sets up no others.
     pub fn mounted_volumes(&self) -> impl Iterator<Item = &Volume> {
         let mounts = self.all_containers().flat_map(|container| &container.volume_mounts);
         let mounted: BTreeSet<_> = mounts.map(|mount| &mount.name).collect();

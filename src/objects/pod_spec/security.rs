@@ -31,12 +31,12 @@ pub struct SecurityContext {
     pub seccomp_profile: Option<Profile>,
     pub app_armor_profile: Option<Profile>,
     pub se_linux_options: Option<Box<SeLinuxOptions>>,
-    // A container's alone.
+    // Only a container has these fields.
     pub capabilities: Capabilities,
     pub privileged: bool,
     pub allow_privilege_escalation: Option<bool>,
     pub proc_mount: ProcMount,
-    // A pod's alone.
+    // Only a pod has these fields.
     pub fs_group: Option<u32>,
     pub supplemental_groups: List<u32>,
     pub sysctls: List<Sysctl>,

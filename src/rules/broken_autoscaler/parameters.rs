@@ -26,7 +26,7 @@ pub struct Size {
 
 impl Ladder {
     pub fn replicas(&self, size: Size) -> i64 {
-        // Below its first step, that step holds.
+        // A size below the first step gets the first step's replicas.
         let at = |steps: &Steps, size| {
             steps.get(steps.partition_point(|step| step.0 <= size).saturating_sub(1)).map_or(0, |step| step.1)
         };

@@ -12,7 +12,7 @@ pub fn has_no_endpoint(context: &Context<'_>, service: &DnsService<'_>) -> bool 
     service.endpoints() == 0 && is_known()
 }
 
-/// Two faults where it has no provider, since it then has no Ready pod either. They read alike, and are shown once.
+/// A Service with no provider has no Ready pod either, so it gets two faults. They read alike, and are shown once.
 pub fn faults(rule: &'static str, context: &Context<'_>, service: &DnsService<'_>, fix: &str) -> Vec<Fault> {
     let (key, selector) = (service.key, service.selector);
     let old_selector =

@@ -49,7 +49,7 @@ API server's response. It also reports a provider's `ReplicaFailure` condition."
 };
 
 fn check(context: &Context<'_>, faults: &mut Vec<Fault>) {
-    // Nothing makes a bare pod again.
+    // Nothing recreates a bare pod.
     let is_replaced = |it: &Server<'_>| {
         it.provider.object.pod().is_none_or(|pod| !pod.pinned && it.provider.object.controller.is_some())
     };
@@ -66,7 +66,7 @@ fn check(context: &Context<'_>, faults: &mut Vec<Fault>) {
     }
 }
 
-/// `judge` is the object that the pod does not meet.
+/// `judge` is the object whose requirement the pod does not meet.
 fn refusal(
     server: Server<'_>,
     cause: &'static str,

@@ -89,14 +89,14 @@ impl TemplateFaults<'_> {
 struct Part<'a> {
     path: ContainerPath,
     container: &'a Container,
-    /// It is the one that answers queries.
+    /// Whether this is the container that answers queries.
     is_server: bool,
     /// The release, if its image is the CoreDNS project's own or a copy.
     upstream: Option<Release>,
 }
 
 impl Part<'_> {
-    /// It must keep running for the pod to be Ready.
+    /// Whether the container must keep running for the pod to be Ready.
     fn is_lasting(&self) -> bool {
         !self.path.is_init || self.container.is_sidecar()
     }

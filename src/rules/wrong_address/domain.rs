@@ -20,13 +20,10 @@ fn unserved(context: &Context<'_>, server: Server<'_>) -> Option<Fault> {
     let fault =
         |wanted: &str, cause| Fault::of(ID, server, cause).detail(format!("domain {}", Quoted(wanted)));
     let fault = if let Some(pod_domain) = &context.resolv_conf().domain {
-        let is_forwarded = || {
-            server
-                .revision
-                .routes()
-                .is_some_and(|it| it.of(pod_domain).is_some_and(|(zone, _)| zone == pod_domain))
-        };
-        if domains.contains(pod_domain) || is_forwarded() {
+        let routes = server.revision.routes();
+        let is_forwarded =
+            routes.is_some_and(|it| it.of(pod_domain).is_some_and(|(zone, _)| zone == pod_domain));
+        if domains.contains(pod_domain) || is_forwarded {
             return None;
         }
         let may_be_renamed =
