@@ -13,7 +13,6 @@ use crate::support::https::{Client, Connection, head};
 const CONNECTIONS: usize = 16;
 const WARM_UP: Duration = Duration::from_millis(200);
 const CPU_ROUND: Duration = Duration::from_secs(1);
-const LATENCY_ROUND: Duration = Duration::from_secs(2);
 
 static CORES: LazyLock<Vec<usize>> = LazyLock::new(|| {
     let allowed = sched_getaffinity(None).unwrap();

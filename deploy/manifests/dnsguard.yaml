@@ -77,7 +77,6 @@ data:
     apiVersion: dnsguard.dev/v1
     kind: Policy
 ---
-# Cluster-wide, since a guarded namespace need not exist yet.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
@@ -87,21 +86,16 @@ metadata:
     app.kubernetes.io/instance: "dnsguard"
     app.kubernetes.io/version: "0.3.0"
 rules:
-  - {apiGroups: [""], resources: [services, pods, configmaps, serviceaccounts, resourcequotas, limitranges, namespaces, nodes], verbs: [get, list, watch]}
-  - {apiGroups: ["apps"], resources: [deployments, daemonsets, statefulsets, replicasets], verbs: [get, list, watch]}
-  - {apiGroups: ["autoscaling"], resources: [horizontalpodautoscalers], verbs: [get, list, watch]}
-  - {apiGroups: ["batch"], resources: [cronjobs, jobs], verbs: [get, list, watch]}
+  - {apiGroups: [""], resources: [namespaces, nodes], verbs: [get, list, watch]}
   - {apiGroups: ["networking.k8s.io"], resources: [networkpolicies], verbs: [get, list, watch]}
   - {apiGroups: ["node.k8s.io"], resources: [runtimeclasses], verbs: [get, list, watch]}
   - {apiGroups: ["rbac.authorization.k8s.io"], resources: [clusterroles, clusterrolebindings], verbs: [get, list, watch]}
   - {apiGroups: ["scheduling.k8s.io"], resources: [priorityclasses], verbs: [get, list, watch]}
-  - apiGroups: [events.k8s.io]
-    resources: [events]
-    verbs: [create, patch]
+  # An admission policy limits this to `caBundle` and the token in each path.
   - apiGroups: [admissionregistration.k8s.io]
     resources: [validatingwebhookconfigurations, mutatingwebhookconfigurations]
     resourceNames: [dnsguard]
-    verbs: [get, list, watch, update, patch]
+    verbs: [get, list, watch, patch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
@@ -136,14 +130,30 @@ rules:
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
     resourceNames: [dnsguard]
-    verbs: [get, list, watch, update, patch]
+    verbs: [get, list, watch, update]
   - apiGroups: [""]
     resources: [secrets]
     verbs: [create]
   - apiGroups: [""]
     resources: [secrets]
     resourceNames: [dnsguard]
-    verbs: [get, list, watch, update, patch]
+    verbs: [get, list, watch, update]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  labels:
+    app.kubernetes.io/instance: dnsguard
+    app.kubernetes.io/name: dnsguard
+    app.kubernetes.io/version: 0.3.0
+  name: dnsguard
+  namespace: kube-system
+rules:
+  - {apiGroups: [""], resources: [services, pods, configmaps, serviceaccounts, resourcequotas, limitranges], verbs: [get, list, watch]}
+  - {apiGroups: ["apps"], resources: [deployments, daemonsets, statefulsets, replicasets], verbs: [get, list, watch]}
+  - {apiGroups: ["autoscaling"], resources: [horizontalpodautoscalers], verbs: [get, list, watch]}
+  - {apiGroups: ["batch"], resources: [cronjobs, jobs], verbs: [get, list, watch]}
+  - {apiGroups: [events.k8s.io], resources: [events], verbs: [create, patch]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding
@@ -154,6 +164,19 @@ metadata:
     app.kubernetes.io/name: dnsguard
     app.kubernetes.io/instance: "dnsguard"
     app.kubernetes.io/version: "0.3.0"
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: dnsguard}
+subjects:
+  - {kind: ServiceAccount, namespace: "dnsguard", name: dnsguard}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  labels:
+    app.kubernetes.io/instance: dnsguard
+    app.kubernetes.io/name: dnsguard
+    app.kubernetes.io/version: 0.3.0
+  name: dnsguard
+  namespace: kube-system
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: dnsguard}
 subjects:
   - {kind: ServiceAccount, namespace: "dnsguard", name: dnsguard}
@@ -287,7 +310,8 @@ metadata:
     # AKS would hide kube-system.
     admissions.enforcer/disabled: "true"
 webhooks:
-  # The one write that stays blocked while every replica is down.
+  # The one write that stays blocked while every replica is down. A failed call shows its URL to the user, so this
+  # path has no token. The next webhook gets the same review, and records it.
   - name: service-deletion.dnsguard.dev
     failurePolicy: Fail
     admissionReviewVersions: [v1]
@@ -331,7 +355,6 @@ webhooks:
       service:
         namespace: "dnsguard"
         name: dnsguard
-        path: /validate
         port: 443
     namespaceSelector:
       matchExpressions:
@@ -381,23 +404,7 @@ webhooks:
         expression: |-
           request.resource.resource != "nodes" || request.operation != "UPDATE" || object.spec != oldObject.spec
           || (has(object.metadata.labels) ? object.metadata.labels : {}) != (has(oldObject.metadata.labels) ? oldObject.metadata.labels : {})
-      - name: not-a-forbidden-deletion
-        expression: |-
-          request.resource.resource != "services" || request.operation != "DELETE" || !(
-            (
-              request.namespace == "kube-system" && oldObject.metadata.name == "kube-dns"
-              || request.namespace in ["kube-system","openshift-dns"]
-                && !oldObject.metadata.name.endsWith("-upstream")
-                && has(oldObject.spec.clusterIP) && !(oldObject.spec.clusterIP in ["", "None"])
-                && has(oldObject.spec.selector) && size(oldObject.spec.selector) > 0
-                && has(oldObject.spec.ports) && oldObject.spec.ports.exists(p, p.port == 53 && p.protocol == "UDP")
-            )
-            && !(
-              has(oldObject.metadata.annotations) && "dnsguard.dev/allow" in oldObject.metadata.annotations
-              && oldObject.metadata.annotations["dnsguard.dev/allow"].split(",").exists(id, id.trim() == "service-deletion")
-            )
-          )
-  # An entry of its own, since it alone looks beyond the guarded namespaces.
+      # An entry of its own, since it alone looks beyond the guarded namespaces.
   - name: network-policies.dnsguard.dev
     failurePolicy: Ignore
     admissionReviewVersions: [v1]
@@ -407,7 +414,6 @@ webhooks:
       service:
         namespace: "dnsguard"
         name: dnsguard
-        path: /validate
         port: 443
     namespaceSelector:
       matchExpressions:
@@ -423,3 +429,89 @@ webhooks:
         expression: |-
           request.resource.resource != "namespaces" || !(request.name in ["kube-system","openshift-dns"])
           && (has(object.metadata.labels) ? object.metadata.labels : {}) != (has(oldObject.metadata.labels) ? oldObject.metadata.labels : {})
+---
+# RBAC cannot limit a right to some fields, or `create` to a name. Without this, whoever held the guard's token could
+# have every Secret sent to its webhook.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: dnsguard
+  labels:
+    app.kubernetes.io/name: dnsguard
+    app.kubernetes.io/instance: "dnsguard"
+    app.kubernetes.io/version: "0.3.0"
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    resourceRules:
+      - apiGroups: [admissionregistration.k8s.io]
+        apiVersions: [v1]
+        resources: [validatingwebhookconfigurations, mutatingwebhookconfigurations]
+        resourceNames: [dnsguard]
+        operations: [UPDATE]
+  matchConditions:
+    - name: the-guard
+      expression: 'has(request.userInfo.username) && request.userInfo.username == "system:serviceaccount:dnsguard:dnsguard"'
+  variables:
+    - {name: now, expression: 'dyn(has(object.webhooks) ? object.webhooks : [])'}
+    - {name: before, expression: 'dyn(has(oldObject.webhooks) ? oldObject.webhooks : [])'}
+  validations:
+    - message: dnsguard may not change the metadata of its webhook configurations
+      expression: |-
+        ["labels", "annotations", "finalizers", "ownerReferences"].all(field,
+          dyn(object.metadata)[?field] == dyn(oldObject.metadata)[?field]
+        )
+    - message: dnsguard may change only the caBundle of its webhooks, and the token in their paths
+      expression: |-
+        size(variables.now) == size(variables.before) && variables.now.all(now, variables.before.exists(before,
+          size(now) == size(before) && now.all(field, field == "clientConfig" || now[?field] == before[?field])
+          && now.clientConfig.?url == before.clientConfig.?url
+          && ["namespace", "name", "port"].all(field, now.clientConfig.?service[?field] == before.clientConfig.?service[?field])
+          && (
+            now.clientConfig.?service.?path == before.clientConfig.?service.?path
+            || now.failurePolicy == "Ignore" && now.clientConfig.?service.?path.orValue("").matches("^/(validate|mutate)/[0-9a-f]{32}$")
+          )
+        ))
+---
+# A Secret of another type could be filled with another ServiceAccount's token.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  labels:
+    app.kubernetes.io/instance: dnsguard
+    app.kubernetes.io/name: dnsguard
+    app.kubernetes.io/version: 0.3.0
+  name: dnsguard-secret
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    namespaceSelector:
+      matchLabels: {kubernetes.io/metadata.name: "dnsguard"}
+    resourceRules:
+      - {apiGroups: [""], apiVersions: [v1], resources: [secrets], operations: [CREATE]}
+  matchConditions:
+    - name: the-guard
+      expression: 'has(request.userInfo.username) && request.userInfo.username == "system:serviceaccount:dnsguard:dnsguard"'
+  validations:
+    - message: dnsguard may create only its own Secret
+      expression: 'object.metadata.name == "dnsguard" && object.type == "Opaque"'
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: dnsguard
+  labels:
+    app.kubernetes.io/name: dnsguard
+    app.kubernetes.io/instance: "dnsguard"
+    app.kubernetes.io/version: "0.3.0"
+spec: {policyName: dnsguard, validationActions: [Deny]}
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  labels:
+    app.kubernetes.io/instance: dnsguard
+    app.kubernetes.io/name: dnsguard
+    app.kubernetes.io/version: 0.3.0
+  name: dnsguard-secret
+spec: {policyName: dnsguard-secret, validationActions: [Deny]}

@@ -11,24 +11,29 @@ use crate::objects::{Object, Store, Text};
 pub const PROBE_NAME: &str = "dnsguard-probe";
 pub const PROBE_ANSWER: &str = "dnsguard is reachable";
 
-/// The address that a Service had when the guard first saw it. Each is sent as JSON, in a warning of its own.
+/// What only a running guard knows. Each item is sent as JSON, in a warning of its own.
 #[derive(Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub struct FirstAddress {
-    pub namespace: Text,
-    pub service: Text,
-    pub first_address: IpAddr,
+pub enum GuardNews {
+    /// A Service is gone or has moved, and had this address when the guard first saw it.
+    FirstAddress { namespace: Text, service: Text, address: IpAddr },
+    /// The guard may not read a namespace that it is meant to guard.
+    UnreadableNamespace(String),
+    /// The guard could not tell that this review came from the API server.
+    UnverifiedCaller {},
 }
 
-impl FirstAddress {
-    /// The warnings for the Services that are gone, or have another address now.
-    pub fn lost_in(store: &Store) -> impl Iterator<Item = String> {
+impl GuardNews {
+    pub fn lost_addresses(store: &Store) -> impl Iterator<Item = Self> {
         store.first_addresses().iter().filter_map(|(key, first)| {
             let address =
                 store.get(key).and_then(Object::service).and_then(|service| service.addresses().next());
-            let lost =
-                Self { namespace: key.namespace.clone(), service: key.name.clone(), first_address: *first };
-            serde_json::to_string(&lost).ok().filter(|_| address != Some(*first))
+            let (namespace, service) = (key.namespace.clone(), key.name.clone());
+            (address != Some(*first)).then_some(Self::FirstAddress { namespace, service, address: *first })
         })
+    }
+
+    pub fn warning(self) -> String {
+        serde_json::to_string(&self).unwrap_or_default()
     }
 }

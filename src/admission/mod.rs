@@ -10,7 +10,7 @@ mod review;
 #[cfg(test)]
 mod tests;
 
-pub use greeting::{FirstAddress, PROBE_ANSWER, PROBE_NAME};
+pub use greeting::{GuardNews, PROBE_ANSWER, PROBE_NAME};
 pub use message::{denial, headline, warnings};
 pub use options::{AUDIT_GRACE_PERIOD, AUDIT_MANAGER};
 pub use review::{BadReview, Review};
@@ -19,4 +19,11 @@ pub use review::{BadReview, Review};
 pub enum Webhook {
     Validate,
     Mutate,
+}
+
+impl Webhook {
+    /// The first segment of its path.
+    pub fn name(self) -> &'static str {
+        if self == Self::Validate { "validate" } else { "mutate" }
+    }
 }

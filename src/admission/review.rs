@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 use serde::Deserialize;
+use serde::de::IgnoredAny;
 use serde_json::value::RawValue;
 
 use super::greeting::{PROBE_ANSWER, PROBE_NAME};
@@ -76,6 +77,8 @@ impl Review {
         let orphaning = request.kind.known().filter(|_| change.is_none() && request.options.orphans());
         let orphaning = orphaning.map(|kind| Key::new(kind, &request.namespace, &request.name));
         let Request { uid, user_info, operation, dry_run, options, object, old_object, .. } = request;
+        // `kubectl drain --dry-run=server` says so only in the Eviction itself.
+        let dry_run = dry_run || (matches!(change, Some(Change::Evict(_))) && is_dry_eviction(object));
         let user = User { username: limits::cut(user_info.username), ..user_info };
         let is_from_audit = dry_run && options.is_from_audit();
         let is_dry_apply = dry_run && options.is_apply(fields_of(old_object), fields_of(object));
@@ -94,7 +97,11 @@ impl Review {
     /// What the engine is asked.
     pub fn request(&self, now: Timestamp) -> engine::Request<'_> {
         let request = engine::Request::new(self.change.as_slice(), &self.user, now);
-        engine::Request { is_part_of_a_set: self.is_dry_apply, may_read_state: false, ..request }
+        engine::Request { is_part_of_a_set: self.is_dry_apply, ..request }
+    }
+
+    pub fn deletes_service(&self) -> bool {
+        self.operation == "DELETE" && self.key().is_some_and(|key| key.kind == Kind::Service)
     }
 
     pub fn is_probe(&self) -> bool {
@@ -148,6 +155,20 @@ fn change(request: &Request<'_>) -> Result<Option<Change>, String> {
         "DELETE" => Change::Write { old: decode(old, "oldObject")?, new: None },
         _ => return Ok(None),
     }))
+}
+
+fn is_dry_eviction(eviction: Option<&RawValue>) -> bool {
+    #[derive(Deserialize)]
+    #[serde(rename_all = "camelCase")]
+    struct Eviction {
+        delete_options: DeleteOptions,
+    }
+    #[derive(Deserialize)]
+    #[serde(rename_all = "camelCase")]
+    struct DeleteOptions {
+        dry_run: Vec<IgnoredAny>,
+    }
+    fields_of::<Eviction>(eviction).is_some_and(|eviction| !eviction.delete_options.dry_run.is_empty())
 }
 
 fn replicas(scale: Option<&RawValue>) -> Result<u32, String> {

@@ -212,17 +212,10 @@ fn only_the_dry_run_of_an_apply_may_count_on_another_object() {
 }
 
 #[test]
-fn a_made_up_review_reads_no_word_of_a_config_map_that_is_not_in_use() {
-    let cluster = Cluster::healthy()
-        .with(merged(named("ConfigMap", "private"), json!({"data": {"Corefile": ". {\ncanary\n}"}})));
-    let mounting = cluster
-        .deployment(json!({}), json!({"volumes": [{"name": "config", "configMap": {"name": "private"}}]}));
-    let restarted =
-        merged(mounting.clone(), json!({"spec": {"template": {"metadata": {"annotations": {"a": "b"}}}}}));
-    for (old, new) in [(cluster.get("Deployment", "coredns"), mounting.clone()), (mounting, restarted)] {
-        let response = answer(&cluster, &request(Some(old), Some(new))).to_string();
-        assert!(response.contains("kube-system/private") && !response.contains("canary"), "{response}");
-    }
+fn an_eviction_can_ask_for_a_dry_run_in_its_own_options() {
+    let target = json!({"name": "dns-1", "subResource": "eviction", "resource": {"resource": "pods"}});
+    let eviction = merged(named("Eviction", "dns-1"), json!({"deleteOptions": {"dryRun": ["All"]}}));
+    assert!(judged(&Cluster::healthy(), &merged(request(None, Some(eviction)), target)).0.dry_run);
 }
 
 #[test]

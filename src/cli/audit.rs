@@ -17,6 +17,7 @@ use super::overrides;
 use super::overview::Overview;
 use super::reach::{self, Demands};
 use super::report::{Diagnostic, Report, excerpt, openreports};
+use crate::admission::GuardNews;
 use crate::cluster::{probe, reports};
 use crate::dns::DnsPath;
 use crate::engine;
@@ -65,8 +66,18 @@ async fn audit(client: &Client, given: Option<&Policy>, args: &Args) -> Report {
     let installed = Installed::find(client).await;
     let (policy, note) = given.map_or_else(|| installed.policy_for_audit(), |it| (it.clone(), None));
     let (mut store, mut report) = read_cluster(client, &policy).await;
-    if !args.no_dry_runs && installed.is_registered() != Ok(false) {
-        ask_for_lost_addresses(client, &policy, &mut store).await;
+    let is_asked = !args.no_dry_runs && installed.is_registered() != Ok(false);
+    let news = if is_asked { ask_the_guard(client, &policy, &store).await } else { installed.evident_news() };
+    for item in news {
+        match item {
+            GuardNews::FirstAddress { namespace, service, address } => {
+                store.set_first_address(Key::new(Kind::Service, &namespace, &service), address);
+            }
+            GuardNews::UnreadableNamespace(namespace) => {
+                report.diagnostics.push(reach::unreadable(&namespace))
+            }
+            GuardNews::UnverifiedCaller {} => report.diagnostics.push(reach::unverified()),
+        }
     }
     report.notes.extend(note);
     (report.time, report.guard) = (Some(now), installed.facts());
@@ -97,12 +108,10 @@ async fn audit(client: &Client, given: Option<&Policy>, args: &Args) -> Report {
     report
 }
 
-async fn ask_for_lost_addresses(client: &Client, policy: &Policy, store: &mut Store) {
+async fn ask_the_guard(client: &Client, policy: &Policy, store: &Store) -> Vec<GuardNews> {
     let service = DnsPath::without_providers(store, policy, &[]).services.first().map(|it| it.key.clone());
-    let Some(service) = service else { return };
-    for lost in probe::lost_addresses(client, &service.namespace).await {
-        store.set_first_address(Key::new(Kind::Service, &lost.namespace, &lost.service), lost.first_address);
-    }
+    let Some(service) = service else { return Vec::new() };
+    probe::news(client, &service.namespace).await
 }
 
 async fn store(client: &Client, name: &str, report: &mut Report) {

@@ -35,6 +35,9 @@ pub struct Place {
     /// The namespace that dnsguard runs in [default: the one in its webhook configuration, or dnsguard]
     #[arg(long, value_name = "NAMESPACE")]
     guard_namespace: Option<String>,
+    /// Show credentials and the values of variables, which are otherwise masked
+    #[arg(long)]
+    show_secrets: bool,
     #[command(flatten)]
     pub connection: Connection,
 }
@@ -58,14 +61,15 @@ pub fn run(args: Args) -> Result<ExitCode> {
         (Format::Json, None) => json(opened.listing.changes().map(|it| json!(Change::of(it))).collect()),
         (Format::Text, Some((change, Objects { before, after }))) => {
             let undo = change.undo_command().map(|command| format!("\nTo take it back: {command}\n"));
-            let diff = diff::render(before.as_ref(), after.as_ref());
+            let diff = diff::render(before.as_ref(), after.as_ref(), args.place.secrets());
             print::styled(&format!("{}\n{diff}{}", heading(&change), undo.unwrap_or_default()))
         }
         (Format::Json, Some((change, Objects { before, after }))) => {
             let mut change = json!(Change::of(&change));
-            let diff = diff::render(before.as_ref(), after.as_ref());
+            let diff = diff::render(before.as_ref(), after.as_ref(), args.place.secrets());
             change["diff"] = anstream::adapter::strip_str(&diff).to_string().into();
-            (change["before"], change["after"]) = (json!(before), json!(after));
+            (change["before"], change["after"]) =
+                [before, after].map(|it| json!(it.map(|it| args.place.secrets().apply(&it)))).into();
             json(vec![change])
         }
     }?;
@@ -73,6 +77,10 @@ pub fn run(args: Args) -> Result<ExitCode> {
 }
 
 impl Place {
+    pub fn secrets(&self) -> diff::Secrets {
+        if self.show_secrets { diff::Secrets::Shown } else { diff::Secrets::Masked }
+    }
+
     pub async fn open(&self, client: &Client) -> Result<Opened> {
         let history = History::find(client, self.guard_namespace.as_deref()).await;
         let listing = history.list().await.map_err(|error| {

@@ -72,6 +72,24 @@ fn absence() -> Diagnostic {
     Diagnostic { cause: "not-installed", ..Diagnostic::new(UNREACHABLE.id, Level::Error, summary, fix) }
 }
 
+pub fn unverified() -> Diagnostic {
+    let summary = "dnsguard cannot tell the API server from other callers, since its webhooks' paths lack their token. Writes \
+                   are judged from its cache, with no details in messages, and no Events, holds or authors in history.";
+    let fix = "Let dnsguard patch its webhook configurations, and let nothing else set `clientConfig.service.path`. Its log says what failed.";
+    Diagnostic { cause: "unverified-caller", ..Diagnostic::new(UNREACHABLE.id, Level::Error, summary, fix) }
+}
+
+pub fn unreadable(namespace: &str) -> Diagnostic {
+    let summary = format!(
+        "dnsguard may not read the guarded namespace {namespace}, so it checks only the deletion of a DNS Service there."
+    );
+    let fix = "Run `helm upgrade` again, now that the namespace exists, to give dnsguard its Role there.";
+    Diagnostic {
+        cause: "unreadable-namespace",
+        ..Diagnostic::new(UNREACHABLE.id, Level::Error, summary, fix)
+    }
+}
+
 fn unknown(error: &str, report: &mut Report) -> Guard {
     report.unchecked.push(format!("whether a guard is installed: {error}"));
     Guard::Unknown

@@ -34,7 +34,10 @@ Search the API server's log for `failed calling webhook` to find the reason. The
 - no replica is Ready
 - a firewall blocks the webhook port from the control plane
 - `caBundle` does not match the certificate
-- the platform excludes kube-system from webhooks",
+- the platform excludes kube-system from webhooks
+
+`audit` also reports this fault when dnsguard is reached but works only in part: it cannot tell the API server from other
+callers, or it may not read a guarded namespace.",
     example: None,
 };
 

@@ -57,7 +57,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
     };
     print::styled(&format!(
         "\nUndoing it {verb} {object}:\n{}\n",
-        diff::render(undo.from.as_ref(), undo.to.as_ref())
+        diff::render(undo.from.as_ref(), undo.to.as_ref(), args.place.secrets())
     ))?;
     if let Some(owner) = history::owner(&change, content, current.as_ref()) {
         let owner = printable(&owner);

@@ -1,6 +1,6 @@
 //! The cluster as it is held in memory, and how current that is.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
@@ -30,6 +30,8 @@ pub struct Cache {
 #[derive(Default)]
 struct Health {
     listed: bool,
+    /// The cluster lacks the kind, or the guard the right to read it here.
+    is_unavailable: bool,
     failing_since: Option<Instant>,
 }
 
@@ -100,10 +102,26 @@ impl Cache {
         self.change(|limits, store| keys.into_iter().for_each(|key| limits.release(store, key)));
     }
 
-    /// An optional kind that cannot be read holds up nothing.
+    /// A collection that cannot be read holds up nothing. Its kind is unknown unless it can be read somewhere else.
     pub(super) fn mark_unavailable(&self, collection: &Collection) {
-        self.change(|_, store| store.set_known(collection.kind, false));
-        self.watches.lock().insert(collection.clone(), Health { listed: true, failing_since: None });
+        let mut watches = self.watches.lock();
+        watches
+            .insert(collection.clone(), Health { listed: true, is_unavailable: true, failing_since: None });
+        let is_known =
+            watches.iter().any(|(other, health)| other.kind == collection.kind && !health.is_unavailable);
+        drop(watches);
+        self.retain(collection, |_| false);
+        self.change(|_, store| store.set_known(collection.kind, is_known));
+    }
+
+    /// The guarded namespaces that exist, and in which a kind that the rules cannot do without may not be read.
+    pub fn unreadable_namespaces(&self) -> BTreeSet<String> {
+        let (store, watches) = (self.read(), self.watches.lock());
+        let forbidden = watches
+            .iter()
+            .filter(|(collection, health)| health.is_unavailable && !collection.kind.is_optional());
+        let namespaces = forbidden.filter_map(|(collection, _)| collection.namespace.clone());
+        namespaces.filter(|name| store.named(Kind::Namespace, "", name).is_some()).collect()
     }
 
     fn change<T>(&self, change: impl FnOnce(&mut CacheLimits, &mut Store) -> T) -> T {
@@ -141,7 +159,10 @@ impl Cache {
     pub(super) fn mark_listed(&self, collection: &Collection) {
         self.lists.lock()[collection.kind as usize] += 1;
         self.change(|_, store| store.set_known(collection.kind, true));
-        self.watches.lock().entry(collection.clone()).and_modify(|health| health.listed = true);
+        self.watches
+            .lock()
+            .entry(collection.clone())
+            .and_modify(|health| (health.listed, health.is_unavailable) = (true, false));
     }
 
     pub(super) fn has_left_out(&self, collection: &Collection) -> bool {

@@ -10,11 +10,12 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::MicroTime;
 use kube::api::{ObjectMeta, Patch, PatchParams, PostParams};
 use kube::{Api, Client, ResourceExt};
 use parking_lot::Mutex;
-use tokio::sync::Notify;
+use tokio::sync::{Notify, watch};
 use tokio::time::{Instant, sleep, timeout};
 
 use super::objects::Collection;
 use crate::objects::{Key, Text};
+use crate::policy::Policy;
 use crate::text::shorten;
 
 const MAX_WAITING: usize = 256;
@@ -53,11 +54,15 @@ struct Waiting {
 
 impl Events {
     /// `on_drop` is called for each Event that could not be written.
-    pub fn spawn(client: Client, on_drop: impl Fn() + Send + 'static) -> Self {
+    pub fn spawn(
+        client: Client,
+        policy: watch::Receiver<Arc<Policy>>,
+        on_drop: impl Fn() + Send + 'static,
+    ) -> Self {
         let waiting = Arc::new(Waiting::default());
         let events = Self(Arc::clone(&waiting));
         crate::tasks::spawn("events", async move {
-            let mut writer = Writer { client, series: HashMap::default() };
+            let mut writer = Writer { client, policy, series: HashMap::default() };
             loop {
                 waiting.arrival.notified().await;
                 let counts = std::mem::take(&mut *waiting.counts.lock());
@@ -94,6 +99,7 @@ impl Events {
 
 struct Writer {
     client: Client,
+    policy: watch::Receiver<Arc<Policy>>,
     series: HashMap<Incident, Series>,
 }
 
@@ -123,10 +129,8 @@ impl Writer {
 
     async fn write(&self, incident: &Incident, known: Option<Series>, count: i32) -> kube::Result<Series> {
         let key = &incident.object;
-        let api = Api::<Event>::namespaced(
-            self.client.clone(),
-            if key.namespace.is_empty() { "default" } else { &key.namespace },
-        );
+        let namespace = home_of(key, &self.policy.borrow());
+        let api = Api::<Event>::namespaced(self.client.clone(), &namespace);
         let now = MicroTime(jiff::Timestamp::now());
         if let Some(mut series) = known {
             series.count = series.count.saturating_add(count);
@@ -150,7 +154,8 @@ impl Writer {
             regarding: Some(ObjectReference {
                 api_version: Some(Collection::of(key.kind, "").resource().api_version),
                 kind: Some(key.kind.name().to_owned()),
-                namespace: filled(&key.namespace),
+                // The API server takes an Event about an object of no namespace only in kube-system and default.
+                namespace: filled(&key.namespace).or((namespace != "kube-system").then(|| namespace.clone())),
                 name: filled(&key.name),
                 uid: filled(&incident.uid),
                 ..ObjectReference::default()
@@ -164,4 +169,11 @@ impl Writer {
         let created = api.create(&PostParams::default(), &event).await?;
         Ok(Series { name: created.name_any(), count, began: Instant::now() })
     }
+}
+
+/// The guard may write Events only in the guarded namespaces, so those about other objects go to one of them.
+fn home_of(object: &Key, policy: &Policy) -> String {
+    let guarded = policy.guarded_namespaces();
+    let mut choices = [object.namespace.as_str(), "kube-system"].into_iter().chain(guarded.first().copied());
+    choices.find(|namespace| guarded.contains(namespace)).unwrap_or_default().to_owned()
 }

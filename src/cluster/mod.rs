@@ -15,6 +15,7 @@ pub mod raw_objects;
 pub mod reports;
 pub mod rights;
 pub mod watches;
+pub mod webhook_tokens;
 
 pub use cache::Cache;
 pub use events::{Events, Incident};

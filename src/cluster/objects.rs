@@ -38,6 +38,11 @@ impl Collection {
         Kind::ALL.into_iter().flat_map(collections).collect()
     }
 
+    /// Whether the guard goes on without it if it cannot be read.
+    pub(super) fn may_be_unavailable(&self) -> bool {
+        self.kind.is_optional() || self.namespace.is_some()
+    }
+
     pub fn includes(&self, key: &Key) -> bool {
         key.kind == self.kind && self.namespace.as_ref().is_none_or(|own| key.namespace == own)
     }
@@ -176,7 +181,11 @@ pub(super) async fn get(client: &Client, key: &Key) -> kube::Result<Option<Objec
 
 /// Whether the cluster lacks an optional kind, or the caller the right to read it.
 pub fn is_unavailable(kind: Kind, error: &kube::Error) -> bool {
-    kind.is_optional() && matches!(error, kube::Error::Api(status) if matches!(status.code, 403 | 404))
+    kind.is_optional() && is_refusal(error)
+}
+
+pub(super) fn is_refusal(error: &kube::Error) -> bool {
+    matches!(error, kube::Error::Api(status) if matches!(status.code, 403 | 404))
 }
 
 /// What [`read_store`] could not read.
@@ -204,6 +213,10 @@ pub async fn read_store(client: &Client, policy: &Policy, find_needs: FindNeeds)
         for (Collection { kind, namespace }, error) in
             collections.into_iter().zip(lists).filter_map(|(it, list)| Some((it, list.err()?)))
         {
+            // A guarded namespace need not exist, and then nobody has a Role in it.
+            if namespace.as_ref().is_some_and(|name| store.lacks(&Key::new(Kind::Namespace, "", name))) {
+                continue;
+            }
             store.set_known(kind, false);
             unread.push(Unread { kind, namespace, error });
         }

@@ -9,7 +9,8 @@ use kube::{Api, Client, Resource, ResourceExt};
 use serde_json::json;
 
 use super::raw_objects::warnings;
-use crate::admission::{AUDIT_GRACE_PERIOD, FirstAddress, PROBE_ANSWER, PROBE_NAME};
+use super::webhook_tokens::all_have_tokens;
+use crate::admission::{AUDIT_GRACE_PERIOD, GuardNews, PROBE_ANSWER, PROBE_NAME};
 use crate::objects::Key;
 use crate::policy::User;
 
@@ -31,6 +32,8 @@ pub enum Answer {
 /// What the guard's validating webhook configuration says of it.
 pub struct Registration {
     pub version: Option<String>,
+    /// Every webhook that should have a token in its path has one.
+    pub has_tokens: bool,
     /// The chart gives its Service and the ConfigMap of its policy one name.
     service: Option<ServiceReference>,
 }
@@ -40,6 +43,7 @@ pub async fn registration(client: &Client) -> kube::Result<Option<Registration>>
     let found = api.list(&ListParams::default().labels(LABEL)).await?.items.into_iter().next();
     Ok(found.map(|configuration| Registration {
         version: configuration.labels().get("app.kubernetes.io/version").cloned(),
+        has_tokens: all_have_tokens(&json!(configuration.webhooks)),
         service: configuration.webhooks.into_iter().flatten().find_map(|it| it.client_config.service),
     }))
 }
@@ -63,8 +67,8 @@ pub async fn greet(client: &Client, namespace: &str) -> Answer {
     ask(client, greeting(namespace), PROBE_ANSWER).await
 }
 
-/// The addresses that the guard has seen Services lose. None if it does not answer, which [`greet`] reports.
-pub async fn lost_addresses(client: &Client, namespace: &str) -> Vec<FirstAddress> {
+/// What the guard has to tell. It is empty if it does not answer, which [`greet`] reports.
+pub async fn news(client: &Client, namespace: &str) -> Vec<GuardNews> {
     let answer = async { client.send(greeting(namespace).ok()?.map(Into::into)).await.ok() }.await;
     let warnings = answer.map(|answer| warnings(answer.headers())).unwrap_or_default();
     warnings.iter().filter_map(|warning| serde_json::from_str(warning).ok()).collect()

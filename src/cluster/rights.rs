@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use anyhow::{Result, anyhow, bail};
-use futures_util::future::try_join_all;
+use futures_util::future::{join_all, try_join_all};
 use k8s_openapi::api::authorization::v1::{
     ResourceAttributes, SelfSubjectAccessReview, SelfSubjectAccessReviewSpec,
 };
@@ -28,18 +28,23 @@ pub async fn require<K: Resource<DynamicType = ()>>(
 
 /// The rights without which writes cannot be judged. `name` is that of the Lease.
 pub async fn require_for_reviews(client: &Client, name: &str, policy: &Policy) -> Result<()> {
-    for Collection { kind, namespace } in
-        Collection::all(policy).into_iter().filter(|it| !it.kind.is_optional())
-    {
-        require_on(
-            client,
-            (kind.group(), kind.plural()),
-            &["get", "list", "watch"],
-            namespace.as_deref(),
-            None,
-        )
-        .await?;
-    }
+    let require_all_in = async |place: Option<&str>| {
+        let collections = Collection::all(policy).into_iter();
+        for Collection { kind, .. } in
+            collections.filter(|it| !it.kind.is_optional() && it.namespace.as_deref() == place)
+        {
+            require_on(client, (kind.group(), kind.plural()), &["get", "list", "watch"], place, None).await?;
+        }
+        anyhow::Ok(())
+    };
+    require_all_in(None).await?;
+    // A guarded namespace need not exist, and then there is no Role in it. One that can be read is enough to start.
+    let in_namespaces =
+        join_all(policy.guarded_namespaces().into_iter().map(|it| require_all_in(Some(it)))).await;
+    in_namespaces
+        .into_iter()
+        .reduce(|first, next| first.or_else(|error| next.map_err(|_| error)))
+        .transpose()?;
     let own = Some(client.default_namespace());
     require::<Lease>(client, &["get", "update"], own, Some(name)).await?;
     require::<Lease>(client, &["create"], own, None).await

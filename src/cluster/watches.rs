@@ -15,8 +15,8 @@ use tokio::task::AbortHandle;
 use tokio::time::{sleep, timeout};
 
 use super::cache::Cache;
-use super::objects::{Collection, FindNeeds, RawObject, is_unavailable};
-use crate::objects::{Key, Store};
+use super::objects::{Collection, FindNeeds, RawObject, is_refusal};
+use crate::objects::{Key, Kind, Store};
 use crate::policy::Policy;
 use crate::tasks;
 
@@ -24,7 +24,7 @@ use crate::tasks;
 const WATCH_SECONDS: u32 = 120;
 const FIRST_PAUSE: Duration = Duration::from_millis(250);
 const MAX_PAUSE: Duration = Duration::from_secs(4);
-const UNAVAILABLE_PAUSE: Duration = Duration::from_secs(60);
+const UNAVAILABLE_PAUSE: Duration = Duration::from_secs(15);
 /// kube's watcher does not report that it has resumed. One that has not failed again in this time has.
 const PROVEN: Duration = Duration::from_secs(2);
 /// How long one page of a list may take.
@@ -202,10 +202,21 @@ impl Watches {
     ) -> bool {
         let (kind, namespace) = (collection.kind.name(), collection.namespace.as_deref());
         let code = match error {
-            watcher::Error::InitialListFailed(cause) if is_unavailable(collection.kind, cause) => {
-                tracing::warn!(kind, %error, "cannot read a kind; the checks that need it are skipped");
+            watcher::Error::InitialListFailed(cause)
+                if collection.may_be_unavailable() && is_refusal(cause) =>
+            {
                 self.cache.mark_unavailable(collection);
+                // A guarded namespace need not exist, and then the guard has no Role in it.
+                let exists =
+                    || namespace.is_none_or(|it| self.cache.read().named(Kind::Namespace, "", it).is_some());
+                while !exists() {
+                    sleep(UPKEEP).await;
+                }
+                if *pause < UNAVAILABLE_PAUSE {
+                    tracing::warn!(kind, namespace, %error, "cannot read a kind; the checks that need it are skipped");
+                }
                 sleep(UNAVAILABLE_PAUSE).await;
+                *pause = UNAVAILABLE_PAUSE;
                 return false;
             }
             watcher::Error::WatchError(status)
@@ -216,10 +227,10 @@ impl Watches {
         if self.cache.mark_failing(collection, true) {
             tracing::warn!(kind, namespace, %error, "a watch has failed; judging from memory until it resumes");
         }
-        sleep(pause.mul_f32(0.5 + fastrand::f32() / 2.0)).await;
+        sleep(MAX_PAUSE.min(*pause).mul_f32(0.5 + fastrand::f32() / 2.0)).await;
         *pause = MAX_PAUSE.min(*pause * 2);
         // The watch is too far behind or ahead to resume, or the kind is no longer there to be read.
-        !(matches!(code, 410 | 504) || (matches!(code, 403 | 404) && collection.kind.is_optional()))
+        !(matches!(code, 410 | 504) || (matches!(code, 403 | 404) && collection.may_be_unavailable()))
     }
 
     fn mark_working(&self, collection: &Collection, pause: &mut Duration) {

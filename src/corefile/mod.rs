@@ -30,6 +30,7 @@ mod plugins;
 mod quoted;
 mod release;
 mod routes;
+pub mod secrets;
 mod serving;
 mod spelling;
 mod table;

@@ -12,7 +12,7 @@ use super::impact::{self, Impact, Severity};
 use super::ruling::{Finding, Plea, Ruling, is_override_over, rule_on};
 use super::verdict::Verdict;
 use crate::dns::{DnsPath, Transition};
-use crate::objects::{FieldPath, Key, Kind, Object, Store, Write};
+use crate::objects::{Key, Object, Store, Write};
 use crate::placement;
 use crate::policy::{Policy, User};
 use crate::rules::{Context, Fault, Source, service_deletion};
@@ -27,13 +27,11 @@ pub struct Request<'a> {
     pub is_part_of_a_set: bool,
     /// When this eviction was first refused.
     pub held_since: Option<Timestamp>,
-    /// Whether the caller may see any file of the state. Anyone who reaches the webhook can send it a review.
-    pub may_read_state: bool,
 }
 
 impl<'a> Request<'a> {
     pub fn new(changes: &'a [Change], user: &'a User, now: Timestamp) -> Self {
-        Self { changes, user, now, is_part_of_a_set: false, held_since: None, may_read_state: true }
+        Self { changes, user, now, is_part_of_a_set: false, held_since: None }
     }
 }
 
@@ -69,11 +67,8 @@ pub fn evaluate(store: &Store, policy: &Policy, request: &Request<'_>) -> Verdic
     let mut store = Cow::Borrowed(store);
     unjudged.iter().for_each(|write| store.to_mut().leave_out(&write.key, true));
     let store = &*store;
-    let Judged { mut charges, changes_path, crowding, provider } =
+    let Judged { charges, changes_path, crowding, provider } =
         judge(store, policy, &writes, request.is_part_of_a_set);
-    if !request.may_read_state {
-        withhold_private_text(store, policy, &writes, &mut charges);
-    }
     let starts_or_stops_the_unknown = request.changes.iter().any(|change| match change {
         Change::Scale { workload, from, to } => {
             (*from == 0) != (*to == 0) && policy.guards(&workload.namespace) && store.get(workload).is_none()
@@ -168,31 +163,6 @@ fn judge(store: &Store, policy: &Policy, writes: &[Write], is_part_of_a_set: boo
     let changes_path = is_on_path && !writes.iter().all(deletes_dns);
     let crowding = changes_path.then(|| after.crowding()).flatten();
     Judged { charges, changes_path, crowding, provider: provider.map(|it| it.object.clone()) }
-}
-
-/// A made-up review could mount any ConfigMap as a Corefile, and read its words in the answer.
-fn withhold_private_text(store: &Store, policy: &Policy, writes: &[Write], charges: &mut [Charge]) {
-    let quotes = |charge: &Charge| matches!(charge.fault.reference.field_path, FieldPath::Text { .. });
-    if !charges.iter().any(quotes) {
-        return;
-    }
-    let mut public = DnsPath::new(store, policy).members(Kind::ConfigMap);
-    public.extend(writes.iter().map(|write| write.key.clone()));
-    let (before, after) = states(store, writes);
-    let mut mounted = [&before, &after]
-        .into_iter()
-        .flat_map(|state| DnsPath::around(state, policy, writes).members(Kind::ConfigMap));
-    if mounted.all(|key| public.contains(&key) || store.get(&key).is_none()) {
-        return;
-    }
-    for Charge { fault: finding, .. } in charges {
-        if let FieldPath::Text { key, line, .. } = &finding.reference.field_path {
-            let (file, subject, cause) = (&finding.reference.object, &finding.subject, finding.cause);
-            finding.summary =
-                format!("{file}, key {key}, line {line}, has a fault ({cause}) as {subject} would read it.");
-            finding.fix = "Run `dnsguard check --live` on the manifest to see it. The webhook quotes only ConfigMaps that are in use.".to_owned();
-        }
-    }
 }
 
 /// The override counts on the object that is written. Of several writes, it counts unless those that lack it are

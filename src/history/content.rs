@@ -22,7 +22,7 @@ const PROGRESS: [&[&str]; 3] = [
 const DELETION_FINALIZERS: [&str; 2] = ["foregroundDeletion", "orphan"];
 
 /// An object's content. It leaves out `apiVersion` and `kind`, because the items of a list have neither.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(transparent)]
 pub struct Content(Map<String, Value>);
 

@@ -27,6 +27,13 @@ impl Manifest {
             let steps: Vec<_> = path.iter().map(step).collect();
             let span = node.find(steps.iter().map(String::as_str)).unwrap_or_else(|| node.opening());
             let field = if steps.is_empty() { String::new() } else { format!("{path}: ") };
+            // serde's error quotes the value, which here may be a credential.
+            let holds_text = steps.iter().any(|step| step == "env" || step == "data" || step == "args");
+            let error = if holds_text {
+                "expected text in quotes, or a list or a map where one belongs".to_owned()
+            } else {
+                error.to_string()
+            };
             file.error(span.start, shorten(format!("not a valid {}: {field}{error}", kind.name()), 400))
         })?;
         if object.key.name.is_empty() {

@@ -63,16 +63,24 @@ fn webhook_rules(is_wanted: fn(Scope) -> bool) -> String {
 
 #[test]
 fn the_charts_rights_and_webhook_rules_follow_the_kinds() {
-    let mut groups = BTreeMap::<_, Vec<_>>::new();
-    Kind::ALL.into_iter().for_each(|kind| groups.entry(kind.group()).or_default().push(kind.plural()));
-    let line = |(group, plurals): (&str, Vec<_>)| {
-        format!(
-            "- {{apiGroups: [{group:?}], resources: [{}], verbs: [get, list, watch]}}\n",
-            plurals.join(", ")
-        )
+    let read_rules = |is_namespaced: bool| {
+        let mut groups = BTreeMap::<_, Vec<_>>::new();
+        for kind in
+            Kind::ALL.into_iter().filter(|kind| (kind.scope() == Scope::GuardedNamespaces) == is_namespaced)
+        {
+            groups.entry(kind.group()).or_default().push(kind.plural());
+        }
+        let line = |(group, plurals): (&str, Vec<_>)| {
+            format!(
+                "- {{apiGroups: [{group:?}], resources: [{}], verbs: [get, list, watch]}}\n",
+                plurals.join(", ")
+            )
+        };
+        groups.into_iter().map(line).collect()
     };
     for (name, lines) in [
-        ("readRules", groups.into_iter().map(line).collect()),
+        ("clusterReadRules", read_rules(false)),
+        ("namespaceReadRules", read_rules(true)),
         ("guardedRules", webhook_rules(|scope| scope != Scope::AllNamespaces)),
         ("allNamespaceRules", webhook_rules(|scope| scope == Scope::AllNamespaces)),
     ] {

@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 
+use crate::corefile::secrets::Secrets;
 use crate::dns::Server;
 use crate::objects::{FieldPath, Key, Text};
 
@@ -137,6 +138,12 @@ impl Fault {
 
     pub fn says(self, summary: impl Into<String>, fix: impl Into<String>) -> Self {
         Self { summary: summary.into(), fix: fix.into(), ..self }
+    }
+
+    pub fn hiding(mut self, secrets: &Secrets) -> Self {
+        secrets.hide_in(&mut self.summary);
+        secrets.hide_in(&mut self.fix);
+        self
     }
 
     pub fn basis(self, basis: Basis) -> Self {

@@ -8,10 +8,12 @@ use bytes::Bytes;
 use jiff::Timestamp;
 use tokio::sync::watch;
 
+use super::callers::{Caller, Callers};
 use super::live_review::LiveReview;
 use super::metrics::Metrics;
 use super::{dns_probe, reporting};
-use crate::admission::{BadReview, Review, Webhook};
+use crate::admission::{BadReview, GuardNews, Review, Webhook};
+use crate::cluster::webhook_tokens::WebhookTokens;
 use crate::cluster::{Cache, Events, rights, watches};
 use crate::engine::{self, Request, Verdict};
 use crate::history::History;
@@ -26,7 +28,16 @@ const GAUGE_INTERVAL: Duration = Duration::from_secs(1);
 const GAUGE_SHARE: u32 = 200;
 const MAX_GAUGE_PAUSE: Duration = Duration::from_secs(15);
 
+#[derive(Debug, thiserror::Error)]
+pub enum Unanswered {
+    #[error(transparent)]
+    Bad(#[from] BadReview),
+    #[error("dnsguard answers only the API server")]
+    Stranger,
+}
+
 pub struct Guard {
+    pub(super) callers: Callers,
     policy: watch::Receiver<Arc<Policy>>,
     cache: Arc<Cache>,
     metrics: Arc<Metrics>,
@@ -37,8 +48,15 @@ pub struct Guard {
 
 impl Guard {
     pub fn offline(policy: watch::Receiver<Arc<Policy>>, store: Store, metrics: Arc<Metrics>) -> Arc<Self> {
-        Self { policy, cache: Arc::new(Cache::of(store)), metrics, cluster: None, has_synced: true.into() }
-            .start()
+        Self {
+            callers: Callers::AllTrusted,
+            policy,
+            cache: Arc::new(Cache::of(store)),
+            metrics,
+            cluster: None,
+            has_synced: true.into(),
+        }
+        .start()
     }
 
     /// `watch_client` must not retry by itself, or a watch that keeps getting 429 would look healthy.
@@ -46,6 +64,7 @@ impl Guard {
         client: kube::Client,
         watch_client: kube::Client,
         name: &str,
+        checks_certificates: bool,
         policy: watch::Receiver<Arc<Policy>>,
         metrics: Arc<Metrics>,
     ) -> anyhow::Result<Arc<Self>> {
@@ -57,7 +76,7 @@ impl Guard {
         watches::spawn(watch_client, Arc::clone(&cache), policy.clone(), dns::needs, move |seen| {
             told.saw(seen)
         })?;
-        let events = Events::spawn(client.clone(), move || counted.event_dropped());
+        let events = Events::spawn(client.clone(), policy.clone(), move || counted.event_dropped());
         // Both can work on a Corefile of 1 MiB, so they keep off the threads that answer reviews.
         let (history, thread) = (History::of_guard(&client, name), tasks::spawn_runtime("history")?);
         {
@@ -73,8 +92,14 @@ impl Guard {
                 move || failures.history_failed(),
             );
         }
+        let tokens = WebhookTokens::start(&client, name).await;
+        let callers = if checks_certificates {
+            Callers::AllTrusted
+        } else {
+            Callers::ByToken(tokens, Arc::clone(&cache))
+        };
         let cluster = (LiveReview::start(client, name), events, inbox);
-        Ok(Self { policy, cache, metrics, cluster: Some(cluster), has_synced: false.into() }.start())
+        Ok(Self { callers, policy, cache, metrics, cluster: Some(cluster), has_synced: false.into() }.start())
     }
 
     fn start(self) -> Arc<Self> {
@@ -90,9 +115,12 @@ impl Guard {
         self.has_synced.load(Ordering::Relaxed)
     }
 
-    pub async fn review(&self, webhook: Webhook, body: Bytes) -> Result<Vec<u8>, BadReview> {
+    pub async fn review(&self, webhook: Webhook, caller: Caller, body: Bytes) -> Result<Vec<u8>, Unanswered> {
         let started = Instant::now();
         let review = Review::decode(&body)?;
+        if caller == Caller::Stranger && !review.deletes_service() {
+            return Err(Unanswered::Stranger);
+        }
         let policy = Arc::clone(&self.policy.borrow());
         let (store, now) = (self.cache.read(), Timestamp::now());
         let request = review.request(now);
@@ -100,6 +128,26 @@ impl Guard {
             Webhook::Validate => engine::evaluate(&store, &policy, &request),
             Webhook::Mutate => engine::mutate(&store, &policy, &request),
         };
+        if let Some(namespace) = review
+            .key()
+            .map(|key| &key.namespace)
+            .filter(|it| self.cache.unreadable_namespaces().contains(it.as_str()))
+        {
+            keep_only_service_deletion(&mut verdict);
+            verdict.notices = vec![format!(
+                "dnsguard may not read the namespace {namespace}, so this write was not checked"
+            )];
+            (verdict.needs_live_read, verdict.changes_path) = (false, false);
+        }
+        if caller != Caller::ApiServer {
+            let verdict = self.without_details(verdict, caller, &review);
+            // The API server sends a Service's deletion with its token too, and that review is the one to count.
+            if caller == Caller::Unverified {
+                reporting::log(&review, &verdict);
+                self.metrics.reviewed(webhook, &review, &verdict, started.elapsed());
+            }
+            return Ok(review.answer(&verdict, &policy, now).map_err(BadReview::from)?);
+        }
         let cluster = self.cluster.as_ref().filter(|_| webhook == Webhook::Validate);
         let live = cluster.map(|(live, ..)| live).filter(|live| {
             verdict.needs_live_read || (may_join_path(&verdict, &policy) && live.is_ahead_of(&store))
@@ -113,7 +161,11 @@ impl Guard {
         }
         verdict.notices.extend(review.notices());
         if review.is_probe() {
-            verdict.notices.extend(crate::admission::FirstAddress::lost_in(&self.cache.read()));
+            let unreadable =
+                self.cache.unreadable_namespaces().into_iter().map(GuardNews::UnreadableNamespace);
+            verdict.notices.extend(
+                unreadable.chain(GuardNews::lost_addresses(&self.cache.read())).map(GuardNews::warning),
+            );
         }
         let overridden = review
             .change
@@ -123,7 +175,7 @@ impl Guard {
         verdict
             .notices
             .extend(overridden.into_iter().flat_map(|it| engine::override_flaws(it, &policy, now)));
-        let answer = review.answer(&verdict, &policy, now)?;
+        let answer = review.answer(&verdict, &policy, now).map_err(BadReview::from)?;
         reporting::log(&review, &verdict);
         if let Some((_, events, inbox)) = self.cluster.as_ref().filter(|_| !review.dry_run) {
             for incident in reporting::incidents(&review, &verdict, overridden) {
@@ -137,6 +189,22 @@ impl Guard {
         }
         self.metrics.reviewed(webhook, &review, &verdict, started.elapsed());
         Ok(answer)
+    }
+
+    /// What may be told to a caller that is not known to be the API server.
+    fn without_details(&self, mut verdict: Verdict, caller: Caller, review: &Review) -> Verdict {
+        if caller == Caller::Stranger || !self.cache.is_synced() || verdict.is_hold() {
+            keep_only_service_deletion(&mut verdict);
+        }
+        verdict.findings.dedup_by_key(|finding| (finding.rule, finding.ruling.clone()));
+        for finding in verdict.findings.iter_mut().filter(|finding| finding.rule != service_deletion::ID) {
+            finding.fault.summary =
+                "This rule found a fault. dnsguard gives details only to a caller that it can verify."
+                    .to_owned();
+            finding.fault.fix = "`dnsguard check --live` shows the fault, and `dnsguard audit` why the caller is not verified.".to_owned();
+        }
+        let news = review.is_probe().then(|| GuardNews::UnverifiedCaller {}.warning());
+        Verdict { notices: review.notices().chain(news).collect(), provider: None, ..verdict }
     }
 
     async fn confirm(
@@ -153,10 +221,15 @@ impl Guard {
         self.metrics.live_read_failed();
         // Memory that was never filled proves nothing, and a hold that is not on record might never end.
         if !self.cache.is_synced() || verdict.is_hold() {
-            verdict.findings.retain(|finding| finding.rule == service_deletion::ID);
+            keep_only_service_deletion(verdict);
         }
         verdict.notices.push(format!("dnsguard judged from memory, as a live read failed: {error}"));
     }
+}
+
+/// That rule needs nothing but the request.
+fn keep_only_service_deletion(verdict: &mut Verdict) {
+    verdict.findings.retain(|finding| finding.rule == service_deletion::ID);
 }
 
 /// Whether a write that is not on the path could be, once memory has caught up.
@@ -173,6 +246,7 @@ async fn keep_gauges(guard: Arc<Guard>) {
     let mut next_count = Instant::now();
     loop {
         guard.metrics.watches(&guard.cache);
+        guard.metrics.can_verify_callers(guard.callers.can_verify());
         let (policy, started) = (Arc::clone(&guard.policy.borrow()), Instant::now());
         if started >= next_count
             && guard.cache.is_synced()

@@ -10,6 +10,7 @@ use anyhow::{Context, Result};
 use tokio::runtime::{Builder, Handle};
 use tokio::signal::unix::{Signal, SignalKind, signal};
 
+use super::callers::Caller;
 use super::guard::Guard;
 use super::http::{Address, Limits, Listener, Serving};
 use super::metrics::Metrics;
@@ -94,7 +95,7 @@ async fn start(settings: Settings, control: Handle) -> Result<(Serving, Arc<Read
         let admin = Listener::bind(&settings.admin_listen, "--admin-listen")?;
         let admin_address = admin.address();
         let router = routes::admin(readiness.clone(), metrics.clone());
-        admin.serve(router, None, Limits::ADMIN, metrics.clone());
+        admin.serve(router, None, Limits::ADMIN, |_| false, metrics.clone());
         anyhow::Ok((webhook, admin_address))
     };
     let makes_certificate = settings.tls_dir.is_none();
@@ -103,9 +104,15 @@ async fn start(settings: Settings, control: Handle) -> Result<(Serving, Arc<Read
             let client = connect(kubeconfig.as_deref(), context.as_deref()).await?;
             let watch_client = connect_without_retries(kubeconfig.as_deref(), context.as_deref()).await?;
             let listeners = bind()?;
-            let guard =
-                Guard::watching(client.clone(), watch_client, &settings.name, policy, metrics.clone())
-                    .await?;
+            let guard = Guard::watching(
+                client.clone(),
+                watch_client,
+                &settings.name,
+                settings.client_ca.is_some(),
+                policy,
+                metrics.clone(),
+            )
+            .await?;
             if makes_certificate {
                 let (lifetime, presented) = (settings.certificate_lifetime, certificate.clone());
                 Reconciler::new(client, &settings.name, lifetime, move |pair| presented.set(pair))
@@ -126,7 +133,9 @@ async fn start(settings: Settings, control: Handle) -> Result<(Serving, Arc<Read
     };
 
     let (address, router) = (webhook.address(), routes::webhook(guard.clone(), metrics.clone()));
-    let serving = webhook.serve(router, Some(acceptor), Limits::WEBHOOK, metrics);
+    let asked = Arc::clone(&guard);
+    let is_strangers = move |path: &str| asked.callers.identify(path).1 == Caller::Stranger;
+    let serving = webhook.serve(router, Some(acceptor), Limits::WEBHOOK, is_strangers, metrics);
     readiness.started(guard);
     tracing::info!(webhook = %address, admin = %admin_address, version = env!("CARGO_PKG_VERSION"), "listening");
     if let Some(invitation) = invitation {

@@ -33,6 +33,8 @@ pub struct Metrics {
     staleness: Gauge<f64, AtomicU64>,
     lists: Labelled<1, Counter>,
     left_out: Labelled<1, Gauge>,
+    unreadable_namespaces: Gauge,
+    verifies_callers: Gauge,
     live_read_failures: Counter,
     events_dropped: Counter,
     certificate_expiry: Gauge,
@@ -77,6 +79,16 @@ impl Metrics {
             ),
             lists: add(to, "watch_lists", "Full lists completed by the watches"),
             left_out: add(to, "objects_left_out", "Objects that are past the limits on size, and so unknown"),
+            unreadable_namespaces: add(
+                to,
+                "unreadable_namespaces",
+                "Guarded namespaces that exist and may not be read",
+            ),
+            verifies_callers: add(
+                to,
+                "verifies_callers",
+                "1 while the API server can be told from other callers",
+            ),
             live_read_failures: add(
                 to,
                 "live_read_failures",
@@ -116,7 +128,7 @@ impl Metrics {
         for outcome in ["success", "failure"] {
             self.policy_reloads.get_or_create_owned(&[("outcome", outcome)]);
         }
-        for status in [400, 408, 413] {
+        for status in [400, 403, 408, 413] {
             self.refused.get_or_create_owned(&[("status", status)]);
         }
         self.policy_valid.set(1);
@@ -131,8 +143,7 @@ impl Metrics {
     }
 
     pub fn reviewed(&self, webhook: Webhook, review: &Review, verdict: &Verdict, took: Duration) {
-        let webhook = if webhook == Webhook::Validate { "validate" } else { "mutate" };
-        self.reviews.get_or_create(&[("webhook", webhook), ("outcome", verdict.name())]).inc();
+        self.reviews.get_or_create(&[("webhook", webhook.name()), ("outcome", verdict.name())]).inc();
         for (finding, outcome) in verdict.outcomes().into_iter().filter(|_| !review.is_from_audit) {
             self.findings.get_or_create(&[("rule", finding.rule), ("outcome", outcome.name())]).inc();
         }
@@ -168,6 +179,7 @@ impl Metrics {
 
     pub fn watches(&self, cache: &Cache) {
         self.staleness.set(cache.staleness().as_secs_f64());
+        self.unreadable_namespaces.set(cache.unreadable_namespaces().len().try_into().unwrap_or(i64::MAX));
         let store = cache.read();
         for kind in Kind::ALL {
             let left_out = store.left_out().filter(|key| key.kind == kind).count();
@@ -177,6 +189,10 @@ impl Metrics {
             let lists = self.lists.get_or_create(&[("kind", kind.name())]);
             lists.inc_by(cache.lists(kind).saturating_sub(lists.get()));
         }
+    }
+
+    pub fn can_verify_callers(&self, can: bool) {
+        self.verifies_callers.set(can.into());
     }
 
     pub fn live_read_failed(&self) {

@@ -1,5 +1,6 @@
 //! The webhook's process: listeners, certificates, probes and metrics, around the [`guard`].
 
+mod callers;
 mod dns_probe;
 mod example;
 pub mod guard;

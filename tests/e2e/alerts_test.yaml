@@ -95,6 +95,21 @@ tests:
         expr: *firing
         exp_samples: [{labels: '{alertname="DnsguardObjectsLeftOut"}', value: 1}]
 
+  - name: a missing token and an unreadable namespace alert once they last
+    interval: 1m
+    input_series:
+      - *up
+      - {series: dnsguard_verifies_callers, values: 0x2 1x7 0x9 1x20}
+      - {series: dnsguard_unreadable_namespaces, values: 1x2 0x17 1x20}
+    promql_expr_test:
+      - {eval_time: 8m, expr: *firing}
+      - eval_time: 18m
+        expr: *firing
+        exp_samples: [{labels: '{alertname="DnsguardCallerUnverified"}', value: 1}]
+      - eval_time: 30m
+        expr: *firing
+        exp_samples: [{labels: '{alertname="DnsguardNamespaceUnreadable"}', value: 1}]
+
   - name: a bad policy alerts until it is mended
     interval: 1m
     input_series:

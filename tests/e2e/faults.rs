@@ -33,7 +33,7 @@ fn without_the_api_server_it_stays_ready_and_judges_from_memory() {
     let (replica, client) = (&guard.replicas[0], Client::of_replica(&cluster.api, &guard.replicas[0]));
     let second = review(Value::Null, workload("Deployment", "second", "kube-dns"));
     let is_judged_from_memory = || {
-        let answer = client.post("/validate", &second).denied("second-provider");
+        let answer = client.post(&client.validate, &second).denied("second-provider");
         assert!(answer.verdict()["warnings"].to_string().contains("memory"), "{answer:?}");
         replica.get("/readyz").succeeded();
     };

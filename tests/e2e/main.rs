@@ -20,5 +20,6 @@ mod races;
 mod registration;
 mod release;
 mod rules;
+mod safety;
 mod signals;
 mod tools;

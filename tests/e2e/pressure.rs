@@ -35,14 +35,14 @@ fn all_at_once(cluster: &Cluster, guard: &Guard, bodies: &[String]) -> (Vec<Stri
     let (replica, client) = (&guard.replicas[0], Client::of_replica(&cluster.api, &guard.replicas[0]));
     let mut connections: Vec<_> = bodies.iter().map(|_| client.connect().unwrap()).collect();
     for connection in &mut connections {
-        connection.post("/validate", review(Value::Null, workload("Deployment", "app", "app"))).unwrap();
+        connection.post(&client.validate, review(Value::Null, workload("Deployment", "app", "app"))).unwrap();
     }
     let (before, mut most) = (replica.sockets(), 0);
     cluster.api_server.signal(Signal::STOP);
     thread::scope(|scope| {
         let answers = scope.spawn(|| {
             for (connection, body) in connections.iter_mut().zip(bodies) {
-                connection.send(head("/validate", body.len()) + body).unwrap();
+                connection.send(head(&client.validate, body.len()) + body).unwrap();
             }
             let answers = connections.iter_mut().map(|it| it.receive().unwrap().denied("second-provider"));
             answers.map(|answer| answer.verdict()["warnings"].to_string()).collect()
@@ -85,7 +85,7 @@ fn a_made_up_review_that_keeps_renewing_its_claim_denies_no_real_write() {
     let (api, guard) = (&cluster.api, Guard::install(&cluster, json!({})));
     let (client, stored) = (Client::of_replica(api, &guard.replicas[0]), api.get(DNS_CONFIG).json());
     let forged = review(stored.clone(), with(stored, json!({"data": {"never": "stored"}})));
-    let renew = || assert_eq!(client.post("/validate", &forged).verdict()["allowed"], true);
+    let renew = || assert_eq!(client.post(&client.validate, &forged).verdict()["allowed"], true);
     renew();
     let lease = api.get("/apis/coordination.k8s.io/v1/namespaces/dnsguard/leases/dnsguard").text();
     assert!(lease.contains("ConfigMap"), "{lease}");

@@ -53,7 +53,7 @@ impl<'a> Target<'a> {
     /// Sends each body so many times, all at once. Some are refused or cut off, which is the point.
     fn send(&self, bodies: &[String], times: usize) {
         let answered = thread::scope(|scope| {
-            let post = |body| scope.spawn(move || self.client.connect()?.post("/validate", body));
+            let post = |body| scope.spawn(move || self.client.connect()?.post(&self.client.validate, body));
             let posts: Vec<_> = bodies.iter().cycle().take(bodies.len() * times).map(post).collect();
             posts.into_iter().flat_map(|post| post.join().unwrap()).filter(|it| it.status == 200).count()
         });

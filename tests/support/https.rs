@@ -24,6 +24,8 @@ const PATIENCE: Duration = Duration::from_secs(60);
 
 #[derive(Clone)]
 pub struct Client {
+    /// Where the API server sends its reviews. With a release, that holds the token.
+    pub validate: String,
     address: SocketAddr,
     host: &'static str,
     roots: Arc<RootCertStore>,
@@ -69,7 +71,7 @@ impl Client {
         #[expect(deprecated, reason = "ring is the only provider that is compiled in")]
         let mut config = ClientConfig::builder().with_root_certificates(roots.clone()).with_no_client_auth();
         config.resumption = Resumption::disabled();
-        Self { address, host, roots, config: Arc::new(config) }
+        Self { validate: "/validate".to_owned(), address, host, roots, config: Arc::new(config) }
     }
 
     /// The same client, with a certificate of its own.
@@ -89,7 +91,10 @@ impl Client {
     pub fn of_release(api: &Api, address: SocketAddr) -> Self {
         let secret = api.get(Guard::SECRET).json();
         let authority = BASE64_STANDARD.decode(secret["data"]["ca.crt"].as_str().unwrap()).unwrap();
-        Self::new(address, SERVICE_HOST, &authority)
+        let webhooks = api.get(Guard::VALIDATING).json()["webhooks"].take();
+        let validate =
+            webhooks[1]["clientConfig"]["service"]["path"].as_str().unwrap_or("/validate").to_owned();
+        Self { validate, ..Self::new(address, SERVICE_HOST, &authority) }
     }
 
     pub fn connect(&self) -> io::Result<Connection> {

@@ -2,6 +2,7 @@
 
 use kube::Client;
 
+use crate::admission::GuardNews;
 use crate::cli::options::reason;
 use crate::cli::report::GuardFacts;
 use crate::cluster::probe::{self, Registration};
@@ -38,6 +39,12 @@ impl Installed {
             format!("the installed guard's policy could not be read ({why}), so the defaults were used: pass --policy")
         });
         (self.policy().map(Policy::without_leniency).unwrap_or_default(), note)
+    }
+
+    /// What the guard would say if it were asked, as far as its webhook configuration shows that.
+    pub fn evident_news(&self) -> Vec<GuardNews> {
+        let lacks_tokens = self.registration.iter().flatten().any(|registration| !registration.has_tokens);
+        lacks_tokens.then_some(GuardNews::UnverifiedCaller {}).into_iter().collect()
     }
 
     pub fn facts(&self) -> GuardFacts {

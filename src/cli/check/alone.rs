@@ -8,6 +8,7 @@ use jiff::Timestamp;
 
 use super::locate;
 use crate::cli::report::{Diagnostic, Report};
+use crate::corefile::secrets::Secrets;
 use crate::corefile::{Build, Fault, check_alone};
 use crate::dns::DnsPath;
 use crate::engine;
@@ -86,10 +87,12 @@ fn note_no_release(why: impl Display, policy: &Policy, report: &mut Report) {
 
 /// The faults of `text` that its `former` version did not have.
 fn judged(text: &str, former: Option<&str>, holder: &Object, policy: &Policy) -> Vec<(Fault, Diagnostic)> {
+    let mut secrets = Secrets::default();
+    secrets.add_credentials_in(text);
     let judge = |fault: Fault| {
         let finding = engine::finding_for(
             policy,
-            rules::unmounted_fault(&holder.key, &fault),
+            rules::unmounted_fault(&holder.key, &fault).hiding(&secrets),
             holder,
             &User::default(),
             Timestamp::now(),

@@ -4,6 +4,7 @@ use annotate_snippets::{AnnotationKind, Element, Group, Level as Heading, Origin
 
 use super::{Diagnostic, Level, Report, Step};
 use crate::cli::program;
+use crate::corefile::secrets::is_keyword;
 use crate::manifests::Location;
 use crate::text::printable;
 
@@ -53,7 +54,13 @@ fn diagnostic(diagnostic: &Diagnostic) -> Group<'_> {
     let lifted =
         diagnostic.lifted_by.as_ref().map(|lift| format!("it would be denied but for {}", printable(lift)));
     Group::with_title(heading.primary_title(printable(&diagnostic.summary)).id(diagnostic.rule))
-        .elements(diagnostic.location.iter().chain(&diagnostic.excerpt).flat_map(source))
+        .elements(
+            diagnostic
+                .location
+                .iter()
+                .chain(&diagnostic.excerpt)
+                .flat_map(|it| source(it, &diagnostic.summary)),
+        )
         .element(Heading::HELP.with_name("fix").message(printable(&diagnostic.fix)))
         .elements(
             diagnostic.way_out.iter().map(|way| Heading::HELP.with_name("override").message(printable(way))),
@@ -61,7 +68,7 @@ fn diagnostic(diagnostic: &Diagnostic) -> Group<'_> {
         .elements(lifted.map(|note| Heading::NOTE.message(note)))
 }
 
-fn source(location: &Location) -> Vec<Element<'_>> {
+fn source<'a>(location: &'a Location, summary: &str) -> Vec<Element<'a>> {
     let (Location { file, span }, (number, column)) = (location, location.start());
     let line = file.lines().span(number);
     let from = file.text.ceil_char_boundary(span.start.saturating_sub(REACH)).max(line.start);
@@ -70,6 +77,9 @@ fn source(location: &Location) -> Vec<Element<'_>> {
     let shown =
         file.text[from..to].trim_end_matches(['\r', '\n']).replace(|c| matches!(c, '\u{80}'..='\u{9f}'), "¿");
     let [start, end] = [span.start, span.end].map(|offset| (offset - from).min(shown.len()));
+    let parts = [0..start, start..end, end..shown.len()];
+    let shown: String =
+        parts.into_iter().filter_map(|part| shown.get(part)).map(|part| masked(part, summary)).collect();
     let snippet =
         Snippet::source(shown).line_start(number).annotation(AnnotationKind::Primary.span(start..end));
     let path = printable(&file.name);
@@ -78,6 +88,28 @@ fn source(location: &Location) -> Vec<Element<'_>> {
     } else {
         vec![Origin::path(path).line(number).char_column(column).into(), snippet.into()]
     }
+}
+
+/// A line may hold a credential, and reports end up in CI logs. So only keywords, the names of fields and what the
+/// summary has said already are shown, and every byte of another word becomes a star.
+fn masked(text: &str, summary: &str) -> String {
+    let is_separator = |c: char| c.is_whitespace() || "{}[],\"'`".contains(c);
+    let is_said = |word: &str| {
+        summary.split(is_separator).any(|said| said == word || said.trim_end_matches(['.', ':']) == word)
+    };
+    let (mut shown, mut rest) = (String::new(), text);
+    for piece in text.split_inclusive(is_separator) {
+        let word = piece.trim_end_matches(is_separator);
+        rest = &rest[piece.len()..];
+        let name = word
+            .strip_suffix(':')
+            .or_else(|| (piece.ends_with('"') && rest.starts_with(':')).then_some(word));
+        let is_field =
+            name.is_some_and(|name| name.chars().all(|c| c.is_ascii_alphabetic() || "./-".contains(c)));
+        let is_safe = is_field || matches!(word, "-" | "." | "|") || is_keyword(word) || is_said(word);
+        shown += &if is_safe { piece.to_owned() } else { "*".repeat(word.len()) + &piece[word.len()..] };
+    }
+    shown
 }
 
 fn verdict(report: &Report) -> String {

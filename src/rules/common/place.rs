@@ -4,8 +4,7 @@ use crate::dns::Revision;
 use crate::objects::{FieldPath, Key, Object, Store};
 use crate::rules::Fault;
 
-/// Points at the first `word` in a value, or else at the value's start. A fault that quotes a value must point
-/// into it, since that is how the engine tells what an unknown caller may not be shown.
+/// Points at the first `word` in a value, or else at the value's start.
 pub fn in_value(fault: Fault, store: &Store, (config_map, key): (&Key, &str), word: &str) -> Fault {
     let text =
         store.get(config_map).and_then(Object::config_map).and_then(|it| it.text(key)).unwrap_or_default();

@@ -78,13 +78,13 @@ pub fn check_container(part: Part<'_>, faults: &mut TemplateFaults<'_>) {
     }
     // Go reads it from 1.19 on.
     let limit = variable("GOMEMLIMIT").flatten().filter(|_| part.upstream >= Some(Release::new(1, 10, 1)));
-    if let Some(limit) = limit.filter(|limit| !is_go_memory_limit(limit)) {
-        let problem = format!("sets GOMEMLIMIT to {}, which Go's runtime refuses", Quoted(limit));
+    if limit.is_some_and(|limit| !is_go_memory_limit(limit)) {
+        let problem = "sets GOMEMLIMIT to a value that Go's runtime refuses";
         faults.add(
             Certain,
             ("bad-memory-variable", ""),
             &path.field("env"),
-            &problem,
+            problem,
             "Write it as Go does, such as `150MiB`.",
         );
     }

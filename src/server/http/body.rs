@@ -15,8 +15,6 @@ use tokio::time::timeout;
 
 /// What each connection may hold without a reservation.
 const SMALL: usize = 64 << 10;
-/// What all larger bodies may hold together. Judging them takes about as much again.
-const BUDGET: usize = 20 << 20;
 /// glibc keeps freed blocks of up to 32 MiB, for each thread, and hands larger ones straight back to the
 /// kernel. Only the pages that are written count as memory.
 const LARGE_CAPACITY: usize = 33 << 20;
@@ -62,8 +60,9 @@ impl AsRef<[u8]> for Reserved {
 }
 
 impl Bodies {
+    /// All large bodies together may hold a little more than the `limit` on one. Judging them takes about as much again.
     pub fn new(limit: usize) -> Self {
-        Self { limit, budget: Arc::new(Semaphore::new(BUDGET)) }
+        Self { limit, budget: Arc::new(Semaphore::new(limit + (1 << 20))) }
     }
 
     pub async fn receive(&self, mut body: Incoming) -> Result<Bytes, Refusal> {

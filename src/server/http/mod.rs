@@ -36,6 +36,8 @@ use crate::tasks;
 
 /// A connection's read buffer, and so the most that a request's headers can take.
 const READ_BUFFER: usize = 32 << 10;
+/// A stranger can ask only about the deletion of a Service.
+const STRANGERS_BODY: usize = 1 << 20;
 
 pub struct Limits {
     connections: usize,
@@ -74,17 +76,20 @@ impl Listener {
         if is_wildcard { (Ipv4Addr::LOCALHOST, self.address.port()).into() } else { self.address }
     }
 
-    /// Serves in the background of the current runtime.
+    /// Serves in the background of the current runtime. `is_strangers` tells by its path that a request is not the API
+    /// server's, so that its body takes none of the memory that the API server's need.
     pub fn serve(
         self,
         router: Router,
         tls: Option<Acceptor>,
         limits: Limits,
+        is_strangers: impl Fn(&str) -> bool + Send + Sync + 'static,
         metrics: Arc<Metrics>,
     ) -> Serving {
         let connections = Arc::new(Connections::new(limits.connections, limits.grace));
-        let port =
-            Port { router: TowerToHyperService::new(router), tls, bodies: Bodies::new(limits.body), metrics };
+        let (router, is_strangers) = (TowerToHyperService::new(router), Box::new(is_strangers));
+        let [bodies, strangers_bodies] = [limits.body, limits.body.min(STRANGERS_BODY)].map(Bodies::new);
+        let port = Port { router, tls, bodies, strangers_bodies, is_strangers, metrics };
         tasks::spawn("connection timeouts", connections.clone().close_overdue());
         let accepting = tasks::spawn("listener", Arc::new(port).accept(self.socket, connections.clone()));
         Serving { accepting, connections }
@@ -120,6 +125,8 @@ struct Port {
     router: TowerToHyperService<Router>,
     tls: Option<Acceptor>,
     bodies: Bodies,
+    strangers_bodies: Bodies,
+    is_strangers: Box<dyn Fn(&str) -> bool + Send + Sync>,
     metrics: Arc<Metrics>,
 }
 
@@ -162,7 +169,8 @@ impl Port {
     async fn answer(&self, request: Request<Incoming>, place: &Slot) -> Response {
         place.enter(Phase::Receiving);
         let (head, body) = request.into_parts();
-        let (mut response, keep_alive) = match self.bodies.receive(body).await {
+        let bodies = if (self.is_strangers)(head.uri.path()) { &self.strangers_bodies } else { &self.bodies };
+        let (mut response, keep_alive) = match bodies.receive(body).await {
             Ok(body) => {
                 place.enter(Phase::Answering);
                 let Ok(response) = self.router.call(Request::from_parts(head, Body::from(body))).await;

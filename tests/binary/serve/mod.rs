@@ -1,5 +1,6 @@
 //! `dnsguard serve --state`, over HTTPS.
 
+mod canaries;
 mod client_ca;
 mod limits;
 mod log;

@@ -59,6 +59,18 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: dnsguard has no room for some objects of the kind {{ $labels.kind }}, and skips the checks that need them. Its log names them.
+      - alert: DnsguardCallerUnverified
+        expr: min(dnsguard_verifies_callers) == 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: dnsguard cannot tell the API server from other callers, so it gives no details and records no authors. Its log says why.
+      - alert: DnsguardNamespaceUnreadable
+        expr: max(dnsguard_unreadable_namespaces) > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: dnsguard may not read a namespace that it guards. Run `dnsguard audit` to see which.
       - alert: DnsguardHistoryFailing
         expr: sum(increase(dnsguard_history_failures_total[5m])) > 0
         for: 15m

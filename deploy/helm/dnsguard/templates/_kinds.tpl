@@ -1,14 +1,18 @@
 {{/* The bodies are generated from the table of kinds by `make generate`. */}}
 
-{{- define "dnsguard.readRules" -}}
-- {apiGroups: [""], resources: [services, pods, configmaps, serviceaccounts, resourcequotas, limitranges, namespaces, nodes], verbs: [get, list, watch]}
-- {apiGroups: ["apps"], resources: [deployments, daemonsets, statefulsets, replicasets], verbs: [get, list, watch]}
-- {apiGroups: ["autoscaling"], resources: [horizontalpodautoscalers], verbs: [get, list, watch]}
-- {apiGroups: ["batch"], resources: [cronjobs, jobs], verbs: [get, list, watch]}
+{{- define "dnsguard.clusterReadRules" -}}
+- {apiGroups: [""], resources: [namespaces, nodes], verbs: [get, list, watch]}
 - {apiGroups: ["networking.k8s.io"], resources: [networkpolicies], verbs: [get, list, watch]}
 - {apiGroups: ["node.k8s.io"], resources: [runtimeclasses], verbs: [get, list, watch]}
 - {apiGroups: ["rbac.authorization.k8s.io"], resources: [clusterroles, clusterrolebindings], verbs: [get, list, watch]}
 - {apiGroups: ["scheduling.k8s.io"], resources: [priorityclasses], verbs: [get, list, watch]}
+{{- end -}}
+
+{{- define "dnsguard.namespaceReadRules" -}}
+- {apiGroups: [""], resources: [services, pods, configmaps, serviceaccounts, resourcequotas, limitranges], verbs: [get, list, watch]}
+- {apiGroups: ["apps"], resources: [deployments, daemonsets, statefulsets, replicasets], verbs: [get, list, watch]}
+- {apiGroups: ["autoscaling"], resources: [horizontalpodautoscalers], verbs: [get, list, watch]}
+- {apiGroups: ["batch"], resources: [cronjobs, jobs], verbs: [get, list, watch]}
 {{- end -}}
 
 {{- define "dnsguard.guardedRules" -}}

@@ -72,3 +72,39 @@ request.name. An error here would count as a failed call, so every optional fiel
 && !(has(request.userInfo.groups) && request.userInfo.groups.exists(group, group in {{ toJson . }}))
 {{- end }}
 {{- end -}}
+
+{{/*
+A Role and a RoleBinding in each guarded namespace that exists. Takes (list ROOT ACCOUNT MORE_RULES).
+`helm template` cannot look namespaces up, and takes all to exist but OpenShift's, which it tells by the cluster's APIs.
+*/}}
+{{- define "dnsguard.guardedNamespaceRoles" -}}
+{{- $root := index . 0 -}}
+{{- $account := index . 1 -}}
+{{- $moreRules := index . 2 -}}
+{{- $canLookUp := lookup "v1" "Namespace" "" "kube-system" -}}
+{{- $isOpenShift := $root.Capabilities.APIVersions.Has "operator.openshift.io/v1" -}}
+{{- range $namespace := (include "dnsguard.policy" $root | fromJson).guarded -}}
+{{- $isAssumed := or (ne $namespace "openshift-dns") $isOpenShift -}}
+{{- if ternary (lookup "v1" "Namespace" "" $namespace) $isAssumed (not (empty $canLookUp)) }}
+{{- $metadata := dict "namespace" $namespace "name" $account "labels" (include "dnsguard.labels" $root | fromYaml) }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  {{- toYaml $metadata | nindent 2 }}
+rules:
+  {{- include "dnsguard.namespaceReadRules" $root | nindent 2 }}
+  {{- with $moreRules }}
+  {{ . }}
+  {{- end }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  {{- toYaml $metadata | nindent 2 }}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: {{ $account }}}
+subjects:
+  - {kind: ServiceAccount, namespace: {{ $root.Release.Namespace | quote }}, name: {{ $account }}}
+{{- end }}
+{{- end }}
+{{- end -}}

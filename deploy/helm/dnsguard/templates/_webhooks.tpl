@@ -10,7 +10,10 @@ annotations:
   {{- end }}
 {{- end -}}
 
-{{/* What all webhooks share. Takes (list ROOT PATH OPERATOR NAMESPACES). caBundle is the server's to write. */}}
+{{/*
+What all webhooks share. Takes (list ROOT PATH OPERATOR NAMESPACES).
+The server writes caBundle, and where PATH is empty a path with a secret token in it.
+*/}}
 {{- define "dnsguard.webhook" -}}
 {{- $root := index . 0 -}}
 admissionReviewVersions: [v1]
@@ -20,7 +23,9 @@ clientConfig:
   service:
     namespace: {{ $root.Release.Namespace | quote }}
     name: {{ include "dnsguard.name" $root }}
-    path: {{ index . 1 }}
+    {{- with index . 1 }}
+    path: {{ . }}
+    {{- end }}
     port: 443
 namespaceSelector:
   matchExpressions:

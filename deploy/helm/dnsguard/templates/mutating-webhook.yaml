@@ -9,7 +9,7 @@ webhooks:
     failurePolicy: Ignore
     # A later webhook may add tolerations, as Gardener's does.
     reinvocationPolicy: IfNeeded
-    {{- include "dnsguard.webhook" (list . "/mutate" "In" $policy.guarded) | nindent 4 }}
+    {{- include "dnsguard.webhook" (list . "" "In" $policy.guarded) | nindent 4 }}
     rules:
       - {apiGroups: [""], apiVersions: [v1], resources: [pods], operations: [CREATE]}
     matchConditions:

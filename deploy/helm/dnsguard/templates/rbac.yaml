@@ -4,22 +4,17 @@ kind: ServiceAccount
 metadata:
   {{- include "dnsguard.metadata" . | nindent 2 }}
 ---
-# Cluster-wide, since a guarded namespace need not exist yet.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
   {{- include "dnsguard.clusterMetadata" . | nindent 2 }}
 rules:
-  {{- include "dnsguard.readRules" . | nindent 2 }}
-  - apiGroups: [events.k8s.io]
-    resources: [events]
-    verbs: [create, patch]
-  {{- if not .Values.certManager.enabled }}
+  {{- include "dnsguard.clusterReadRules" . | nindent 2 }}
+  # An admission policy limits this to `caBundle` and the token in each path.
   - apiGroups: [admissionregistration.k8s.io]
     resources: [validatingwebhookconfigurations, mutatingwebhookconfigurations]
     resourceNames: [{{ $name }}]
-    verbs: [get, list, watch, update, patch]
-  {{- end }}
+    verbs: [get, list, watch, patch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
@@ -45,7 +40,7 @@ rules:
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
     resourceNames: [{{ $name }}]
-    verbs: [get, list, watch, update, patch]
+    verbs: [get, list, watch, update]
   {{- if not .Values.certManager.enabled }}
   - apiGroups: [""]
     resources: [secrets]
@@ -53,7 +48,7 @@ rules:
   - apiGroups: [""]
     resources: [secrets]
     resourceNames: [{{ $name }}]
-    verbs: [get, list, watch, update, patch]
+    verbs: [get, list, watch, update]
   {{- end }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
@@ -63,3 +58,5 @@ metadata:
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: {{ $name }}}
 subjects:
   - {kind: ServiceAccount, namespace: {{ .Release.Namespace | quote }}, name: {{ $name }}}
+{{- $events := "- {apiGroups: [events.k8s.io], resources: [events], verbs: [create, patch]}" }}
+{{- include "dnsguard.guardedNamespaceRoles" (list . $name $events) }}

@@ -14,7 +14,7 @@ apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata: {{ toJson $clusterMetadata }}
 rules:
-  {{- include "dnsguard.readRules" . | nindent 2 }}
+  {{- include "dnsguard.clusterReadRules" . | nindent 2 }}
   - apiGroups: [admissionregistration.k8s.io]
     resources: [validatingwebhookconfigurations]
     verbs: [list]
@@ -30,6 +30,7 @@ metadata: {{ toJson $clusterMetadata }}
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: {{ $name }}}
 subjects:
   - {kind: ServiceAccount, namespace: {{ .Release.Namespace | quote }}, name: {{ $name }}}
+{{- include "dnsguard.guardedNamespaceRoles" (list . $name "") }}
 ---
 # The audit fills it in. As a part of the release, it goes when the audits stop, and a missing CRD shows at once.
 apiVersion: openreports.io/v1alpha1

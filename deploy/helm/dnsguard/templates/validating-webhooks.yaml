@@ -5,7 +5,8 @@ metadata:
   {{- include "dnsguard.webhookMetadata" . | nindent 2 }}
 webhooks:
   {{- /* The list is the same for all values: Helm cannot remove an entry of which cert-manager owns a field. */}}
-  # The one write that stays blocked while every replica is down.
+  # The one write that stays blocked while every replica is down. A failed call shows its URL to the user, so this
+  # path has no token. The next webhook gets the same review, and records it.
   - name: service-deletion.dnsguard.dev
     failurePolicy: {{ ternary "Fail" "Ignore" $policy.failsClosed }}
     {{- include "dnsguard.webhook" (list . "/validate" "In" $policy.guarded) | nindent 4 }}
@@ -20,23 +21,16 @@ webhooks:
   # The selector applies to a Namespace itself, and passes other cluster-wide objects.
   - name: writes.dnsguard.dev
     failurePolicy: Ignore
-    {{- include "dnsguard.webhook" (list . "/validate" "In" $policy.guarded) | nindent 4 }}
+    {{- include "dnsguard.webhook" (list . "" "In" $policy.guarded) | nindent 4 }}
     rules:
       {{- include "dnsguard.guardedRules" . | nindent 6 }}
     matchConditions:
       {{- include "dnsguard.notTheApiServer" . | nindent 6 }}
       {{- include "dnsguard.notKubernetesOwnWork" . | nindent 6 }}
-      {{- if $policy.failsClosed }}
-      - name: not-a-forbidden-deletion
-        expression: |-
-          request.resource.resource != "services" || request.operation != "DELETE" || !(
-            {{- include "dnsguard.forbiddenDeletion" $policy | nindent 12 }}
-          )
-      {{- end }}
-  # An entry of its own, since it alone looks beyond the guarded namespaces.
+      # An entry of its own, since it alone looks beyond the guarded namespaces.
   - name: network-policies.dnsguard.dev
     failurePolicy: Ignore
-    {{- include "dnsguard.webhook" (list . "/validate" "NotIn" (list .Release.Namespace)) | nindent 4 }}
+    {{- include "dnsguard.webhook" (list . "" "NotIn" (list .Release.Namespace)) | nindent 4 }}
     rules:
       {{- include "dnsguard.allNamespaceRules" . | nindent 6 }}
       # Policies select namespaces by their labels.
