@@ -32,6 +32,12 @@ pub fn denial(verdict: &Verdict, user: &User, policy: &Policy, now: Timestamp) -
         message +=
             &format!("And {} more: `dnsguard check` lists every fault.\n", findings.len() - shown.len());
     }
+    if policy.allow_annotation
+        && !verdict.is_hold()
+        && findings.iter().all(|finding| finding.may_be_settled_by_another_write())
+    {
+        message += "If this is one write of a larger change, approve the whole change first: dnsguard approve --base OLD NEW\n";
+    }
     let mut rules: Vec<_> = shown.iter().map(|finding| finding.rule).collect();
     let target = verdict.provider.as_ref().or(write.object())?;
     if policy.allow_annotation && is_override_over(target, now).is_none() {

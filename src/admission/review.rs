@@ -9,12 +9,11 @@ use serde::de::IgnoredAny;
 use serde_json::value::RawValue;
 
 use super::greeting::{PROBE_ANSWER, PROBE_NAME};
-
 use super::limits::{self, Excess};
 use super::request::{Envelope, Request, fields_of};
 use crate::engine::{self, Change};
 use crate::objects::service::Service;
-use crate::objects::{Key, Kind, MAX_OBJECT, Object, Operation, Text};
+use crate::objects::{Key, Kind, MAX_OBJECT, Object, Operation, Text, approval};
 use crate::policy::User;
 use crate::text::{printable, shorten};
 
@@ -51,7 +50,9 @@ pub struct Review {
     pub change: Option<Change>,
     /// It is one of the dry runs of `dnsguard audit`, which nobody meant as a write.
     pub is_from_audit: bool,
-    is_dry_apply: bool,
+    pub is_dry_apply: bool,
+    /// The name by which an approval knows the change.
+    digest: Option<String>,
     /// A workload that is deleted without its pods, which is no change to any rule.
     orphaning: Option<Key>,
     /// Why an object could not be decoded.
@@ -82,7 +83,24 @@ impl Review {
         let user = User { username: limits::cut(user_info.username), ..user_info };
         let is_from_audit = dry_run && options.is_from_audit();
         let is_dry_apply = dry_run && options.is_apply(fields_of(old_object), fields_of(object));
-        Ok(Self { uid, user, operation, dry_run, change, is_from_audit, is_dry_apply, orphaning, flaw })
+        let digest = match &change {
+            Some(write @ Change::Write { new, .. }) => {
+                write.key().map(|key| approval::digest(key, new.as_deref().zip(object.map(RawValue::get))))
+            }
+            _ => None,
+        };
+        Ok(Self {
+            uid,
+            user,
+            operation,
+            dry_run,
+            change,
+            is_from_audit,
+            is_dry_apply,
+            digest,
+            orphaning,
+            flaw,
+        })
     }
 
     pub fn key(&self) -> Option<&Key> {
@@ -97,7 +115,8 @@ impl Review {
     /// What the engine is asked.
     pub fn request(&self, now: Timestamp) -> engine::Request<'_> {
         let request = engine::Request::new(self.change.as_slice(), &self.user, now);
-        engine::Request { is_part_of_a_set: self.is_dry_apply, ..request }
+        let set = engine::Set { is_dry_run: self.is_dry_apply, ..request.set };
+        engine::Request { set, digest: self.digest.as_deref(), ..request }
     }
 
     pub fn deletes_service(&self) -> bool {

@@ -11,7 +11,7 @@ use anyhow::Result;
 use jiff::Timestamp;
 use kube::Client;
 
-use self::installed::Installed;
+pub use self::installed::Installed;
 use super::options::{Connection, Judging, read_cluster, reason};
 use super::overrides;
 use super::overview::Overview;

@@ -1,5 +1,6 @@
 //! Arguments and output.
 
+mod approve;
 mod audit;
 mod causes;
 mod check;
@@ -43,6 +44,8 @@ enum Command {
     Audit(audit::Args),
     /// Show the DNS faults in manifests, or those that applying them would introduce
     Check(check::Args),
+    /// Let the writes of one correct change through, in any order, for a short time
+    Approve(approve::Args),
     /// List the latest changes to the objects of cluster DNS, or show one
     History(history::Args),
     /// Put back what a change replaced
@@ -61,6 +64,7 @@ pub fn run() -> ExitCode {
         Command::Serve(args) => serve::run(args),
         Command::Audit(args) => audit::run(args),
         Command::Check(args) => check::run(args),
+        Command::Approve(args) => approve::run(args),
         Command::History(args) => history::run(args),
         Command::Undo(args) => undo::run(args),
         Command::Explain(args) => explain::run(args),

@@ -18,7 +18,7 @@ pub fn topics() -> impl Iterator<Item = Topic> {
         explanation: rule.explanation,
         example: Some(&rule.example),
     });
-    rules.chain([UNREACHABLE, LEFTOVER])
+    rules.chain([UNREACHABLE, LEFTOVER, NOT_APPROVED])
 }
 
 pub const UNREACHABLE: Topic = Topic {
@@ -48,5 +48,14 @@ pub const LEFTOVER: Topic = Topic {
 The annotation `dnsguard.dev/allow` lifts the rules that it names for every write to its object, until the time in
 `dnsguard.dev/allow-until` if there is one. Take it off once the write that it was meant for is done. The warning also says when
 an override has ended, has an end that cannot be read, or names an unknown rule. This is always a warning.",
+    example: None,
+};
+
+pub const NOT_APPROVED: Topic = Topic {
+    id: "not-approved",
+    summary: "You may not approve this change (`approve` only)",
+    explanation: "\
+An approval is an annotation, written with your own rights. `approve` reports this fault if the API server refuses you one of the
+change's writes, or if the policy has `allowAnnotation: false`.",
     example: None,
 };

@@ -4,6 +4,7 @@
 //! path therefore leaves a claim, by compare-and-swap, and the next one waits until the claimed write is stored. A
 //! claim only ever delays: no write is denied for one that is not stored.
 
+use std::hash::BuildHasher;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -17,6 +18,7 @@ use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 
 use crate::objects::{Key, Object, Store, Text, Write};
+use crate::policy::User;
 use crate::tasks;
 
 const ANNOTATION: &str = "dnsguard.dev/writes";
@@ -26,6 +28,8 @@ const CLAIM_LIFETIME: SignedDuration = SignedDuration::from_secs(10);
 pub const MAX_WAIT: Duration = Duration::from_millis(1500);
 /// Far longer than a hold, so that a drain which retries seldom does not start a new one each time.
 const HOLD_LIFETIME: SignedDuration = SignedDuration::from_hours(1);
+/// An installer sends the writes of one set within this time.
+const REFUSAL_LIFETIME: SignedDuration = SignedDuration::from_secs(10);
 const MAX_ENTRIES: usize = 16;
 
 /// A write that was admitted.
@@ -63,12 +67,26 @@ struct Hold {
     since: Timestamp,
 }
 
+/// A write that was denied. Its installer may go on with the rest of its set.
+#[derive(Clone, Serialize, Deserialize)]
+struct Refusal {
+    key: Key,
+    /// A hash of the user's name, which can be long.
+    user: u64,
+    made: Timestamp,
+}
+
+fn hash(user: &User) -> u64 {
+    foldhash::quality::FixedState::default().hash_one(user.username.as_str())
+}
+
 #[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
 struct Entries {
     /// Oldest first.
     claims: Vec<Claim>,
     holds: Vec<Hold>,
+    refusals: Vec<Refusal>,
 }
 
 /// The Lease as it was when it was read.
@@ -105,6 +123,28 @@ impl Ledger {
     pub fn held_since(&self, pod: &Object) -> Option<Timestamp> {
         let is_current = |hold: &&Hold| Timestamp::now().duration_since(hold.since) < HOLD_LIFETIME;
         self.entries.holds.iter().filter(is_current).find(|hold| hold.pod == pod.uid).map(|hold| hold.since)
+    }
+
+    /// The objects to which this user's writes were refused a moment ago.
+    pub fn refused(&self, user: &User) -> impl Iterator<Item = &Key> {
+        let (user, now) = (hash(user), Timestamp::now());
+        let is_current =
+            move |it: &&Refusal| it.user == user && now.duration_since(it.made).abs() < REFUSAL_LIFETIME;
+        self.entries.refusals.iter().filter(is_current).map(|refusal| &refusal.key)
+    }
+
+    pub fn with_refusal(self, key: &Key, user: &User) -> Self {
+        let mut this = self.without_refusal(key);
+        this.entries.refusals = appended(
+            this.entries.refusals,
+            Refusal { key: key.clone(), user: hash(user), made: Timestamp::now() },
+        );
+        this
+    }
+
+    pub fn without_refusal(mut self, key: &Key) -> Self {
+        self.entries.refusals.retain(|refusal| refusal.key != *key);
+        self
     }
 
     pub fn with_claim(mut self, write: &Write) -> Self {

@@ -12,6 +12,7 @@ mod objects;
 pub mod plugin_policies;
 pub mod probe;
 pub mod raw_objects;
+pub mod rehearse;
 pub mod reports;
 pub mod rights;
 pub mod watches;

@@ -2,7 +2,9 @@
 
 use anyhow::{Result, anyhow};
 use kube::Client;
-use kube::api::{DeleteParams, GetParams, ListParams, PostParams, Preconditions, VersionMatch};
+use kube::api::{
+    DeleteParams, GetParams, ListParams, Patch, PatchParams, PostParams, Preconditions, VersionMatch,
+};
 use kube::core::{Request, Status};
 use serde::Deserialize;
 use serde_json::Value;
@@ -11,7 +13,7 @@ use serde_json::value::RawValue;
 use super::objects::Collection;
 use crate::objects::Key;
 
-fn collection(key: &Key) -> Request {
+pub(super) fn collection(key: &Key) -> Request {
     Collection::of(key.kind, &key.namespace).request()
 }
 
@@ -37,6 +39,18 @@ pub async fn get_before(client: &Client, key: &Key, version: u64) -> Result<Opti
         .matching(VersionMatch::Exact);
     let List { items } = client.request(collection(key).list(&then)?).await?;
     Ok(items.first().map(|item| item.get().to_owned()))
+}
+
+/// Sends a JSON merge patch, and returns the object's JSON after it.
+pub async fn merge(
+    client: &Client,
+    key: &Key,
+    patch: &Value,
+    (manager, dry_run): (&str, bool),
+) -> kube::Result<String> {
+    let options = PatchParams { dry_run, field_manager: Some(manager.to_owned()), ..PatchParams::default() };
+    let request = collection(key).patch(&key.name, &options, &Patch::Merge(patch));
+    client.request_text(request.map_err(kube::Error::BuildRequest)?).await
 }
 
 /// The API server's answer to a write.

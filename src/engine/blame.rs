@@ -7,9 +7,10 @@ use std::cmp::Reverse;
 use foldhash::{HashMap, HashSet};
 
 use super::impact::{Impact, Severity};
+use super::moves::{self, Set};
 use crate::dns::{DnsPath, KUBELET_CONFIG, Provider};
 use crate::objects::{FieldPath, Key, Kind, Object, Write};
-use crate::rules::{Basis, Fault, Source, Timing};
+use crate::rules::{Basis, Fault, Source, Timing, second_provider};
 
 /// A reason why writes are not fully to blame for one fault.
 pub struct Excuse {
@@ -18,6 +19,8 @@ pub struct Excuse {
     at_most: Severity,
     /// These words go before the fault's summary.
     preface: &'static str,
+    /// This takes the place of the fault's own fix, which would undo the writes.
+    fix: Option<&'static str>,
     applies: fn(&Case<'_>, &Fault, Severity) -> bool,
 }
 
@@ -26,7 +29,7 @@ const fn excuse(
     at_most: Severity,
     applies: fn(&Case<'_>, &Fault, Severity) -> bool,
 ) -> Excuse {
-    Excuse { name, at_most, preface: "", applies }
+    Excuse { name, at_most, preface: "", fix: None, applies }
 }
 
 /// The first excuse that applies is taken.
@@ -50,7 +53,7 @@ pub static EXCUSES: &[Excuse] = &[
     Excuse {
         preface: "Unless another object of this apply fixes it: ",
         ..excuse("the dry run of a set", Severity::Advice, |case, fault, severity| {
-            case.is_dry_run_of_a_set && fault.basis.spans_objects() && severity == Severity::Error
+            case.set.is_dry_run && fault.basis.spans_objects() && severity == Severity::Error
         })
     },
     // In a crowd only a few providers are examined, so the old faults of one that moves up would look new.
@@ -66,11 +69,23 @@ pub static EXCUSES: &[Excuse] = &[
     excuse("a repair's warning", Severity::Advice, |case, _, severity| {
         case.is_repair && severity == Severity::Warning
     }),
-    // Installers write the Corefile before the image, and the restart is judged in its turn.
-    excuse("half of a move", Severity::Warning, |case, fault, _| {
-        let writes_corefile = case.writes.iter().any(|it| it.key.kind == Kind::ConfigMap);
-        fault.basis == Basis::NewerRelease && writes_corefile && !case.writes_to(&fault.subject)
-    }),
+    // An installer goes on after a refusal, and would most likely be refused the second half.
+    Excuse {
+        preface: "Until the provider is updated too: ",
+        fix: Some("Update the provider next, or take this write back."),
+        ..excuse("half of a move", Severity::Warning, |case, fault, _| {
+            case.set.refused.is_none() && case.starts_move(fault)
+        })
+    },
+    Excuse {
+        preface: "Until the rollout ends: ",
+        fix: Some("If the rollout stalls, roll the release back."),
+        ..excuse("what a move leaves behind", Severity::Warning, |case, fault, _| case.leaves_behind(fault))
+    },
+    Excuse {
+        fix: Some("Delete the old one once the new one's pods are Ready."),
+        ..excuse("a successor", Severity::Warning, |case, fault, _| case.succeeds(fault))
+    },
     // A change to kubelet-config reaches a node only when the node is upgraded or joins.
     excuse("a write to kubelet-config", Severity::Warning, |case, fault, _| {
         fault.basis == Basis::KubeletConfig && case.writes_to(&KUBELET_CONFIG)
@@ -87,10 +102,14 @@ pub struct Charge {
 
 /// The writes, and what there was before them.
 pub struct Case<'a> {
-    writes: &'a [Write],
+    pub(super) writes: &'a [Write],
     before: &'a DnsPath<'a>,
-    after: &'a DnsPath<'a>,
-    is_dry_run_of_a_set: bool,
+    pub(super) after: &'a DnsPath<'a>,
+    pub(super) set: Set<'a>,
+    /// The providers whose next pod cannot serve after the writes.
+    pub(super) broken_templates: HashSet<Key>,
+    /// The providers that were left in the middle of a move before the writes.
+    pub(super) unfinished_moves: HashSet<Key>,
     /// The owner and cause of each fault in which something was missing.
     absences: HashSet<(&'a Key, &'static str)>,
     /// The owner and rule of each file that could not be read to its end.
@@ -104,7 +123,7 @@ pub fn of_writes(
     writes: &[Write],
     (before, impacts_before): (&DnsPath<'_>, &[Impact<'_>]),
     (after, impacts_after): (&DnsPath<'_>, Vec<Impact<'_>>),
-    is_dry_run_of_a_set: bool,
+    set: Set<'_>,
 ) -> Vec<Charge> {
     fn errors<'i>(impacts: &'i [Impact<'_>]) -> HashSet<impl std::hash::Hash + Eq + 'i> {
         let errors = impacts.iter().filter(|impact| impact.severity == Severity::Error);
@@ -115,7 +134,9 @@ pub fn of_writes(
         writes,
         before,
         after,
-        is_dry_run_of_a_set,
+        set,
+        broken_templates: broken_templates(&impacts_after, |_| true),
+        unfinished_moves: broken_templates(impacts_before, moves::is_unfinished),
         absences: faults_before()
             .filter(|it| it.basis.is_absence())
             .map(|it| (&it.owner, it.cause))
@@ -142,12 +163,37 @@ pub fn of_writes(
 }
 
 /// Every fault of a state, gravest first. Files may be a part of the whole, so what they lack may be elsewhere.
-pub fn of_state(impacts: Vec<Impact<'_>>, source: Source) -> Vec<Charge> {
+pub fn of_state(path: &DnsPath<'_>, impacts: Vec<Impact<'_>>, source: Source) -> Vec<Charge> {
+    let broken = broken_templates(&impacts, |_| true);
+    let has_stand_in = |owner: &Key| {
+        let is_sound =
+            |it: &Provider<'_>| it.is_running() && it.ready() > 0 && !broken.contains(&it.identity);
+        let mut crowds = path.services.iter().map(|service| &service.providers);
+        crowds.any(|crowd| {
+            crowd.iter().any(|it| it.identity == *owner)
+                && crowd.iter().any(|it| it.identity != *owner && is_sound(it))
+        })
+    };
     let charge = |Impact { fault, severity, .. }| {
-        let excuse = (source == Source::Manifests && fault.basis.is_absence()).then_some("kept elsewhere");
-        Charge { severity: if excuse.is_some() { Severity::Advice } else { severity }, fault, excuse }
+        let (severity, excuse) = if source == Source::Manifests && fault.basis.is_absence() {
+            (Severity::Advice, Some("kept elsewhere"))
+        } else if severity == Severity::Error && moves::is_unfinished(&fault) && has_stand_in(&fault.owner) {
+            (Severity::Warning, Some("a successor"))
+        } else {
+            (severity, None)
+        };
+        Charge { fault, severity, excuse }
     };
     condensed(impacts.into_iter().map(charge).collect())
+}
+
+/// The providers whose template has an error of this sort.
+fn broken_templates(impacts: &[Impact<'_>], is_wanted: fn(&Fault) -> bool) -> HashSet<Key> {
+    let errors =
+        impacts.iter().filter(|impact| impact.severity == Severity::Error).map(|impact| &impact.fault);
+    let of_templates =
+        errors.filter(|it| !it.revision.is_earlier && it.rule != second_provider::ID && is_wanted(it));
+    of_templates.map(|fault| fault.owner.clone()).collect()
 }
 
 impl Case<'_> {
@@ -156,6 +202,15 @@ impl Case<'_> {
             .iter()
             .find(|excuse| excuse.at_most < severity && (excuse.applies)(self, &fault, severity));
         fault.summary.insert_str(0, found.map_or("", |excuse| excuse.preface));
+        match (found, self.set.refused) {
+            (Some(Excuse { fix: Some(fix), .. }), _) => fault.fix = (*fix).to_owned(),
+            (None, Some(refused)) if self.starts_move(&fault) => {
+                fault.fix = format!(
+                    "This can pass as half of a move, but not right after your write to {refused} was refused. Settle that one first."
+                );
+            }
+            _ => {}
+        }
         Charge {
             fault,
             severity: found.map_or(severity, |excuse| excuse.at_most),
@@ -170,7 +225,7 @@ impl Case<'_> {
         new.severity <= old.severity && !enters_template && !comes_closer
     }
 
-    fn writes_to(&self, key: &Key) -> bool {
+    pub(super) fn writes_to(&self, key: &Key) -> bool {
         self.writes.iter().any(|write| write.key == *key)
     }
 

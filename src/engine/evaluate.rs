@@ -9,10 +9,11 @@ use super::blame::{self, Charge};
 use super::change::{Change, states};
 use super::faults;
 use super::impact::{self, Impact, Severity};
+use super::moves::Set;
 use super::ruling::{Finding, Plea, Ruling, is_override_over, rule_on};
 use super::verdict::Verdict;
 use crate::dns::{DnsPath, Transition};
-use crate::objects::{Key, Object, Store, Write};
+use crate::objects::{Key, Object, Store, Write, approval};
 use crate::placement;
 use crate::policy::{Policy, User};
 use crate::rules::{Context, Fault, Source, service_deletion};
@@ -23,15 +24,16 @@ pub struct Request<'a> {
     pub changes: &'a [Change],
     pub user: &'a User,
     pub now: Timestamp,
-    /// It is the dry run of one object of an apply, whose other objects are not stored yet.
-    pub is_part_of_a_set: bool,
+    pub set: Set<'a>,
+    /// The name by which an approval knows the change, if there is only one.
+    pub digest: Option<&'a str>,
     /// When this eviction was first refused.
     pub held_since: Option<Timestamp>,
 }
 
 impl<'a> Request<'a> {
     pub fn new(changes: &'a [Change], user: &'a User, now: Timestamp) -> Self {
-        Self { changes, user, now, is_part_of_a_set: false, held_since: None }
+        Self { changes, user, now, set: Set::default(), digest: None, held_since: None }
     }
 }
 
@@ -41,20 +43,15 @@ pub fn standing(store: &Store, policy: &Policy, source: Source, now: Timestamp) 
     let impacts = assess(&Context { path, source, writes: &[], before: None, transition });
     let rule_on = |charge: Charge| {
         let involved = [&charge.fault.subject, &charge.fault.reference.object].map(|key| store.get(key));
-        rule_on(
-            policy,
-            charge,
-            involved.into_iter().flatten(),
-            Plea { user: &User::default(), now, held_since: None },
-        )
+        rule_on(policy, charge, involved.into_iter().flatten(), Plea::new(&User::default(), now))
     };
-    blame::of_state(impacts, source).into_iter().map(rule_on).collect()
+    blame::of_state(path, impacts, source).into_iter().map(rule_on).collect()
 }
 
 /// The finding for a fault that was found outside the rules, in `object`.
 pub fn finding_for(policy: &Policy, fault: Fault, object: &Object, user: &User, now: Timestamp) -> Finding {
     let charge = Charge { severity: impact::severity(&fault), fault, excuse: None };
-    rule_on(policy, charge, [object], Plea { user, now, held_since: None })
+    rule_on(policy, charge, [object], Plea::new(user, now))
 }
 
 /// The verdict on the faults that a request causes in `store`.
@@ -67,8 +64,7 @@ pub fn evaluate(store: &Store, policy: &Policy, request: &Request<'_>) -> Verdic
     let mut store = Cow::Borrowed(store);
     unjudged.iter().for_each(|write| store.to_mut().leave_out(&write.key, true));
     let store = &*store;
-    let Judged { charges, changes_path, crowding, provider } =
-        judge(store, policy, &writes, request.is_part_of_a_set);
+    let Judged { charges, changes_path, crowding, provider } = judge(store, policy, &writes, request.set);
     let starts_or_stops_the_unknown = request.changes.iter().any(|change| match change {
         Change::Scale { workload, from, to } => {
             (*from == 0) != (*to == 0) && policy.guards(&workload.namespace) && store.get(workload).is_none()
@@ -124,7 +120,7 @@ struct Judged {
     provider: Option<Object>,
 }
 
-fn judge(store: &Store, policy: &Policy, writes: &[Write], is_part_of_a_set: bool) -> Judged {
+fn judge(store: &Store, policy: &Policy, writes: &[Write], set: Set<'_>) -> Judged {
     if writes.is_empty() {
         return Judged::default();
     }
@@ -149,8 +145,7 @@ fn judge(store: &Store, policy: &Policy, writes: &[Write], is_part_of_a_set: boo
     let is_clean = impacts_after.is_empty() && !transition.stops.iter().any(|stop| stop.is_removal());
     let impacts_before =
         if is_clean { Vec::new() } else { assess(&Context { path: before, before: None, ..context }) };
-    let charges =
-        blame::of_writes(writes, (before, &impacts_before), (after, impacts_after), is_part_of_a_set);
+    let charges = blame::of_writes(writes, (before, &impacts_before), (after, impacts_after), set);
 
     let removed = writes
         .iter()
@@ -183,12 +178,14 @@ fn findings(
     let unexcused = |rule| {
         let plain: Vec<_> = writes.iter().filter(|write| !overrides(write, rule)).cloned().collect();
         let is_mixed = (1..writes.len()).contains(&plain.len());
-        let charges = if is_mixed { judge(store, policy, &plain, false).charges } else { Vec::new() };
+        let charges =
+            if is_mixed { judge(store, policy, &plain, Set::default()).charges } else { Vec::new() };
         let faults = charges.into_iter().filter(|it| it.fault.rule == rule && it.severity > Severity::Advice);
         faults
             .map(|Charge { fault, .. }| (fault.identity().2.to_owned(), fault.owner))
             .collect::<HashSet<_>>()
     };
+    let is_approved = !charges.is_empty() && is_approved(store, policy, request, writes);
     let mut by_rule = HashMap::default();
     let rule_on = |charge: Charge| {
         let fault = &charge.fault;
@@ -202,8 +199,22 @@ fn findings(
             policy,
             charge,
             annotated,
-            Plea { user: request.user, now: request.now, held_since: request.held_since },
+            Plea { user: request.user, now: request.now, held_since: request.held_since, is_approved },
         )
     };
     charges.into_iter().map(rule_on).collect()
+}
+
+/// An object holds the approval of its own update or deletion, and a DNS Service that of a creation.
+fn is_approved(store: &Store, policy: &Policy, request: &Request<'_>, writes: &[Write]) -> bool {
+    let ([write], Some(digest)) = (writes, request.digest) else { return false };
+    let covers = |holder: &Object| approval::covers(holder, digest, request.now);
+    match &write.old {
+        Some(old) => covers(old),
+        None => DnsPath::without_providers(store, policy, &[])
+            .services
+            .iter()
+            .filter_map(|it| it.object)
+            .any(covers),
+    }
 }

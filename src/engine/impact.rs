@@ -1,5 +1,6 @@
 //! The third step of a verdict: when does a fault bite, and is that certain?
 
+use super::moves;
 use crate::dns::{Stop, Transition, Trigger};
 use crate::rules::{Certainty, Fault, Timing, no_provider};
 
@@ -54,13 +55,18 @@ impl<'a> Impact<'a> {
     /// What the fault comes to if it was stored before the writes: nothing, unless they set it off.
     pub fn when_stored(&self) -> Option<(Fault, Severity)> {
         let stop = self.set_off_by?;
-        let is_outage = stop.survivors == 0
-            && match stop.trigger {
-                Trigger::Deletion => self.severity == Severity::Error,
-                // A pod may have to go for a node's sake. Whether a drain is held does not depend on the next pod.
-                Trigger::Eviction => false,
-                Trigger::Rollout | Trigger::LooserRollout | Trigger::LeavesNodes => true,
-            };
+        // Half of a move was let through because its restart would be judged.
+        let sets_off_move = stop.trigger == Trigger::Rollout
+            && self.severity == Severity::Error
+            && moves::is_unfinished(&self.fault);
+        let is_outage = sets_off_move
+            || stop.survivors == 0
+                && match stop.trigger {
+                    Trigger::Deletion => self.severity == Severity::Error,
+                    // A pod may have to go for a node's sake. Whether a drain is held does not depend on the next pod.
+                    Trigger::Eviction => false,
+                    Trigger::Rollout | Trigger::LooserRollout | Trigger::LeavesNodes => true,
+                };
         Some((
             no_provider::stored_fault(stop, &self.fault),
             if is_outage { Severity::Error } else { Severity::Warning },

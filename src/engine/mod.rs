@@ -1,4 +1,4 @@
-//! The verdict, for `serve`, `check`, `audit` and `undo` alike. It does no I/O.
+//! The verdict, for `serve`, `check`, `audit`, `approve` and `undo` alike. It does no I/O.
 //!
 //! ```text
 //! state before ─┐                ┌─ faults before ─┐
@@ -15,6 +15,8 @@ mod change;
 mod evaluate;
 mod faults;
 mod impact;
+mod moves;
+mod order;
 mod overrides;
 mod reads;
 mod ruling;
@@ -25,7 +27,9 @@ mod verdict;
 pub use change::Change;
 pub use evaluate::{Request, evaluate, finding_for, mutate, standing};
 pub use impact::Severity;
-pub use overrides::{newly_overridden, override_flaws};
+pub use moves::Set;
+pub use order::{Rehearsal, Step, is_blocking, running};
+pub use overrides::{newly_approved, newly_overridden, override_flaws};
 pub use reads::{Read, reads};
 pub use ruling::{Finding, Lift, Ruling, is_override_over};
 pub use verdict::{Outcome, Verdict};

@@ -24,6 +24,13 @@ pub fn newly_overridden(change: &Change) -> Option<&Object> {
     (new.allowed_rules().next().is_some() && !new.is_owned() && !is_as_before).then_some(new)
 }
 
+/// The object on which this write sets an approval, and the approval's end.
+pub fn newly_approved(change: &Change) -> Option<(&Object, &str)> {
+    let Change::Write { old: Some(old), new: Some(new) } = change else { return None };
+    let until = new.approval.as_deref()?.split(' ').next()?;
+    (old.approval != new.approval && !new.is_owned()).then_some((new, until))
+}
+
 /// Why the object's override will lift less than its author meant.
 pub fn override_flaws(object: &Object, policy: &Policy, now: Timestamp) -> Vec<String> {
     let (key, known) = (&object.key, rules::ids());

@@ -52,6 +52,10 @@ pub fn reads(store: &Store, policy: &Policy, changes: &[Change], verdict: &Verdi
     }
     if verdict.denials().any(|finding| finding.cause == MISSING_RIGHTS) {
         reads.insert(list(Kind::ClusterRoleBinding, "", String::new()));
+        // A binding may be moving to an account that was created a moment ago.
+        let homes = verdict.denials().filter(|it| it.cause == MISSING_RIGHTS).map(|it| &it.subject.namespace);
+        let rebinds = writes.iter().any(|write| write.key.kind == Kind::ClusterRoleBinding);
+        reads.extend(homes.filter(|_| rebinds).map(|home| list(Kind::ServiceAccount, home, String::new())));
     }
     let policies = written.filter(|key| key.kind == Kind::NetworkPolicy && verdict.is_denied());
     reads.extend(policies.map(|key| list(key.kind, &key.namespace, String::new())));

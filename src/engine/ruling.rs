@@ -1,4 +1,4 @@
-//! The last step of a verdict: deny, warn or allow? Modes, exemptions and the override apply here alone.
+//! The last step of a verdict: deny, warn or allow? Modes, exemptions, overrides and approvals apply here alone.
 
 use std::fmt;
 use std::ops::Deref;
@@ -49,6 +49,7 @@ pub enum Ruling {
 pub enum Lift {
     AuditMode,
     Annotation,
+    Approval,
     Exemption {
         reason: String,
     },
@@ -61,6 +62,7 @@ impl fmt::Display for Lift {
         match self {
             Self::AuditMode => f.write_str("audit mode"),
             Self::Annotation => write!(f, "the annotation {ALLOW_ANNOTATION}"),
+            Self::Approval => f.write_str("an approval"),
             Self::Exemption { reason } => write!(f, "an exemption ({reason})"),
             Self::EndOfHold => f.write_str("the end of the hold"),
         }
@@ -86,6 +88,13 @@ pub struct Plea<'a> {
     pub now: Timestamp,
     /// When this eviction was first refused.
     pub held_since: Option<Timestamp>,
+    pub is_approved: bool,
+}
+
+impl<'a> Plea<'a> {
+    pub fn new(user: &'a User, now: Timestamp) -> Self {
+        Self { user, now, held_since: None, is_approved: false }
+    }
 }
 
 /// `annotated` are the objects whose override counts.
@@ -110,6 +119,7 @@ pub fn rule_on<'a>(
         plea.held_since.is_some_and(|since| plea.now.duration_since(since) >= no_provider::MAX_HOLD);
     let ruling = match policy.exemption(rule, plea.user, plea.now) {
         _ if overridden == Some(None) => Ruling::Lifted(Lift::Annotation),
+        _ if plea.is_approved && policy.allow_annotation => Ruling::Lifted(Lift::Approval),
         Some(reason) => Ruling::Lifted(Lift::Exemption { reason: reason.to_owned() }),
         // Audit mode comes after the annotation and the exemptions, so that it lifts exactly what enforcing would deny.
         None if !mode.enforces() => Ruling::Lifted(Lift::AuditMode),

@@ -3,6 +3,7 @@
 mod blame;
 mod crowds;
 mod generated;
+mod releases;
 mod transitions;
 
 use std::sync::Arc;
@@ -64,7 +65,14 @@ fn a_target_port_must_be_one_that_the_ready_pods_have() {
 
 #[test]
 fn what_the_only_ready_pods_mount_is_in_use() {
-    stuck().delete("ConfigMap", "coredns").denied("missing-dependency").saying("earlier revision");
+    stuck().delete("ConfigMap", "coredns").warned("missing-dependency").saying("Until the rollout ends");
+    let stalled = json!({"status": {"conditions": [{"type": "Progressing", "status": "False"}]}});
+    for patch in [stalled, json!({"spec": {"paused": true}})] {
+        stuck()
+            .patched("Deployment", "coredns", patch)
+            .delete("ConfigMap", "coredns")
+            .denied("missing-dependency");
+    }
     stuck().edits("kubernetes cluster.local", "kubernets cluster.local").denied("broken-config");
     stuck().with_revision("next", 1).delete("ConfigMap", "coredns").warned("missing-dependency");
     stuck()

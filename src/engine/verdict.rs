@@ -28,13 +28,21 @@ pub enum Outcome {
     Patched,
     Audited,
     Annotated,
+    Approved,
     Exempted,
     Warned,
 }
 
 impl Outcome {
-    pub const ALL: [Self; 6] =
-        [Self::Denied, Self::Patched, Self::Audited, Self::Annotated, Self::Exempted, Self::Warned];
+    pub const ALL: [Self; 7] = [
+        Self::Denied,
+        Self::Patched,
+        Self::Audited,
+        Self::Annotated,
+        Self::Approved,
+        Self::Exempted,
+        Self::Warned,
+    ];
 
     pub fn name(self) -> &'static str {
         match self {
@@ -42,6 +50,7 @@ impl Outcome {
             Self::Patched => "patched",
             Self::Audited => "audited",
             Self::Annotated => "annotated",
+            Self::Approved => "approved",
             Self::Exempted => "exempted",
             Self::Warned => "warned",
         }
@@ -86,6 +95,7 @@ impl Verdict {
                 Ruling::Enforced => Outcome::Patched,
                 Ruling::Lifted(Lift::AuditMode) => Outcome::Audited,
                 Ruling::Lifted(Lift::Annotation) => Outcome::Annotated,
+                Ruling::Lifted(Lift::Approval) => Outcome::Approved,
                 Ruling::Lifted(Lift::Exemption { .. }) => Outcome::Exempted,
                 Ruling::Lifted(Lift::EndOfHold) | Ruling::Warning => Outcome::Warned,
             };

@@ -46,6 +46,10 @@ impl Manifest {
         Ok(Self { object, file: Rc::clone(file), node: Rc::clone(node) })
     }
 
+    pub fn json(&self) -> serde_json::Value {
+        serde_json::Value::deserialize(&*self.node).unwrap_or_default()
+    }
+
     pub fn names_namespace(&self) -> bool {
         self.node.get("metadata").is_some_and(|metadata| metadata.string_at("namespace").is_some())
     }

@@ -44,6 +44,8 @@ pub(super) struct Annotations {
     pub allow: Option<Text>,
     #[serde(rename = "dnsguard.dev/allow-until")]
     pub allow_until: Option<Text>,
+    #[serde(rename = "dnsguard.dev/approved")]
+    pub approval: Option<Text>,
     #[serde(rename = "kubernetes.io/config.mirror")]
     pub mirror: Option<IgnoredAny>,
     #[serde(rename = "deprecated.daemonset.template.generation")]

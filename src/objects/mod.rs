@@ -5,6 +5,7 @@
 //! and shares its structure, so a write is judged on a copy that costs almost nothing. [`CacheLimits`] bound its size.
 
 pub mod affinity;
+pub mod approval;
 mod cache_limits;
 pub mod config_map;
 mod entries;

@@ -28,6 +28,8 @@ pub struct Object {
     /// The values of the annotations `dnsguard.dev/allow` and `dnsguard.dev/allow-until`.
     pub allow: Text,
     pub allow_until: Option<Box<str>>,
+    /// The value of the annotation `dnsguard.dev/approved`.
+    pub approval: Option<Box<str>>,
     pub controller: Option<Box<Controller>>,
     pub terminating: bool,
     /// A cache has kept only the little that matters of an object which is not on the DNS path.
@@ -56,7 +58,7 @@ impl Object {
         let (metadata, facts) = decoded?;
         let controller = metadata.controller().cloned().map(Box::new);
         let Metadata { name, generate_name, namespace, uid, labels, .. } = metadata;
-        let Annotations { allow, allow_until, .. } = metadata.annotations.unwrap_or_default();
+        let Annotations { allow, allow_until, approval, .. } = metadata.annotations.unwrap_or_default();
         // While it is being mutated, a controller's pod has only the start of a name.
         let name = if name.is_empty() { generate_name } else { name };
         let key = Key::new(kind, cut(&namespace), cut(&name));
@@ -67,6 +69,7 @@ impl Object {
             labels,
             allow: allow.unwrap_or_default(),
             allow_until: allow_until.map(Into::into),
+            approval: approval.map(Into::into),
             controller,
             terminating: metadata.deletion_timestamp.is_some(),
             facts,
@@ -93,7 +96,7 @@ impl Object {
 
     pub fn bare(key: Key, facts: impl Facts) -> Self {
         let (uid, version, labels, allow, allow_until, controller) = Default::default();
-        let (terminating, is_trimmed, charge) = Default::default();
+        let (approval, terminating, is_trimmed, charge) = Default::default();
         let facts = Arc::new(facts);
         Self {
             key,
@@ -102,6 +105,7 @@ impl Object {
             labels,
             allow,
             allow_until,
+            approval,
             controller,
             terminating,
             is_trimmed,
@@ -122,8 +126,10 @@ impl Object {
     /// The bytes that the object takes in memory.
     pub fn weight(&self) -> usize {
         let texts = [&self.key.namespace, &self.key.name, &self.uid, &self.allow].map(Text::get_heap_size);
-        let rest =
-            self.labels.get_heap_size() + self.allow_until.get_heap_size() + self.controller.get_heap_size();
+        let rest = self.labels.get_heap_size()
+            + self.allow_until.get_heap_size()
+            + self.approval.get_heap_size()
+            + self.controller.get_heap_size();
         size_of::<Self>() + texts.iter().sum::<usize>() + rest + self.facts.bytes()
     }
 

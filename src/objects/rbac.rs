@@ -178,7 +178,7 @@ impl Subject {
     }
 }
 
-fn user_name(namespace: &str, account: &str) -> Text {
+pub fn user_name(namespace: &str, account: &str) -> Text {
     format!("system:serviceaccount:{namespace}:{account}").into()
 }
 

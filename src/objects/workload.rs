@@ -75,6 +75,8 @@ pub struct Status {
     pub finished: bool,
     /// Why its controller could not create a pod.
     pub replica_failure: Option<Text>,
+    /// Whether a Deployment's rollout is past its progress deadline.
+    pub is_stalled: bool,
     pub progress: Progress,
 }
 
@@ -247,6 +249,7 @@ fn distil(
             desired: status.desired_number_scheduled,
             finished: holds("Complete").or(holds("Failed")).is_some(),
             replica_failure: holds("ReplicaFailure").map(|condition| condition.message.clone()),
+            is_stalled: condition(&status.conditions, "Progressing", "False").is_some(),
             progress,
         },
     };

@@ -183,11 +183,25 @@ fn check_ingress<'a>(
         });
         let number =
             Destination::of(service, Some(provider), Protocol::Udp).map_or(DNS_PORT, |port| port.number);
-        faults.extend(isolation.breaches(service.key, &format!("ingress from {from}"), &blocked, |protocols| {
+        let breaches = isolation.breaches(service.key, &format!("ingress from {from}"), &blocked, |protocols| {
             (
                 format!("{} keeps DNS queries over {protocols} from reaching the pods of {provider}.", isolation.policy),
                 format!("First add a policy that lets every namespace reach those pods on port {number}, UDP and TCP."),
             )
+        });
+        // Somebody needed the policy that let queries in, so the network plugin does enforce policies.
+        let is_shut = Destination::of(service, Some(provider), Protocol::Udp)
+            .is_some_and(|it| isolation.rules_for(&it).next().is_none());
+        let removes_policy =
+            context.writes.iter().any(|it| it.key.kind == Kind::NetworkPolicy && it.old.is_some());
+        let certainty = if is_shut && removes_policy {
+            crate::rules::Certainty::Certain
+        } else {
+            crate::rules::Certainty::Likely
+        };
+        faults.extend(breaches.into_iter().map(|mut fault| {
+            fault.certainty = certainty;
+            fault
         }));
     }
 }

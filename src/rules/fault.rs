@@ -45,6 +45,8 @@ pub enum Basis {
     Absence,
     /// Another object that the subject needs is not there.
     Dependency,
+    /// The writes take something away, and the state after them does not show that it was needed.
+    Loss,
 }
 
 impl Basis {
@@ -123,6 +125,13 @@ impl Fault {
     /// A fault that a pod of this revision meets when it is made or started.
     pub fn at_start(rule: &'static str, server: Server<'_>, cause: &'static str) -> Self {
         Self::of(rule, server, cause).bites(Timing::Restart)
+    }
+
+    /// Whether the fault may last only until the rest of a larger change is written.
+    pub fn may_be_settled_by_another_write(&self) -> bool {
+        let is_about_a_pair = self.rule == super::second_provider::ID;
+        self.rule != super::service_deletion::ID
+            && (self.basis.spans_objects() || self.basis.is_absence() || is_about_a_pair)
     }
 
     /// A fault that is there both before and after a write has the same identity in both states.

@@ -38,9 +38,10 @@ It warns when:
 
 - a dependency has not been created yet, as during a first install
 - a dependency is missing in the dry run of an apply, because another object in that apply may provide it
+- the write is half of a move: a binding goes to a new account, or only the pods that a rollout is replacing need the object
 - a provider starts to need a Secret, a PersistentVolumeClaim, other storage or a host path, which dnsguard does not read
 
-To rename or replace a dependency, create the new one, update the provider, wait for the rollout, and then delete the old one. Grant
+To rename or replace a dependency, create the new one, update the provider, and then delete the old one. Grant
 a new permission before you set the image that needs it.",
     example: EXAMPLE,
     check,

@@ -23,7 +23,7 @@ mod misplaced_pod;
 pub mod missing_dependency;
 pub mod no_provider;
 pub mod refused_pod;
-mod second_provider;
+pub mod second_provider;
 pub mod service_deletion;
 mod unschedulable_provider;
 mod unstartable_pod;

@@ -27,6 +27,7 @@ This rule denies a write that:
 - does the same to the last provider that has Ready pods, while its replacement has none yet
 - stops every Ready pod while new pods cannot start, such as a restart while the Corefile does not load. Any change to the pod
   template is a restart, and so is resuming a paused rollout
+- restarts the provider while a move is unfinished, so that its account has no rights or its image cannot load the Corefile
 - lets a stuck rollout stop its last old pod, by fewer replicas, `Recreate` or a larger `maxUnavailable`
 - deletes the DaemonSet of NodeLocal DNSCache, unless another cache remains
 
@@ -61,7 +62,7 @@ fn check(context: &Context<'_>, faults: &mut Vec<Fault>) {
     for key in
         old_caches.map(NodeCache::key).filter(|key| context.caches.iter().all(|cache| cache.key() != *key))
     {
-        faults.push(Fault::new(ID, key, "no-cache").likely_if(!context.caches.is_empty()).says(
+        faults.push(Fault::new(ID, key, "no-cache").basis(Basis::Loss).likely_if(!context.caches.is_empty()).says(
             format!("The node cache, {key}, is gone, so look-ups fail in the pods that send their queries to it."),
             "Keep it, or first give the pods the DNS Service's address (the kubelets' `clusterDNS`) and restart them. Then \
              delete the DaemonSet before its ConfigMap and Service.",

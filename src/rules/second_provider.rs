@@ -5,7 +5,7 @@ use super::{Context, Fault, Rule, Source};
 use crate::dns::{DnsService, Provider};
 use crate::objects::Object;
 
-const ID: &str = "second-provider";
+pub const ID: &str = "second-provider";
 
 const EXAMPLE: Example = Example::new(
     Step::Create(
@@ -34,8 +34,8 @@ an orphaned ReplicaSet or pod and the workload that would adopt it, and all the 
 
 In `audit` and `check`, two providers with the same image and configuration, or a standby with zero replicas, are only a warning.
 
-To run several providers on purpose, list them in the policy's `providers`. To migrate, create the new provider with the annotation
-`dnsguard.dev/allow: second-provider`, wait until its pods are Ready, delete the old one, and remove the annotation.",
+To run several providers on purpose, list them in the policy's `providers`. To replace a provider, approve the change with
+`dnsguard approve`. For no gap in service, wait until the new one's pods are Ready before you delete the old one.",
     example: EXAMPLE,
     check,
 };

@@ -149,9 +149,12 @@ impl Guard {
             return Ok(review.answer(&verdict, &policy, now).map_err(BadReview::from)?);
         }
         let cluster = self.cluster.as_ref().filter(|_| webhook == Webhook::Validate);
-        let live = cluster.map(|(live, ..)| live).filter(|live| {
-            verdict.needs_live_read || (may_join_path(&verdict, &policy) && live.is_ahead_of(&store))
-        });
+        let live =
+            cluster.map(|(live, ..)| live).inspect(|live| live.note_announcement(&request)).filter(|live| {
+                verdict.needs_live_read
+                    || live.is_retry(&request)
+                    || (may_join_path(&verdict, &policy) && live.is_ahead_of(&store))
+            });
         let expected = cluster.and_then(|(.., inbox)| inbox.expect(&review, &verdict, live.is_some(), &body));
         // Or a live read would keep the next large body waiting.
         drop(body);

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use kube::Client;
 use tokio::sync::{Mutex, Semaphore};
@@ -10,8 +10,8 @@ use tokio::time::{sleep, timeout};
 
 use crate::cluster::claims::{Claims, Ledger};
 use crate::cluster::{Cache, LiveReader, ReadError};
-use crate::engine::{self, Change, Read, Request, Verdict};
-use crate::objects::Store;
+use crate::engine::{self, Change, Read, Request, Set, Verdict};
+use crate::objects::{Key, Kind, Store};
 use crate::policy::Policy;
 
 /// For every wait, read and retry together. The API server waits 3 s for the webhook.
@@ -20,6 +20,8 @@ const FIRST_POLL: Duration = Duration::from_millis(2);
 const MAX_POLL: Duration = Duration::from_millis(50);
 /// Each holds a decoded review while it waits.
 const MAX_CONCURRENT: usize = 100;
+const ANNOUNCEMENT_LIFETIME: Duration = Duration::from_secs(60);
+const MAX_ANNOUNCED: usize = 64;
 
 #[derive(Debug, thiserror::Error)]
 pub enum Failure {
@@ -39,18 +41,49 @@ pub struct LiveReview {
     room: Semaphore,
     /// Of this replica's writes only one can win the Lease, so the others need not read yet.
     turn: Mutex<()>,
+    /// The accounts whose creation an apply has lately tried as a dry run. Flux binds an account before it creates it.
+    announced: parking_lot::Mutex<Vec<(Key, Instant)>>,
 }
 
 impl LiveReview {
     pub fn start(client: Client, name: &str) -> Self {
         let (reader, claims) = (LiveReader::new(client.clone()), Claims::watch(client, name));
-        Self { reader, claims, room: Semaphore::new(MAX_CONCURRENT), turn: Mutex::new(()) }
+        Self {
+            reader,
+            claims,
+            room: Semaphore::new(MAX_CONCURRENT),
+            turn: Mutex::new(()),
+            announced: Default::default(),
+        }
     }
 
     /// Whether a write to the path has just been admitted that `store` does not show. Until it does, memory
     /// cannot even tell which objects the path has.
     pub fn is_ahead_of(&self, store: &Store) -> bool {
         self.claims.latest().awaited().is_some_and(|claim| !claim.is_settled(store.get(&claim.key)))
+    }
+
+    /// Whether the request repeats a write that was just refused. If it passes, its set may start a move again.
+    pub fn is_retry(&self, request: &Request<'_>) -> bool {
+        self.claims.latest().refused(request.user).any(|key| written(request) == Some(key))
+    }
+
+    pub fn note_announcement(&self, request: &Request<'_>) {
+        let created = request.changes.iter().filter_map(Change::created).map(|object| &object.key);
+        for account in created.filter(|key| request.set.is_dry_run && key.kind == Kind::ServiceAccount) {
+            let mut announced = self.announced.lock();
+            announced.insert(0, (account.clone(), Instant::now()));
+            announced.truncate(MAX_ANNOUNCED);
+        }
+    }
+
+    fn announced(&self) -> Vec<Key> {
+        let announced = self.announced.lock();
+        announced
+            .iter()
+            .filter(|(_, at)| at.elapsed() < ANNOUNCEMENT_LIFETIME)
+            .map(|(key, _)| key.clone())
+            .collect()
     }
 
     /// Leaves in `verdict` the one on the most that could be read, even if it then fails.
@@ -70,7 +103,10 @@ impl LiveReview {
             if is_dry_run || verdict.is_denied() || !verdict.changes_path {
                 let ledger = self.claims.latest();
                 self.read_and_evaluate(cache, &ledger, policy, request, verdict).await?;
-                if is_dry_run || entered(&ledger, verdict).is_none() {
+                let Some(ledger) = entered(&ledger, &request, verdict).filter(|_| !is_dry_run) else {
+                    return Ok(());
+                };
+                if verdict.is_denied() && self.claims.store(ledger).await? {
                     return Ok(());
                 }
             }
@@ -79,7 +115,7 @@ impl LiveReview {
                 let ledger = self.claims.latest();
                 self.wait_for_storage(&ledger, request.changes).await?;
                 self.read_and_evaluate(cache, &ledger, policy, request, verdict).await?;
-                let Some(ledger) = entered(&ledger, verdict) else { return Ok(()) };
+                let Some(ledger) = entered(&ledger, &request, verdict) else { return Ok(()) };
                 if self.claims.store(ledger).await? {
                     return Ok(());
                 }
@@ -114,6 +150,9 @@ impl LiveReview {
         let mut store = Store::clone(&cache.read());
         let mut wanted = engine::reads(&store, policy, request.changes, &Verdict::default());
         wanted.extend(ledger.unseen(&store).cloned().map(Read::Get));
+        let refused = ledger.refused(request.user).find(|key| written(&request) != Some(key));
+        let announced = self.announced();
+        let request = Request { set: Set { refused, announced: &announced, ..request.set }, ..request };
         let (mut done, mut shares) = (BTreeSet::new(), Vec::new());
         while !wanted.is_subset(&done) {
             let reads: Vec<_> = wanted.difference(&done).cloned().collect();
@@ -134,13 +173,25 @@ impl LiveReview {
     }
 }
 
-/// The ledger with what this verdict has to leave in it, if anything: the start of a hold, or a claim.
-fn entered(ledger: &Ledger, verdict: &Verdict) -> Option<Ledger> {
-    let write = verdict.writes.first()?;
-    match write.old.as_deref() {
-        Some(pod) if verdict.is_hold() => {
-            ledger.held_since(pod).is_none().then(|| ledger.clone().with_hold(pod))
-        }
-        _ => (verdict.changes_path && !verdict.is_denied()).then(|| ledger.clone().with_claim(write)),
+fn written<'a>(request: &Request<'a>) -> Option<&'a Key> {
+    request.changes.first()?.key()
+}
+
+/// The ledger with what this verdict has to leave in it, if anything: the start of a hold, a refusal, or a claim.
+fn entered(ledger: &Ledger, request: &Request<'_>, verdict: &Verdict) -> Option<Ledger> {
+    let (key, write) = (written(request)?, verdict.writes.first());
+    let is_retry = ledger.refused(request.user).any(|refused| refused == key);
+    if let Some(pod) = write.and_then(|write| write.old.as_deref()).filter(|_| verdict.is_hold()) {
+        return ledger.held_since(pod).is_none().then(|| ledger.clone().with_hold(pod));
+    }
+    if verdict.is_denied() {
+        // Installers delete last, so no move follows a refused deletion.
+        let is_deletion = write.is_some_and(|write| write.new.is_none());
+        return (verdict.changes_path && !is_deletion)
+            .then(|| ledger.clone().with_refusal(key, request.user));
+    }
+    match write.filter(|_| verdict.changes_path) {
+        Some(write) => Some(ledger.clone().without_refusal(key).with_claim(write)),
+        None => is_retry.then(|| ledger.clone().without_refusal(key)),
     }
 }

@@ -2,7 +2,7 @@
 
 use crate::admission::{Review, headline};
 use crate::cluster::Incident;
-use crate::engine::{Finding, Outcome, Verdict};
+use crate::engine::{self, Finding, Outcome, Verdict};
 use crate::objects::{Key, Object, Write};
 use crate::text::{printable, shorten};
 
@@ -36,7 +36,7 @@ pub fn log(review: &Review, verdict: &Verdict) {
     }
 }
 
-/// One for each rule that denied the write or would have, and one for the override that it sets.
+/// One for each rule that denied the write or would have, and one for the override or approval that it sets.
 pub fn incidents(review: &Review, verdict: &Verdict, overridden: Option<&Object>) -> Vec<Incident> {
     let Some(key) = review.key() else { return Vec::new() };
     let object = verdict.writes.first().and_then(Write::object).or(overridden);
@@ -51,7 +51,7 @@ pub fn incidents(review: &Review, verdict: &Verdict, overridden: Option<&Object>
     let of_rules = verdict.outcomes().into_iter().filter_map(|(finding, outcome)| {
         let reason = match outcome {
             Outcome::Denied => "WriteDenied",
-            Outcome::Audited | Outcome::Annotated | Outcome::Exempted => "DenialLifted",
+            Outcome::Audited | Outcome::Annotated | Outcome::Approved | Outcome::Exempted => "DenialLifted",
             Outcome::Patched | Outcome::Warned => return None,
         };
         Some(incident(reason, headline(finding)))
@@ -63,7 +63,13 @@ pub fn incidents(review: &Review, verdict: &Verdict, overridden: Option<&Object>
             .map_or("with no end".to_owned(), |it| format!("until {}", quoted(it)));
         incident("OverrideSet", format!("An override of {} was set, {end}", quoted(&object.allow)))
     });
-    of_rules.chain(of_override).collect()
+    let of_approval =
+        review.change.as_ref().and_then(engine::newly_approved).filter(|_| !verdict.is_denied());
+    let of_approval = of_approval.map(|(object, until)| Incident {
+        uid: quoted(&object.uid).into(),
+        ..incident("ApprovalSet", format!("A change was approved until {}", quoted(until)))
+    });
+    of_rules.chain(of_override).chain(of_approval).collect()
 }
 
 fn quoted(text: &str) -> String {

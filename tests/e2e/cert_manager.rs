@@ -60,7 +60,7 @@ fn wait_until_audited(cluster: &Cluster) {
 }
 
 #[test]
-fn it_guards_with_no_right_to_secrets_or_webhooks() {
+fn it_guards_with_no_right_to_secrets_or_to_the_bundle() {
     let cluster = with_cert_manager();
     let guard = Guard::chart(&cluster, values(json!({})));
     inject(&cluster, &issue(&cluster));
@@ -69,7 +69,11 @@ fn it_guards_with_no_right_to_secrets_or_webhooks() {
     wait_until_denied(&cluster);
     let account = cluster.api.acting_as("system:serviceaccount:dnsguard:dnsguard", &[]);
     account.get(Guard::SECRET).failed_with("forbidden");
-    account.get(Guard::VALIDATING).failed_with("forbidden");
+    let patch = r#"[{"op": "replace", "path": "/webhooks/1/clientConfig/caBundle", "value": "AAAA"}]"#;
+    let command = format!("patch validatingwebhookconfiguration dnsguard --type json --patch '{patch}'");
+    cluster
+        .dry_run(&format!("{command} --as system:serviceaccount:dnsguard:dnsguard"))
+        .failed_with("may change only");
 }
 
 #[test]

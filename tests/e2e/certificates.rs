@@ -170,8 +170,8 @@ fn a_right_that_only_renewal_needs_is_asked_for_at_the_start() {
     let replica = guard.start_replica("");
     assert_eq!(replica.wait_for_exit().code(), Some(2));
     let log = replica.log();
-    assert!(log.starts_with("error: no right to update secrets/dnsguard in namespace dnsguard"), "{log}");
-    assert_eq!(log.lines().count(), 1, "{log}");
+    assert!(log.contains("error: no right to update secrets/dnsguard in namespace dnsguard"), "{log}");
+    assert_eq!(log.matches("error").count(), 1, "{log}");
 }
 
 #[test]

@@ -19,6 +19,7 @@ mod pressure;
 mod races;
 mod registration;
 mod release;
+mod releases;
 mod rules;
 mod safety;
 mod signals;

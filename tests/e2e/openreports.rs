@@ -87,7 +87,7 @@ fn the_scheduled_audit_stores_its_report_and_can_write_nothing_else() {
     define_cluster_report(&cluster);
     cluster.api.create(&workload("Deployment", "two", "kube-dns")).succeeded();
     let values = json!({"policy": {"mode": "Audit"}, "scheduledAudit": {"enabled": true}});
-    let guard = Guard::chart(&cluster, values.clone());
+    let guard = Guard::chart(&cluster, values.clone()).with_replicas(1, "");
 
     let job = cluster.api.get("/apis/batch/v1/namespaces/dnsguard/cronjobs/dnsguard-audit").json();
     let template = &job["spec"]["jobTemplate"]["spec"]["template"];

@@ -153,7 +153,8 @@ fn the_guard_is_called_once_for_what_its_rules_read_and_never_for_the_rest() {
     let _guard = Guard::chart(&cluster, json!({"policy": {"placement": {"controlPlane": "Allow"}}}));
     eventually("a bare pod goes to both webhooks", || calls(api, |api| api.create(&pod("bare"))) == 2);
 
-    for (path, expected) in [(&service, 1), (&annotated, 1), (&controlled, 0), (&guarded, 1), (&unguarded, 0)]
+    // The webhook that fails closed has no token, so the other is called too, to keep the record.
+    for (path, expected) in [(&service, 2), (&annotated, 1), (&controlled, 0), (&guarded, 1), (&unguarded, 0)]
     {
         assert_eq!(calls(api, |api| api.delete(path)), expected, "deleting {path}");
     }

@@ -38,7 +38,12 @@ fn the_dns_service_cannot_be_deleted_by_any_road() {
 
     let namespace = "/api/v1/namespaces/openshift-dns";
     api.create(&objects::namespace("openshift-dns")).quiet();
-    api.create(&in_namespace(dns_service("dns-default", "dns"), "openshift-dns")).warned("broken-service");
+    cluster
+        .kubectl(&format!("apply --filename '{}/deploy/manifests/openshift.yaml'", crate::support::ROOT))
+        .succeeded();
+    let service = in_namespace(dns_service("dns-default", "dns"), "openshift-dns");
+    eventually("the namespace is read", || api.dry().create(&service).is_warned("broken-service"));
+    api.create(&service).succeeded();
     eventually("the namespace is guarded", || api.dry().delete(namespace).is_denied("service-deletion"));
     api.patch(namespace, &allow("service-deletion")).quiet();
     api.delete(namespace).warned("service-deletion");

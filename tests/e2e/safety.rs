@@ -39,7 +39,7 @@ fn a_stranger_learns_nothing_and_leaves_no_trace() {
     client.post("/validate", deletion).denied("service-deletion");
 
     cluster.api.delete(DNS_DEPLOYMENT).denied("no-provider");
-    let events = || cluster.api.list("/api/v1/events");
+    let events = || cluster.api.list("/api/v1/events?fieldSelector=reportingComponent=dnsguard.dev/dnsguard");
     eventually("a real denial makes an Event", || !events().is_empty());
     assert!(events().iter().all(|event| event.to_string().contains("no-provider")), "{:?}", events());
     client.post(&client.validate, &second).denied("second-provider");
@@ -56,7 +56,9 @@ fn the_token_outlasts_an_upgrade_and_returns_after_the_manifests_are_replaced() 
     let rendered =
         guard.helm(&format!("template dnsguard '{CHART}' --show-only templates/validating-webhooks.yaml"));
     cluster.write("rendered.yaml", rendered.text());
-    cluster.kubectl("apply --server-side --field-manager=gitops --filename rendered.yaml").succeeded();
+    cluster
+        .kubectl("apply --server-side --force-conflicts --field-manager=gitops --filename rendered.yaml")
+        .succeeded();
     assert_eq!(paths(&cluster), first);
     cluster.kubectl("replace --filename rendered.yaml").succeeded();
     eventually("it has a new token", || paths(&cluster)[1].is_string() && paths(&cluster) != first);
@@ -103,7 +105,9 @@ fn the_guards_account_may_change_only_its_bundle_and_its_token() {
     let secrets =
         json!([{"apiGroups": [""], "apiVersions": ["v1"], "resources": ["secrets"], "operations": ["*"]}]);
     let edit = |patch: &Value| {
-        account.edit(Guard::VALIDATING, |it| json_patch::merge(&mut it["webhooks"][1], patch))
+        let mut webhooks = cluster.api.get(Guard::VALIDATING).json()["webhooks"].take();
+        json_patch::merge(&mut webhooks[1], patch);
+        account.patch(Guard::VALIDATING, &json!({"webhooks": webhooks}))
     };
     eventually("the policy is in force", || !edit(&json!({"rules": secrets})).ok);
     for patch in [

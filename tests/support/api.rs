@@ -97,7 +97,10 @@ impl Api {
     #[track_caller]
     pub fn edit(&self, path: &str, change: impl FnOnce(&mut Value)) -> Outcome {
         let mut object = self.get(path).json();
-        object["metadata"]["resourceVersion"].take();
+        // The API server takes no unconditional update of a webhook configuration.
+        if !path.contains("webhookconfigurations") {
+            object["metadata"]["resourceVersion"].take();
+        }
         change(&mut object);
         self.request("PUT", path, Some(&object))
     }

@@ -5,9 +5,8 @@ use std::sync::Arc;
 use jiff::Timestamp;
 
 use super::locate;
-use super::order::{Rehearsal, is_blocking, running};
 use crate::cli::report::{Diagnostic, Report, excerpt};
-use crate::engine::{self, Change, Finding, Request};
+use crate::engine::{self, Change, Finding, Rehearsal, Request, is_blocking, running};
 use crate::manifests::{Input, Manifest};
 use crate::objects::rbac::Role;
 use crate::objects::service::Service;
@@ -114,7 +113,7 @@ impl Proposal<'_> {
     }
 }
 
-fn is_intercepted(key: &Key, policy: &Policy) -> bool {
+pub fn is_intercepted(key: &Key, policy: &Policy) -> bool {
     match key.kind {
         // A manifest leaves out the labels and status that a Node's own kubelet sets.
         Kind::Node => false,

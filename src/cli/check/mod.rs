@@ -4,7 +4,6 @@ mod alone;
 mod change;
 mod live;
 mod locate;
-mod order;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -13,6 +12,7 @@ use anyhow::Result;
 use jiff::Timestamp;
 
 use self::change::Proposal;
+pub use self::change::is_intercepted;
 use super::options::{Connection, Judging};
 use super::report::{Diagnostic, Report};
 use crate::corefile::Release;

@@ -11,6 +11,7 @@ pub use output::Output;
 use serde::Serialize;
 
 use super::overview::Overview;
+pub use crate::engine::Step;
 use crate::engine::{Finding, Ruling, Severity};
 use crate::manifests::{File, Location};
 use crate::objects::{FieldPath, Key, Store};
@@ -45,16 +46,6 @@ pub struct Report {
 pub struct GuardFacts {
     pub version: Option<String>,
     pub mode: Option<Mode>,
-}
-
-#[derive(Serialize)]
-#[serde(rename_all = "camelCase")]
-pub struct Step {
-    /// `CREATE`, `UPDATE` or `DELETE`.
-    pub operation: &'static str,
-    pub object: Key,
-    /// Whether the next step has to wait for this one's pods.
-    pub wait_for_rollout: bool,
 }
 
 /// A finding, after the policy has had its say.

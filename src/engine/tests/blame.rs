@@ -24,7 +24,7 @@ fn a_provider_that_serves_may_not_go_from_one_missing_object_to_another_but_an_i
     let with_account =
         |cluster: &Cluster, name| cluster.deployment(json!({}), json!({"serviceAccountName": name}));
     let serving = running().after(|it| with_account(it, "absent"));
-    serving.write(with_account(&serving, "gone")).denied("missing-dependency");
+    serving.write(with_account(&serving, "gone")).saying("Error [missing-dependency]");
     let installing = Cluster::empty().with(merged(with_account(&serving, "absent"), json!({"status": null})));
     installing.write(with_account(&serving, "gone")).allowed();
 }

@@ -3,14 +3,24 @@
 use std::sync::Arc;
 
 use jiff::Timestamp;
+use serde::Serialize;
 
-use crate::cli::report::Step;
-use crate::engine::{self, Change, Finding, Lift, Request, Ruling, Verdict};
+use super::{Change, Finding, Lift, Request, Ruling, Verdict, evaluate, standing};
 use crate::objects::pod::Pod;
 use crate::objects::workload::{Progress, Rollout, Workload};
 use crate::objects::{Key, Kind, Object, Store, Write};
 use crate::policy::{Policy, User};
-use crate::rules::Source;
+use crate::rules::{Basis, Source, Timing, service_deletion};
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Step {
+    /// `CREATE`, `UPDATE` or `DELETE`.
+    pub operation: &'static str,
+    pub object: Key,
+    /// Whether the next step has to wait for this one's pods.
+    pub wait_for_rollout: bool,
+}
 
 pub struct Rehearsal<'a> {
     policy: &'a Policy,
@@ -70,7 +80,7 @@ impl<'a> Rehearsal<'a> {
     /// Corrects the findings on the change as a whole. Taken as one write, it has faults that waiting for a rollout
     /// avoids, and lacks those of the states on the way.
     pub fn review(&self, mut findings: Vec<Finding>) -> Vec<Finding> {
-        let lasting = engine::standing(&self.end, self.policy, Source::Cluster, self.now);
+        let lasting = standing(&self.end, self.policy, Source::Cluster, self.now);
         findings.retain(|finding| {
             let is_met = |(_, verdict): &(_, Verdict)| has(&verdict.findings, finding);
             has(&lasting, finding)
@@ -94,6 +104,40 @@ impl<'a> Rehearsal<'a> {
         findings
     }
 
+    /// The errors that the change leaves once it is over, whatever its order. `whole` are the findings on it as one write.
+    pub fn lasting_errors(&self, whole: &[Finding]) -> Vec<Finding> {
+        let [mut before, after] =
+            [self.start, &self.end].map(|it| standing(it, self.policy, Source::Cluster, self.now));
+        before.retain(is_blocking);
+        let losses = whole.iter().filter(|it| it.rule == service_deletion::ID || it.basis == Basis::Loss);
+        let losses: Vec<_> =
+            losses.filter(|it| !after.iter().any(|lasting| lasting.rule == it.rule)).cloned().collect();
+        after.into_iter().filter(|it| !has(&before, it)).chain(losses).filter(is_blocking).collect()
+    }
+
+    /// Each fault that would stop answers if the write to its key came first.
+    pub fn gaps(&self) -> impl Iterator<Item = (&'a Key, Finding)> {
+        self.passed.iter().chain(&self.stuck).filter_map(|(write, _)| {
+            let mut findings = self.verdict(self.start, write).findings.into_iter();
+            Some((&write.key, findings.find(|it| is_blocking(it) && it.timing >= Timing::Reload)?))
+        })
+    }
+
+    /// The objects whose writes change the path, or could be denied in some order.
+    pub fn bearing_on_dns(&self) -> impl Iterator<Item = &'a Key> {
+        let bears = |(write, verdict): &&(&Write, Verdict)| {
+            self.extremes(write).iter().chain([verdict]).any(|it| it.changes_path || is_blocked(it))
+        };
+        self.passed.iter().chain(&self.stuck).filter(bears).map(|(write, _)| &write.key)
+    }
+
+    /// The verdicts on a write that comes first, and on one that comes last.
+    fn extremes(&self, write: &Write) -> [Verdict; 2] {
+        let mut without_it = self.end.clone();
+        without_it.set(&write.key, self.start.get(&write.key).cloned().map(Arc::new));
+        [self.start, &without_it].map(|state| self.verdict(state, write))
+    }
+
     /// The object whose write draws this finding.
     pub fn culprit(&self, finding: &Finding) -> Option<&Key> {
         let mut tried = self.stuck.iter().chain(&self.passed);
@@ -104,9 +148,7 @@ impl<'a> Rehearsal<'a> {
     pub fn order(&self) -> Vec<Step> {
         let (mut steps, mut matters) = (Vec::new(), false);
         for (write, verdict) in &self.passed {
-            let mut without_it = self.end.clone();
-            without_it.set(&write.key, self.start.get(&write.key).cloned().map(Arc::new));
-            let extremes = [self.start, &without_it].map(|state| self.verdict(state, write));
+            let extremes = self.extremes(write);
             let is_constrained = extremes.iter().any(is_blocked);
             matters |= is_constrained;
             if is_constrained || extremes.iter().chain([verdict]).any(|it| it.changes_path) {
@@ -119,7 +161,7 @@ impl<'a> Rehearsal<'a> {
     fn verdict(&self, state: &Store, write: &Write) -> Verdict {
         let change =
             Change::Write { old: state.get(&write.key).cloned().map(Arc::new), new: write.new.clone() };
-        engine::evaluate(state, self.policy, &Request::new(&[change], self.user, self.now))
+        evaluate(state, self.policy, &Request::new(&[change], self.user, self.now))
     }
 }
 
@@ -140,9 +182,8 @@ fn step(write: &Write) -> Step {
 /// Makes the write, and lets its rollout finish. With its old pods gone, a workload's status speaks for the new ones.
 fn complete(state: &mut Store, write: &Write) {
     let [old, new] = [&write.old, &write.new].map(|object| object.as_deref().and_then(Object::workload));
-    if let Some((old, new)) = old.zip(new)
-        && new.rollout != Rollout::Manual
-        && !old.has_same_template(new)
+    if let Some(old) = old
+        && new.is_none_or(|new| new.rollout != Rollout::Manual && !old.has_same_template(new))
     {
         let pods = state.selected(Kind::Pod, &write.key.namespace, &old.selector);
         let replaced: Vec<_> =
