@@ -103,8 +103,12 @@ fn read_text(reader: impl Read) -> anyhow::Result<String> {
     let mut bytes = Vec::new();
     let read = reader.take((MAX_MIB << 20) + 1).read_to_end(&mut bytes)?;
     ensure!(read as u64 <= MAX_MIB << 20, "it is larger than the limit of {MAX_MIB} MiB");
-    // As in kubectl: UTF-8, unless a byte order mark says otherwise.
-    Ok(encoding_rs::UTF_8.decode(&bytes).0.into_owned())
+    Ok(decode_text(&bytes))
+}
+
+/// Reads bytes as kubectl does: as UTF-8, unless a byte order mark says otherwise.
+pub fn decode_text(bytes: &[u8]) -> String {
+    encoding_rs::UTF_8.decode(bytes).0.into_owned()
 }
 
 /// The byte offset at which each line starts, followed by the length of the text.

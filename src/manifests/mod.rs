@@ -18,7 +18,7 @@ use std::path::PathBuf;
 use std::rc::Rc;
 
 use anyhow::Result;
-pub use file::{File, Location};
+pub use file::{File, Location, decode_text};
 use indexmap::{IndexMap, IndexSet};
 pub use manifest::Manifest;
 use tree::Node;
@@ -29,6 +29,14 @@ use crate::policy::{NamespaceName, Policy};
 
 /// Where kubectl puts an object that names no namespace, unless it is told otherwise.
 pub const DEFAULT_NAMESPACE: &str = "default";
+
+/// The groups and kinds of the objects from which a controller renders a chart.
+const RELEASE_KINDS: [(&str, &str); 4] = [
+    ("helm.cattle.io", "HelmChartConfig"),
+    ("helm.cattle.io", "HelmChart"),
+    ("helm.toolkit.fluxcd.io", "HelmRelease"),
+    ("helm.k0sproject.io", "Chart"),
+];
 
 /// The objects in these files and folders, in the order read. No document is kept once it is decoded.
 pub fn load(paths: &[PathBuf]) -> Result<Vec<Object>> {
@@ -63,6 +71,7 @@ pub struct Reading<'p> {
 pub struct Definitions<'p> {
     policy: Option<&'p Policy>,
     skipped: Vec<String>,
+    unrendered: IndexSet<String>,
     manifests: Vec<Manifest>,
     corefiles: Vec<Rc<File>>,
     plugin_policies: IndexSet<&'static PluginPolicy>,
@@ -75,6 +84,8 @@ pub struct Input {
     pub corefiles: Vec<Rc<File>>,
     /// Why each file that was passed over could not be read.
     pub skipped: Vec<String>,
+    /// The kind and name of each object that holds the values of a CoreDNS chart.
+    pub unrendered: IndexSet<String>,
     /// The kinds of network-plugin policy that occur in the files.
     pub plugin_policies: IndexSet<&'static PluginPolicy>,
 }
@@ -105,8 +116,14 @@ impl<'p> Definitions<'p> {
             }
             (key.clone(), manifest)
         };
-        let Self { manifests, corefiles, skipped, plugin_policies, .. } = self;
-        Input { manifests: manifests.into_iter().map(keyed).collect(), corefiles, skipped, plugin_policies }
+        let Self { manifests, corefiles, skipped, unrendered, plugin_policies, .. } = self;
+        Input {
+            manifests: manifests.into_iter().map(keyed).collect(),
+            corefiles,
+            skipped,
+            unrendered,
+            plugin_policies,
+        }
     }
 
     fn add_file(&mut self, file: &Rc<File>) -> Result<()> {
@@ -143,6 +160,11 @@ impl<'p> Definitions<'p> {
             (Some(version), Some(kind)) => {
                 let group = version.rsplit_once('/').map_or("", |(group, _)| group);
                 self.plugin_policies.extend(PluginPolicy::find(group, kind));
+                if RELEASE_KINDS.contains(&(group, kind)) {
+                    let name = node.get("metadata").and_then(|metadata| metadata.string_at("name"));
+                    self.unrendered
+                        .extend(name.filter(|it| it.contains("coredns")).map(|it| format!("{kind} {it}")));
+                }
                 let Some(kind) = Kind::find(group, kind) else { return Ok(()) };
                 match Manifest::decode(kind, file, node) {
                     Ok(manifest) => self.manifests.push(manifest),

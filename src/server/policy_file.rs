@@ -11,6 +11,7 @@ use tokio::sync::watch;
 
 use super::metrics::Metrics;
 use super::reload;
+use crate::manifests::decode_text;
 use crate::policy::{MAX_BYTES, Policy};
 
 pub fn read(path: &Path) -> Result<Policy> {
@@ -47,7 +48,7 @@ fn text(path: &Path) -> Result<String> {
         let mut bytes = Vec::new();
         File::open(path)?.take(MAX_BYTES as u64 + 1).read_to_end(&mut bytes)?;
         ensure!(bytes.len() <= MAX_BYTES, "it is larger than {MAX_BYTES} bytes");
-        Ok(String::from_utf8(bytes)?)
+        Ok(decode_text(&bytes))
     };
     read().with_context(|| format!("cannot read the policy {}", path.display()))
 }

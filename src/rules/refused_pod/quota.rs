@@ -127,7 +127,7 @@ pub fn check(context: &Context<'_>, server: Server<'_>, faults: &mut Vec<Fault>)
             unset.iter().find(|(field, _)| *field == name || field.strip_prefix("requests.") == Some(name))
         {
             let problem = format!("it counts {name}, which container \"{container}\" does not set");
-            let fix = "Set that in the pod template first, or give the quota a scopeSelector that leaves out the pods' PriorityClass.";
+            let fix = "Set that in the pod template first, or first create a LimitRange that gives it a default (Helm creates a release's quota before its LimitRange, so install that earlier). Or give the quota a scopeSelector that leaves out the pods' PriorityClass.";
             return Some(
                 refusal(server, "quota-needs-field", key, &problem, fix)
                     .detail(format!("{key} unset {name}")),
