@@ -4,6 +4,7 @@ mod causes;
 mod fleet;
 mod installed;
 mod next_pod;
+mod unread;
 
 use std::process::ExitCode;
 
@@ -91,6 +92,7 @@ async fn audit(client: &Client, given: Option<&Policy>, args: &Args) -> Report {
 
     let path = DnsPath::new(&store, &policy);
     report.notes.extend(path.crowding());
+    unread::examine(client, &path, now, &mut report).await;
     // Every check that sends a dry run depends on this.
     let sends_dry_runs = !args.no_dry_runs;
     if sends_dry_runs {

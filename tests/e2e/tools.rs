@@ -364,3 +364,18 @@ fn audit_notes_a_network_plugins_policies_once_there_are_any() {
         cluster.dnsguard("audit").text().contains("the cluster has policies of the kind CiliumNetworkPolicy")
     );
 }
+
+#[test]
+fn audit_names_a_secret_that_the_pods_need_and_that_is_gone() {
+    let cluster = Cluster::with_dns();
+    let mut deployment = manifest(&cluster, DNS_DEPLOYMENT, json!({}));
+    deployment["spec"]["template"]["spec"]["containers"][0]["envFrom"] =
+        json!([{"secretRef": {"name": "keys"}}]);
+    cluster.apply(deployment).succeeded();
+    let is_named =
+        || verdict(&cluster.dnsguard("audit --output json")).is_superset(&expect("error:missing-dependency"));
+    assert!(is_named());
+    let metadata = json!({"name": "keys", "namespace": "kube-system"});
+    cluster.apply(json!({"apiVersion": "v1", "kind": "Secret", "metadata": metadata})).succeeded();
+    assert!(!is_named());
+}
