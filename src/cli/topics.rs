@@ -1,4 +1,4 @@
-//! Whatever a finding can be named for: the rules, and the checks that only an audit makes.
+//! Whatever a finding can be named for: the rules, and the checks that only `audit` or `check` makes.
 
 use crate::rules::RULES;
 use crate::rules::example::Example;
@@ -18,7 +18,7 @@ pub fn topics() -> impl Iterator<Item = Topic> {
         explanation: rule.explanation,
         example: Some(&rule.example),
     });
-    rules.chain([UNREACHABLE, LEFTOVER])
+    rules.chain([UNREACHABLE, LEFTOVER, ORDER])
 }
 
 pub const UNREACHABLE: Topic = Topic {
@@ -48,5 +48,15 @@ pub const LEFTOVER: Topic = Topic {
 The annotation `dnsguard.dev/allow` lifts the rules that it names for every write to its object, until the time in
 `dnsguard.dev/allow-until` if there is one. Take it off once the write that it was meant for is done. The warning also says when
 an override has ended, has an end that cannot be read, or names an unknown rule. This is always a warning.",
+    example: None,
+};
+
+pub const ORDER: Topic = Topic {
+    id: "write-order",
+    summary: "The webhook admits a change only in some orders (`check` only)",
+    explanation: "\
+The result of the change works, but the webhook sees one write at a time and would deny one that comes too early. The finding
+lists an order that passes. Apply the objects in that order, split the change into several, or use a tool that retries. This is
+always a warning.",
     example: None,
 };

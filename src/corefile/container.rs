@@ -29,8 +29,10 @@ pub enum Lookup<'a> {
 }
 
 /// A container of which nothing is known.
+#[cfg(test)]
 pub struct Unknown;
 
+#[cfg(test)]
 impl Container for Unknown {
     fn entry(&self, _: &str) -> Lookup<'_> {
         Lookup::Unknown

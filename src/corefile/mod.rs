@@ -91,6 +91,7 @@ pub fn check(input: &Input, cluster: Option<&Cluster>) -> Report {
 }
 
 /// The faults of a Corefile that has no pod around it, so that every file and variable is unknown.
+#[cfg(test)]
 pub fn check_alone(text: &str, build: Build) -> Vec<Fault> {
     let container = &container::Unknown;
     check(&Input { path: "/Corefile", text, build, default_port: Some(53), container }, None).faults

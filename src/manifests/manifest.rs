@@ -5,6 +5,7 @@ use std::rc::Rc;
 
 use anyhow::Result;
 use serde::Deserialize;
+use serde_json::{Value, json};
 use serde_path_to_error::{Deserializer, Segment, Track};
 
 use super::file::{File, Location};
@@ -41,7 +42,7 @@ impl Manifest {
                 file.error(node.opening().start, format_args!("this {} has no metadata.name", kind.name()))
             );
         }
-        let json = object.workload().and_then(|_| serde_json::Value::deserialize(&**node).ok());
+        let json = object.workload().and_then(|_| Value::deserialize(&**node).ok());
         let object = object.with_template_digest(&json.unwrap_or_default().to_string());
         Ok(Self { object, file: Rc::clone(file), node: Rc::clone(node) })
     }
@@ -53,6 +54,12 @@ impl Manifest {
     /// Whether it gives a value to the field at a dotted path.
     pub fn sets(&self, path: &str) -> bool {
         path.split('.').try_fold(&*self.node, Node::get).is_some()
+    }
+
+    /// The value at a dotted path. To the API server, an empty one is the same as none.
+    pub fn value(&self, path: &str) -> Option<Value> {
+        let value = Value::deserialize(path.split('.').try_fold(&*self.node, Node::get)?).ok()?;
+        (![json!(""), json!([]), json!({})].contains(&value)).then_some(value)
     }
 
     /// Where `field_path` is written, or the nearest thing to it that is.

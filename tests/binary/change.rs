@@ -23,6 +23,11 @@ fn only(text: &str, kind: &str) -> String {
     documents(text, |it| it.contains(&format!("\nkind: {kind}\n")))
 }
 
+/// Adds a line to the Deployment's spec.
+fn with_spec(text: &str, field: &str) -> String {
+    text.replace("  template:\n", &format!("  {field}\n  template:\n"))
+}
+
 fn with_renamed_config_map() -> String {
     let text = HEALTHY.replace("ConfigMap\nmetadata: {name: coredns", "ConfigMap\nmetadata: {name: v2");
     text.replace("configMap: {name: coredns}", "configMap: {name: v2}")
@@ -49,8 +54,7 @@ fn a_deletion_is_judged_and_shown_where_the_object_was() {
 #[test]
 fn a_new_cluster_ip_is_the_deletion_that_it_takes() {
     let outcome = check(HEALTHY, &HEALTHY.replace("10.96.0.10", "10.96.0.11"), "");
-    outcome
-        .assert_prints(1, "error[service-deletion]: The clusterIP of Service kube-system/kube-dns goes from");
+    outcome.assert_prints(1, "error[service-deletion]: `spec.clusterIP` of Service kube-system/kube-dns");
     outcome.assert_prints(1, "--> new/dns.yaml:5:");
     let unset = HEALTHY.replace("  clusterIP: 10.96.0.10\n", "");
     check(HEALTHY, &unset, "").assert_prints(0, CLEAN);
@@ -83,14 +87,18 @@ fn a_rename_comes_with_the_one_order_that_passes_even_in_audit_mode() {
     let bystander = "---\napiVersion: v1\nkind: ConfigMap\nmetadata: {name: spare, namespace: kube-system}";
     let new = with_renamed_config_map() + bystander;
     let steps = "  1. create ConfigMap kube-system/v2\n  2. update Deployment kube-system/coredns, and wait for its \
-                 rollout\n  3. delete ConfigMap kube-system/coredns\n\nNo faults";
-    for flags in ["", "--policy audit --fail-on warning"] {
+                 rollout\n  3. delete ConfigMap kube-system/coredns\n\n0 errors, 1 warning";
+    for flags in ["", "--policy audit --fail-on error"] {
         check(HEALTHY, &new, flags).assert_prints(0, steps);
     }
     let report: Value = serde_json::from_str(&check(HEALTHY, &new, "-o json").stdout).unwrap();
     let object = json!({"kind": "ConfigMap", "namespace": "kube-system", "name": "v2"});
     assert_eq!(report["order"][0], json!({"operation": "CREATE", "object": object, "waitForRollout": false}));
-    check(HEALTHY, &new, "-o sarif").assert_prints(0, "1. create ConfigMap kube-system/v2");
+    assert_eq!(report["findings"][0]["rule"], "write-order");
+    let log: Value = serde_json::from_str(&check(HEALTHY, &new, "-o sarif").stdout).unwrap();
+    let result = &log["runs"][0]["results"][0];
+    assert_eq!((&result["ruleId"], &result["level"]), (&json!("write-order"), &json!("warning")));
+    assert!(result["message"]["text"].as_str().unwrap().contains("1. create ConfigMap kube-system/v2"));
 }
 
 #[test]
@@ -144,4 +152,55 @@ fn a_corefile_with_no_provider_is_compared_with_its_former_self() {
     let outcome = folder.run(&format!("check {flags} --base old new"));
     outcome.assert_prints(1, "new/b/Corefile:2:3");
     outcome.assert_prints(1, "1 error, 0 warnings");
+}
+
+#[test]
+fn a_change_to_an_immutable_field_is_the_deletion_that_it_takes() {
+    let labelled = HEALTHY.replace("labels: {k8s-app: kube-dns}", "labels: {k8s-app: kube-dns, app: dns}");
+    let reselected = labelled.replace("matchLabels: {k8s-app: kube-dns}", "matchLabels: {app: dns}");
+    check(&labelled, &reselected, "").assert_prints(1, "error[no-provider]: `spec.selector` of Deployment");
+
+    let role = only(HEALTHY, "ClusterRole").replace("name: coredns", "name: v2");
+    let rebound =
+        format!("{HEALTHY}---\n{role}").replace("ClusterRole, name: coredns", "ClusterRole, name: v2");
+    check(HEALTHY, &rebound, "").assert_prints(1, "error[missing-dependency]: `roleRef` of");
+
+    let frozen = HEALTHY.replace("kind: ConfigMap\n", "kind: ConfigMap\nimmutable: true\n");
+    let edited = frozen.replace("loadbalance", "cache");
+    check(&frozen, &edited, "").assert_prints(1, "error[missing-dependency]: `data` of");
+    check(HEALTHY, &edited, "").assert_prints(0, CLEAN);
+
+    let set = |field| with_spec(HEALTHY, field).replace("kind: Deployment", "kind: StatefulSet");
+    check(&set("serviceName: a"), &set("serviceName: b"), "")
+        .assert_prints(1, "error[no-provider]: `spec.serviceName`");
+    check(&set(""), &set("podManagementPolicy: OrderedReady"), "").assert_prints(0, CLEAN);
+}
+
+#[test]
+fn what_the_running_base_needs_and_lacks_is_kept_elsewhere() {
+    let abrupt = with_spec(HEALTHY, "strategy: {type: Recreate}");
+    for (from, to) in [
+        ("ClusterRole\nmetadata: {name: coredns", "ClusterRole\nmetadata: {name: other"),
+        ("ServiceAccount\nmetadata: {name: coredns", "ServiceAccount\nmetadata: {name: other"),
+        ("ConfigMap\nmetadata: {name: coredns", "ConfigMap\nmetadata: {name: other"),
+        ("endpointslices", "other"),
+    ] {
+        let old = abrupt.replace(from, to);
+        assert_ne!(old, abrupt);
+        let outcome = check(&old, &old.replace("v1.12.1", "v1.12.2"), "");
+        assert!(outcome.status == 0 && !outcome.stdout.contains("[no-provider]"), "{outcome:#?}");
+    }
+}
+
+#[test]
+fn replicas_that_are_left_to_an_autoscaler_are_more_than_one() {
+    let old = with_spec(&with_typo(), "strategy: {rollingUpdate: {maxUnavailable: 1}}");
+    let upgrade = |old: &str| check(old, &old.replace("v1.12.1", "v1.12.2"), "");
+    upgrade(&old).assert_prints(1, "error[no-provider]");
+    let autoscaler = json!({
+        "apiVersion": "autoscaling/v2", "kind": "HorizontalPodAutoscaler",
+        "metadata": {"name": "dns", "namespace": "kube-system"},
+        "spec": {"minReplicas": 2, "maxReplicas": 5, "scaleTargetRef": {"kind": "Deployment", "name": "coredns"}},
+    });
+    upgrade(&format!("{old}---\n{autoscaler}\n")).assert_prints(0, "warning[no-provider]");
 }

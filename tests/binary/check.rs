@@ -93,7 +93,7 @@ fn a_corefile_is_checked_though_its_provider_is_not_in_the_input() {
     let typo = with_typo();
     let folder = Folder::new().with("a.yaml", typo.split("---\n").nth(1).unwrap());
     folder.run("check --coredns-version 1.12.1 a.yaml").assert_prints(1, "a.yaml:9:9");
-    folder.run("check a.yaml").assert_prints(0, "no provider in the input mounts ConfigMap kube-system/");
+    folder.run("check a.yaml").assert_prints(0, "nothing in the input mounts ConfigMap kube-system/");
 }
 
 #[test]
@@ -215,4 +215,16 @@ fn a_network_plugins_own_policies_draw_one_note_for_each_kind() {
         Folder::new().with("dns.yaml", HEALTHY).with("cilium.yaml", policy.repeat(2)).run("check .");
     outcome.assert_prints(0, "CiliumNetworkPolicy (cilium.io), which are not judged");
     assert_eq!(outcome.stdout.matches("not judged").count(), 1);
+}
+
+#[test]
+fn a_policy_saved_on_windows_reads_like_a_clean_one() {
+    let text = "\u{feff}mode: Audit\r\n";
+    let wide = |order: fn(u16) -> [u8; 2]| text.encode_utf16().flat_map(order).collect::<Vec<_>>();
+    for bytes in
+        [text.into(), wide(u16::to_le_bytes), wide(u16::to_be_bytes), b"mode: Audit # caf\xe9".into()]
+    {
+        let folder = Folder::new().with("a.yaml", with_typo()).with("policy", bytes);
+        folder.run("check --policy policy a.yaml").assert_prints(0, "denied but for audit mode");
+    }
 }

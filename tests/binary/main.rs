@@ -8,6 +8,7 @@ mod change;
 mod check;
 mod kubeconfig;
 mod output;
+mod partial;
 mod program;
 mod reference;
 mod serve;

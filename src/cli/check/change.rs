@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 
-use super::locate;
 use super::order::{Rehearsal, is_blocking, running};
+use super::{immutable, locate};
 use crate::cli::report::{Diagnostic, Report, excerpt};
 use crate::engine::{self, Change, Finding, Request};
 use crate::manifests::{Input, Manifest};
@@ -24,16 +24,6 @@ pub struct Proposal<'a> {
     pub base: Option<&'a Input>,
 }
 
-/// The cluster in which `base` was applied and runs. A kind that neither side has is kept somewhere else.
-pub fn state_of(base: &Input, input: &Input) -> Store {
-    let mut store: Store = base.manifests.values().map(|manifest| running(&manifest.object)).collect();
-    for kind in Kind::ALL.into_iter().filter(|kind| !kind.is_workload()) {
-        store
-            .set_known(kind, base.manifests.keys().chain(input.manifests.keys()).any(|key| key.kind == kind));
-    }
-    store
-}
-
 impl Proposal<'_> {
     /// Sets the report's findings and order to what the webhook would make of it.
     pub fn judge(&self, user: &User, report: &mut Report) {
@@ -42,13 +32,19 @@ impl Proposal<'_> {
         report.notes.retain(|note| !whole.notices.contains(note));
         report.notes.extend(whole.notices);
         let rehearsal = Rehearsal::of(self.store, self.policy, &whole.writes, user, now);
-        let mut findings =
-            if self.base.is_some() { rehearsal.review(whole.findings) } else { whole.findings };
-        findings.extend(self.intercepted().flat_map(|manifest| self.readdressing(manifest, user, now)));
-        let is_blocked = findings.iter().any(is_blocking);
+        let findings = if self.base.is_some() { rehearsal.review(whole.findings) } else { whole.findings };
+        let replacements: Vec<_> =
+            self.intercepted().flat_map(|it| self.replacement(it, user, now, &mut report.notes)).collect();
+        let is_blocked = findings.iter().chain(&replacements).any(is_blocking);
         report.order = if is_blocked { Vec::new() } else { rehearsal.order() };
         let diagnostic = |finding| self.diagnostic(&finding, rehearsal.culprit(&finding));
         report.diagnostics = findings.into_iter().map(diagnostic).collect();
+        report.diagnostics.extend(replacements.iter().map(|finding| {
+            let diagnostic = self.diagnostic(finding, None);
+            let way_out =
+                diagnostic.way_out.map(|way| format!("{way} in one change, and edit the field in the next"));
+            Diagnostic { way_out, ..diagnostic }
+        }));
     }
 
     /// Those of the input's objects whose writes come before the webhook.
@@ -70,22 +66,39 @@ impl Proposal<'_> {
         written.chain(pruned.map(|key| Change::Write { old: stored(key), new: None })).collect()
     }
 
-    /// A Service's address cannot be updated, so a tool that is to apply another has to delete the Service first.
-    fn readdressing(&self, manifest: &Manifest, user: &User, now: Timestamp) -> Vec<Finding> {
+    /// The findings on the deletion that a change to an immutable field takes. The creation is judged with the rest.
+    fn replacement(
+        &self,
+        manifest: &Manifest,
+        user: &User,
+        now: Timestamp,
+        notes: &mut Vec<String>,
+    ) -> Vec<Finding> {
         let key = &manifest.object.key;
-        let address =
-            |it: &Manifest| Some(it.object.service()?.cluster_ip.clone()).filter(|ip| !ip.is_empty());
-        let addresses = self.former(key).and_then(address).zip(address(manifest));
-        let Some((old, new)) = addresses.filter(|(old, new)| old != new) else { return Vec::new() };
-        let deletion = [Change::Write { old: self.store.get(key).cloned().map(Arc::new), new: None }];
+        let changed = |stored| Some((stored, immutable::changed_field(stored, self.former(key), manifest)?));
+        let Some((stored, field)) = self.store.get(key).and_then(changed) else { return Vec::new() };
+        // What the change adds can be created first, and may take over in the meantime.
+        let mut state = self.store.clone();
+        let added = self.intercepted().map(|it| &it.object).filter(|it| self.store.get(&it.key).is_none());
+        added.for_each(|object| state.insert(running(object)));
+        let deletion = [Change::Write { old: Some(Arc::new(stored.clone())), new: None }];
+        let verdict = engine::evaluate(&state, self.policy, &Request::new(&deletion, user, now));
+
+        let why = format!("`{field}` of {key} is immutable, so changing it takes a deletion and a creation");
+        if verdict.changes_path && verdict.findings.is_empty() && !notes.contains(&why) {
+            notes.push(why.clone());
+        }
+        let fix = match key.kind {
+            Kind::Service => "Keep the address: the kubelets and the running pods go on using it.".to_owned(),
+            _ => format!(
+                "Keep `{field}`, or make the change in an object with a new name, and delete this one once that has taken over."
+            ),
+        };
         let explain = |mut finding: Finding| {
-            let summary = format!(
-                "The clusterIP of {key} goes from {old} to {new}, which takes deleting the Service. Pods that are running keep asking {old}."
-            );
-            finding.fault = finding.fault.says(summary, format!("Keep {old}.")).at_field("spec.clusterIP");
+            let summary = format!("{why}. At the deletion: {}", finding.summary);
+            finding.fault = finding.fault.says(summary, &fix).at(key, FieldPath::Field(field.into()));
             finding
         };
-        let verdict = engine::evaluate(self.store, self.policy, &Request::new(&deletion, user, now));
         verdict.findings.into_iter().map(explain).collect()
     }
 

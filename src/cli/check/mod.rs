@@ -1,7 +1,9 @@
 //! `dnsguard check`: the faults in manifests, or those that applying them would introduce.
 
 mod alone;
+mod base;
 mod change;
+mod immutable;
 mod live;
 mod locate;
 mod order;
@@ -14,12 +16,13 @@ use jiff::Timestamp;
 
 use self::change::Proposal;
 use super::options::{Connection, Judging};
-use super::report::{Diagnostic, Report};
+use super::report::{Diagnostic, Level, Report, Step};
+use super::topics::ORDER;
 use crate::corefile::Release;
 use crate::dns::DnsPath;
 use crate::engine;
 use crate::manifests::{DEFAULT_NAMESPACE, Definitions, Input, Reading};
-use crate::objects::Store;
+use crate::objects::{FieldPath, Key, Store};
 use crate::policy::{Policy, User};
 use crate::rules::Source;
 
@@ -80,11 +83,15 @@ pub fn run(args: Args) -> Result<ExitCode> {
     for file in &input.corefiles {
         alone::file(file, base.as_ref(), &policy, &mut report);
     }
+    report.diagnostics.extend(needed_order(&report.order, &input));
     report.diagnostics.extend(super::overrides::in_manifests(&input, &policy, Timestamp::now()));
     if args.namespace.is_none() {
         report.notes.extend([&input].into_iter().chain(&base).find_map(|it| unplaced(it, &policy)));
     }
     report.notes.extend(input.plugin_policies.iter().map(|policy| policy.note("the input has")));
+    report.notes.extend(input.unrendered.iter().map(|release| {
+        format!("{release} was not checked, since it holds only a chart's values: check what `helm template` makes of them")
+    }));
     report.notes.extend(input.skipped.iter().map(|why| format!("skipped as unrelated: {why}")));
     let too_large = input.manifests.values().map(|it| &it.object).filter(|it| it.is_too_large());
     report.unchecked.extend(too_large.map(|it| it.key.left_out()));
@@ -93,19 +100,34 @@ pub fn run(args: Args) -> Result<ExitCode> {
 }
 
 fn against(base: &Input, input: &Input, policy: &Policy) -> Report {
-    let (store, mut report) = (change::state_of(base, input), Report::under(policy));
+    let mut report = Report::under(policy);
+    let store = base::state_of(base, input, policy, &mut report.notes);
     Proposal { store: &store, policy, input, base: Some(base) }.judge(&User::default(), &mut report);
 
     let after = objects_of(input);
-    for manifest in alone::unmounted(input, &DnsPath::new(&after, policy)) {
-        alone::config_map(manifest, Some(base), policy, &mut report);
-    }
-    let unmounted =
-        alone::unmounted(base, &DnsPath::new(&store, policy)).into_iter().map(|it| &it.object.key);
-    report.notes.extend(unmounted.filter(|key| after.get(key).is_none()).map(|key| {
-        format!("this change deletes {key}, which holds a Corefile: add --live to see whether a provider mounts it")
-    }));
+    let unmounted = alone::unmounted(input, &DnsPath::new(&after, policy));
+    let mut formers = alone::unmounted(base, &DnsPath::new(&store, policy));
+    report.notes.extend(alone::removed(&formers, input));
+    // A ConfigMap that a provider has begun to mount was judged with that provider.
+    let is_unmounted = |key: &Key| unmounted.iter().any(|it| it.object.key == *key);
+    formers.retain(|it| after.get(&it.object.key).is_none() || is_unmounted(&it.object.key));
+    alone::config_maps(&unmounted, &formers, policy, &mut report);
     report
+}
+
+/// A pull request shows findings alone, so the order is one too. It points at the first object that the input holds.
+fn needed_order(steps: &[Step], input: &Input) -> Option<Diagnostic> {
+    let manifest = steps.iter().find_map(|step| input.manifests.get(&step.object));
+    let subject = manifest.map_or(&steps.first()?.object, |it| &it.object.key).clone();
+    let numbered: Vec<_> = steps.iter().zip(1..).map(|(step, number)| format!("{number}. {step}")).collect();
+    let summary = "The webhook sees one write at a time, and denies this change in some orders.";
+    let fix = format!("Apply it in this order: {}.", numbered.join("; "));
+    let location = manifest.map(|it| it.locate(&FieldPath::Whole));
+    Some(Diagnostic {
+        subject: Some(subject),
+        location,
+        ..Diagnostic::new(ORDER.id, Level::Warning, summary, fix)
+    })
 }
 
 fn objects_of(input: &Input) -> Store {
@@ -123,9 +145,7 @@ fn by_itself(input: &Input, policy: &Policy) -> Report {
     let path = DnsPath::new(&store, policy);
     report.notes.extend(path.crowding());
     let unmounted = alone::unmounted(input, &path);
-    for manifest in &unmounted {
-        alone::config_map(manifest, None, policy, &mut report);
-    }
+    alone::config_maps(&unmounted, &[], policy, &mut report);
     let serves = path.fronts().any(|service| service.spec.is_some() || !service.providers.is_empty());
     if !serves && unmounted.is_empty() && input.corefiles.is_empty() && report.diagnostics.is_empty() {
         report.notes.push(format!("{NOTHING}: no DNS Service, nor a provider or Corefile for one"));

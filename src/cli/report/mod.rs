@@ -6,6 +6,8 @@ mod output;
 mod sarif;
 mod text;
 
+use std::fmt;
+
 use jiff::Timestamp;
 pub use output::Output;
 use serde::Serialize;
@@ -55,6 +57,13 @@ pub struct Step {
     pub object: Key,
     /// Whether the next step has to wait for this one's pods.
     pub wait_for_rollout: bool,
+}
+
+impl fmt::Display for Step {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let wait = if self.wait_for_rollout { ", and wait for its rollout" } else { "" };
+        write!(f, "{} {}{wait}", self.operation.to_lowercase(), self.object.described())
+    }
 }
 
 /// A finding, after the policy has had its say.

@@ -4,6 +4,7 @@ use annotate_snippets::{AnnotationKind, Element, Group, Level as Heading, Origin
 
 use super::{Diagnostic, Level, Report, Step};
 use crate::cli::program;
+use crate::cli::topics::ORDER;
 use crate::corefile::secrets::is_keyword;
 use crate::manifests::Location;
 use crate::text::printable;
@@ -41,10 +42,8 @@ pub fn render_fleet(reports: &[Report]) -> String {
 }
 
 pub fn order(steps: &[Step]) -> Option<String> {
-    let lines = steps.iter().zip(1..).map(|(Step { operation, object, wait_for_rollout }, number)| {
-        let wait = if *wait_for_rollout { ", and wait for its rollout" } else { "" };
-        format!("\n  {number}. {} {}{wait}", operation.to_lowercase(), printable(&object.described()))
-    });
+    let lines =
+        steps.iter().zip(1..).map(|(step, number)| format!("\n  {number}. {}", printable(&step.to_string())));
     let lines: String = lines.collect();
     (!steps.is_empty()).then(|| format!("Apply these in this order, or the webhook may deny one:{lines}"))
 }
@@ -53,6 +52,7 @@ fn diagnostic(diagnostic: &Diagnostic) -> Group<'_> {
     let heading = if diagnostic.level == Level::Error { Heading::ERROR } else { Heading::WARNING };
     let lifted =
         diagnostic.lifted_by.as_ref().map(|lift| format!("it would be denied but for {}", printable(lift)));
+    let fix = if diagnostic.rule == ORDER.id { "Apply it in the order below." } else { &diagnostic.fix };
     Group::with_title(heading.primary_title(printable(&diagnostic.summary)).id(diagnostic.rule))
         .elements(
             diagnostic
@@ -61,7 +61,7 @@ fn diagnostic(diagnostic: &Diagnostic) -> Group<'_> {
                 .chain(&diagnostic.excerpt)
                 .flat_map(|it| source(it, &diagnostic.summary)),
         )
-        .element(Heading::HELP.with_name("fix").message(printable(&diagnostic.fix)))
+        .element(Heading::HELP.with_name("fix").message(printable(fix)))
         .elements(
             diagnostic.way_out.iter().map(|way| Heading::HELP.with_name("override").message(printable(way))),
         )
