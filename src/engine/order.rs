@@ -1,5 +1,6 @@
 //! The webhook sees one write at a time. This tries a change that way, to find an order in which it passes.
 
+use std::fmt;
 use std::sync::Arc;
 
 use jiff::Timestamp;
@@ -20,6 +21,13 @@ pub struct Step {
     pub object: Key,
     /// Whether the next step has to wait for this one's pods.
     pub wait_for_rollout: bool,
+}
+
+impl fmt::Display for Step {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let wait = if self.wait_for_rollout { ", and wait for its rollout" } else { "" };
+        write!(f, "{} {}{wait}", self.operation.to_lowercase(), self.object.described())
+    }
 }
 
 pub struct Rehearsal<'a> {
