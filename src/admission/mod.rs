@@ -12,7 +12,7 @@ mod tests;
 
 pub use greeting::{GuardNews, PROBE_ANSWER, PROBE_NAME};
 pub use message::{denial, headline, warnings};
-pub use options::{AUDIT_GRACE_PERIOD, AUDIT_MANAGER};
+pub use options::{AUDIT_GRACE_PERIOD, AUDIT_MANAGER, UNDO_GRACE_PERIOD, UNDO_MANAGER};
 pub use review::{BadReview, Review};
 
 #[derive(Clone, Copy, Debug, PartialEq)]

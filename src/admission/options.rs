@@ -8,6 +8,9 @@ use crate::objects::{List, Text};
 /// grace period.
 pub const AUDIT_MANAGER: &str = "dnsguard-audit";
 pub const AUDIT_GRACE_PERIOD: u32 = 5353;
+/// `dnsguard undo` marks its writes in the same way, for history alone.
+pub const UNDO_MANAGER: &str = "dnsguard-undo";
+pub const UNDO_GRACE_PERIOD: u32 = 5354;
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
@@ -21,6 +24,11 @@ pub struct Options {
 impl Options {
     pub fn orphans(&self) -> bool {
         self.orphan_dependents == Some(true) || self.propagation_policy.as_deref() == Some("Orphan")
+    }
+
+    pub fn manager(&self) -> Option<Text> {
+        let is_undo = self.grace_period_seconds == Some(UNDO_GRACE_PERIOD.into());
+        self.field_manager.clone().or(is_undo.then(|| UNDO_MANAGER.into()))
     }
 
     pub fn is_from_audit(&self) -> bool {

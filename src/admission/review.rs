@@ -46,6 +46,8 @@ pub struct Review {
     pub user: User,
     pub operation: Text,
     pub dry_run: bool,
+    /// The field manager, if the request names one.
+    pub manager: Option<Text>,
     /// `None` for a kind, an operation or a subresource that no rule reads.
     pub change: Option<Change>,
     /// It is one of the dry runs of `dnsguard audit`, which nobody meant as a write.
@@ -94,6 +96,7 @@ impl Review {
             user,
             operation,
             dry_run,
+            manager: options.manager(),
             change,
             is_from_audit,
             is_dry_apply,

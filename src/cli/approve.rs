@@ -8,7 +8,6 @@ use std::sync::Arc;
 use anyhow::{Context, Result, anyhow, ensure};
 use jiff::{SignedDuration, Timestamp};
 use kube::Client;
-use serde_json::json;
 
 use super::audit::Installed;
 use super::check::is_intercepted;
@@ -21,7 +20,6 @@ use crate::manifests::{Definitions, Input, Manifest, Reading};
 use crate::objects::{Key, Object, Store, approval};
 use crate::policy::{Policy, User};
 
-const MANAGER: &str = "dnsguard-approve";
 const MAX_LIFETIME: SignedDuration = SignedDuration::from_hours(24);
 
 #[derive(clap::Args)]
@@ -128,9 +126,10 @@ async fn approve(client: &Client, policy: &Policy, inputs: (&Input, &Input), arg
     // Half of an approval would let half of the change through, so every annotation is tried before one is stored.
     for is_dry_run in [true, false].into_iter().filter(|is_dry_run| *is_dry_run || !args.dry_run) {
         for (holder, digests) in &by_holder {
-            let annotation = approval::annotation(until, digests.iter().copied());
-            let patch = json!({"metadata": {"annotations": {approval::ANNOTATION: annotation}}});
-            if let Err(error) = raw_objects::merge(client, holder, &patch, (MANAGER, is_dry_run)).await {
+            let patch = approval::patch(until, digests.iter().copied());
+            if let Err(error) =
+                raw_objects::merge(client, holder, &patch, (approval::MANAGER, is_dry_run)).await
+            {
                 return refused(report, error.into());
             }
         }

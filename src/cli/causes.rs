@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use crate::history::{LetThrough, Operation, Record};
+use crate::history::{LetThrough, Operation, Record, Set, Timeline};
 use crate::objects::Key;
 
 #[derive(Default, Serialize)]
@@ -35,12 +35,21 @@ pub struct Change {
     object: Key,
     findings: Vec<LetThrough>,
     undo: Option<String>,
+    /// The id of the first write of its set.
+    set: String,
+    summary: Option<String>,
+    bears_on_queries: bool,
+    undoes: Vec<String>,
+    undone_by: Option<String>,
+    dns_before: Option<bool>,
+    dns_after: Option<bool>,
     #[serde(skip)]
     described: String,
 }
 
 impl Change {
-    pub fn of(record: &Record) -> Self {
+    pub fn of(record: &Record, timeline: &Timeline<'_>) -> Self {
+        let id = record.id.as_str();
         Self {
             id: record.id.clone(),
             time: format!("{:.0}", record.time),
@@ -51,6 +60,18 @@ impl Change {
             object: record.object.clone(),
             findings: record.findings().to_vec(),
             undo: record.undo_command(),
+            set: timeline
+                .sets
+                .iter()
+                .find(|set| set.0.iter().any(|it| it.id == id))
+                .map_or(id, Set::id)
+                .to_owned(),
+            summary: record.summary.clone(),
+            bears_on_queries: !record.is_incidental,
+            undoes: timeline.undid.get(id).into_iter().flatten().map(|id| (*id).to_owned()).collect(),
+            undone_by: timeline.undone_by.get(id).map(|undo| undo.id.clone()),
+            dns_before: record.dns_before,
+            dns_after: record.dns_after,
             described: record.described(),
         }
     }
@@ -69,7 +90,13 @@ impl Causes {
         }
         for change in &self.changes {
             lines.push(format!("  {}", change.described));
-            lines.extend(change.undo.iter().map(|command| format!("    {command}")));
+            lines.extend(
+                change
+                    .undo
+                    .iter()
+                    .filter(|_| change.undone_by.is_none() && change.undoes.is_empty())
+                    .map(|command| format!("    {command}")),
+            );
         }
         let error = self.history_error.iter().filter(|_| may_have_history);
         lines.extend(error.map(|why| format!("History: not read ({why})")));

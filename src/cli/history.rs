@@ -9,7 +9,7 @@ use serde_json::json;
 use super::causes::Change;
 use super::options::{Connection, reason};
 use super::print;
-use crate::history::{History, Listing, Objects, Operation, Record, diff};
+use crate::history::{History, Listing, Objects, Operation, Record, Timeline, diff};
 use crate::text::{printable, printable_json};
 
 #[derive(clap::Args)]
@@ -55,17 +55,20 @@ pub fn run(args: Args) -> Result<ExitCode> {
         let objects = opened.objects(&change).await?;
         Ok((opened, Some((change, objects))))
     })?;
+    let timeline = Timeline::of(&opened.listing.records);
     let json = |changes| print::plain(&printable_json(&format!("{:#}\n", json!({"changes": changes}))));
     match (args.output, shown) {
-        (Format::Text, None) => print::plain(&table(&opened)),
-        (Format::Json, None) => json(opened.listing.changes().map(|it| json!(Change::of(it))).collect()),
+        (Format::Text, None) => print::plain(&table(&opened, &timeline)),
+        (Format::Json, None) => {
+            json(opened.listing.changes().map(|it| json!(Change::of(it, &timeline))).collect())
+        }
         (Format::Text, Some((change, Objects { before, after }))) => {
             let undo = change.undo_command().map(|command| format!("\nTo take it back: {command}\n"));
             let diff = diff::render(before.as_ref(), after.as_ref(), args.place.secrets());
             print::styled(&format!("{}\n{diff}{}", heading(&change), undo.unwrap_or_default()))
         }
         (Format::Json, Some((change, Objects { before, after }))) => {
-            let mut change = json!(Change::of(&change));
+            let mut change = json!(Change::of(&change, &timeline));
             let diff = diff::render(before.as_ref(), after.as_ref(), args.place.secrets());
             change["diff"] = anstream::adapter::strip_str(&diff).to_string().into();
             (change["before"], change["after"]) =
@@ -130,21 +133,32 @@ pub fn heading(change: &Record) -> String {
     lines.map(|line| format!("{}\n", printable(&line))).collect()
 }
 
-fn table(opened: &Opened) -> String {
-    let row = |change: &Record| {
-        let findings: Vec<_> =
-            change.findings().iter().map(|it| format!("{} ({})", it.rule, it.outcome)).collect();
-        let (time, operation) = (format!("{:.0}", change.time), change.operation.map_or("", Operation::name));
-        [&change.id, &time, operation, &change.object.described(), change.user(), &findings.join(", ")]
+/// The writes of a set are on neighbouring rows, and only the first row has the set's time, user and probe.
+fn table(opened: &Opened, timeline: &Timeline<'_>) -> String {
+    let row = |(at, change): (usize, &&Record)| {
+        let id = change.id.as_str();
+        let undid = timeline.undid.get(id).map(|ids| format!("undoes {}", ids.join(" ")));
+        let undone = timeline.undone_by.get(id).map(|undo| format!("undone by {}", undo.id));
+        let findings = change.findings().iter().map(|it| format!("{} ({})", it.rule, it.outcome));
+        let notes = undid.into_iter().chain(undone).chain(findings).collect::<Vec<_>>().join(", ");
+        let [before, after] = [change.dns_before, change.dns_after]
+            .map(|it| it.map_or("?", |is_up| if is_up { "up" } else { "down" }));
+        let dns = if [before, after] == ["?"; 2] { String::new() } else { format!("{before} > {after}") };
+        let [time, user, dns] = [format!("{:.0}", change.time), change.user().to_owned(), dns]
+            .map(|it| if at == 0 { it } else { String::new() });
+        let (operation, summary) =
+            (change.operation.map_or("", Operation::name), change.summary.as_deref().unwrap_or_default());
+        [&time, &user, &dns, id, operation, &change.object.described(), summary, &notes]
             .map(|cell| printable(cell).into_owned())
     };
-    let head = ["ID", "TIME", "OPERATION", "OBJECT", "USER", "FINDINGS"].map(str::to_owned);
-    let rows: Vec<_> = std::iter::once(head).chain(opened.listing.changes().map(row)).collect();
+    let head = ["TIME", "USER", "DNS", "ID", "OPERATION", "OBJECT", "CHANGED", "NOTES"].map(str::to_owned);
+    let rows = timeline.sets.iter().flat_map(|set| set.0.iter().enumerate().map(row));
+    let rows: Vec<_> = std::iter::once(head).chain(rows).collect();
     if rows.len() == 1 {
         return format!("No change is recorded {}.\n", opened.whereabouts());
     }
     let width = |column: usize| rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0);
-    let line = |row: &[String; 6]| {
+    let line = |row: &[String; 8]| {
         let cells: String =
             row.iter().enumerate().map(|(at, cell)| format!("{cell:0$}  ", width(at))).collect();
         format!("{}\n", cells.trim_end())

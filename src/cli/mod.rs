@@ -48,7 +48,7 @@ enum Command {
     Approve(approve::Args),
     /// List the latest changes to the objects of cluster DNS, or show one
     History(history::Args),
-    /// Put back what a change replaced
+    /// Take back the latest change to DNS, or go back to a time
     Undo(undo::Args),
     /// Describe the rules
     Explain(explain::Args),

@@ -47,6 +47,17 @@ impl Connection {
         block_on(self.run_in(self.context.as_deref(), work))?
     }
 
+    /// For a write that must not be sent twice, because an answer of 504 can come after it is stored.
+    pub fn run_without_retries<T>(&self, work: impl AsyncFnOnce(&Client) -> Result<T>) -> Result<T> {
+        self.run(async |_| {
+            work(
+                &connect::connect_without_retries(self.kubeconfig.as_deref(), self.context.as_deref())
+                    .await?,
+            )
+            .await
+        })
+    }
+
     pub async fn run_in<T>(
         &self,
         context: Option<&str>,

@@ -46,6 +46,10 @@ impl Cache {
         self.store.load_full()
     }
 
+    pub fn set_undone(&self, undone: Vec<crate::objects::Undone>) {
+        self.change(|_, store| store.set_undone(undone));
+    }
+
     pub fn is_synced(&self) -> bool {
         self.watches.lock().values().all(|health| health.listed)
     }

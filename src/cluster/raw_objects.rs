@@ -1,6 +1,6 @@
 //! Objects with all their fields, which the store does not keep.
 
-use anyhow::{Result, anyhow};
+use anyhow::Result;
 use kube::Client;
 use kube::api::{
     DeleteParams, GetParams, ListParams, Patch, PatchParams, PostParams, Preconditions, VersionMatch,
@@ -56,7 +56,15 @@ pub async fn merge(
 /// The API server's answer to a write.
 pub struct Written {
     pub warnings: Vec<String>,
-    pub refusal: Option<Status>,
+    /// The object's JSON, or why the write was refused.
+    pub answer: Result<String, Status>,
+}
+
+pub struct Sender<'a> {
+    pub manager: &'a str,
+    /// Of a deletion, in seconds.
+    pub grace_period: Option<u32>,
+    pub dry_run: bool,
 }
 
 /// Makes the object `manifest`, or with `None` deletes it, provided that its resourceVersion is still `current`.
@@ -64,8 +72,8 @@ pub async fn write(
     client: &Client,
     key: &Key,
     current: Option<&str>,
-    manifest: Option<Value>,
-    (manager, dry_run): (&str, bool),
+    manifest: Option<&Value>,
+    Sender { manager, grace_period, dry_run }: Sender<'_>,
 ) -> Result<Written> {
     let to = collection(key);
     let options = PostParams { dry_run, field_manager: Some(manager.to_owned()) };
@@ -74,20 +82,24 @@ pub async fn write(
         (Some(_), Some(manifest)) => to.replace(&key.name, &options, manifest.to_string().into()),
         (_, None) => {
             let resource_version = current.map(str::to_owned);
-            let options = DeleteParams { dry_run, ..DeleteParams::background() };
+            let options =
+                DeleteParams { dry_run, grace_period_seconds: grace_period, ..DeleteParams::background() };
             to.delete(&key.name, &options.preconditions(Preconditions { resource_version, uid: None }))
         }
     };
     // Sent raw, since `Api` drops the warnings.
     let (head, body) = client.send(request?.map(Into::into)).await?.into_parts();
-    let refusal = match head.status.is_success() {
-        true => None,
-        false => Some(
-            serde_json::from_slice(&body.collect_bytes().await?)
-                .map_err(|_| anyhow!("the API server answered {}", head.status))?,
-        ),
+    let body = body.collect_bytes().await?;
+    let answer = match head.status.is_success() {
+        true => Ok(String::from_utf8(body.into())?),
+        // A proxy's answer is no Status.
+        false => Err(serde_json::from_slice(&body).unwrap_or_else(|_| Status {
+            code: head.status.as_u16(),
+            message: head.status.to_string(),
+            ..Status::default()
+        })),
     };
-    Ok(Written { warnings: warnings(&head.headers), refusal })
+    Ok(Written { warnings: warnings(&head.headers), answer })
 }
 
 /// The text of each warning in an answer of the API server.

@@ -5,9 +5,8 @@ use kube::api::{Patch, PatchParams, PostParams};
 use serde_json::{Value, json};
 
 use super::raw_objects::{self, collection};
+use crate::objects::approval::MANAGER;
 use crate::objects::{ALLOW_ANNOTATION, Key, Kind, UNTIL_ANNOTATION};
-
-const MANAGER: &str = "dnsguard-approve";
 
 pub struct Outcome {
     /// `None` if the API server cannot tell yet, because the object's namespace or kind is still to come.
@@ -25,12 +24,9 @@ pub async fn apply(
     mut manifest: Value,
     rules: &[&str],
 ) -> kube::Result<Outcome> {
-    let annotations = json!({ALLOW_ANNOTATION: rules.join(","), UNTIL_ANNOTATION: "9999-01-01T00:00:00Z"});
+    override_rules(&mut manifest, rules);
     let namespace = key.kind.is_namespaced().then_some(key.namespace.as_str());
-    json_patch::merge(
-        &mut manifest,
-        &json!({"metadata": {"namespace": namespace, "annotations": annotations}}),
-    );
+    json_patch::merge(&mut manifest, &json!({"metadata": {"namespace": namespace}}));
     let Some(stored) = raw_objects::get(client, key).await? else {
         return Ok(Outcome { json: create(client, key, &manifest).await?, is_replacement: false });
     };
@@ -53,6 +49,11 @@ pub async fn apply(
         }
         updated => Ok(Outcome { json: Some(updated?), is_replacement: false }),
     }
+}
+
+pub fn override_rules(manifest: &mut Value, rules: &[&str]) {
+    let annotations = json!({ALLOW_ANNOTATION: rules.join(","), UNTIL_ANNOTATION: "9999-01-01T00:00:00Z"});
+    json_patch::merge(manifest, &json!({"metadata": {"annotations": annotations}}));
 }
 
 async fn create(client: &Client, key: &Key, manifest: &Value) -> kube::Result<Option<String>> {

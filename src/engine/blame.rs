@@ -7,7 +7,7 @@ use std::cmp::Reverse;
 use foldhash::{HashMap, HashSet};
 
 use super::impact::{Impact, Severity};
-use super::moves::{self, Set};
+use super::moves::{self, Moves, Set};
 use crate::dns::{DnsPath, KUBELET_CONFIG, Provider};
 use crate::objects::{FieldPath, Key, Kind, Object, Write};
 use crate::rules::{Basis, Fault, Source, Timing, second_provider};
@@ -72,19 +72,21 @@ pub static EXCUSES: &[Excuse] = &[
     // An installer goes on after a refusal, and would most likely be refused the second half.
     Excuse {
         preface: "Until the provider is updated too: ",
-        fix: Some("Update the provider next, or take this write back."),
+        fix: Some("Update the provider's image or account next, or take this write back."),
         ..excuse("half of a move", Severity::Warning, |case, fault, _| {
-            case.set.refused.is_none() && case.starts_move(fault)
+            case.set.refused.is_none() && case.moves.start(fault)
         })
     },
     Excuse {
         preface: "Until the rollout ends: ",
         fix: Some("If the rollout stalls, roll the release back."),
-        ..excuse("what a move leaves behind", Severity::Warning, |case, fault, _| case.leaves_behind(fault))
+        ..excuse("what a move leaves behind", Severity::Warning, |case, fault, _| {
+            case.moves.leaves_behind(fault)
+        })
     },
     Excuse {
         fix: Some("Delete the old one once the new one's pods are Ready."),
-        ..excuse("a successor", Severity::Warning, |case, fault, _| case.succeeds(fault))
+        ..excuse("a successor", Severity::Warning, |case, fault, _| case.moves.succeeds(fault))
     },
     // A change to kubelet-config reaches a node only when the node is upgraded or joins.
     excuse("a write to kubelet-config", Severity::Warning, |case, fault, _| {
@@ -102,14 +104,11 @@ pub struct Charge {
 
 /// The writes, and what there was before them.
 pub struct Case<'a> {
-    pub(super) writes: &'a [Write],
+    writes: &'a [Write],
     before: &'a DnsPath<'a>,
-    pub(super) after: &'a DnsPath<'a>,
-    pub(super) set: Set<'a>,
-    /// The providers whose next pod cannot serve after the writes.
-    pub(super) broken_templates: HashSet<Key>,
-    /// The providers that were left in the middle of a move before the writes.
-    pub(super) unfinished_moves: HashSet<Key>,
+    after: &'a DnsPath<'a>,
+    set: Set<'a>,
+    moves: Moves<'a>,
     /// The owner and cause of each fault in which something was missing.
     absences: HashSet<(&'a Key, &'static str)>,
     /// The owner and rule of each file that could not be read to its end.
@@ -135,8 +134,13 @@ pub fn of_writes(
         before,
         after,
         set,
-        broken_templates: broken_templates(&impacts_after, |_| true),
-        unfinished_moves: broken_templates(impacts_before, moves::is_unfinished),
+        moves: Moves {
+            writes,
+            after,
+            set,
+            broken_templates: broken_templates(&impacts_after, |_| true),
+            unfinished: broken_templates(impacts_before, moves::is_unfinished),
+        },
         absences: faults_before()
             .filter(|it| it.basis.is_absence())
             .map(|it| (&it.owner, it.cause))
@@ -204,7 +208,7 @@ impl Case<'_> {
         fault.summary.insert_str(0, found.map_or("", |excuse| excuse.preface));
         match (found, self.set.refused) {
             (Some(Excuse { fix: Some(fix), .. }), _) => fault.fix = (*fix).to_owned(),
-            (None, Some(refused)) if self.starts_move(&fault) => {
+            (None, Some(refused)) if self.moves.start(&fault) => {
                 fault.fix = format!(
                     "This can pass as half of a move, but not right after your write to {refused} was refused. Settle that one first."
                 );
@@ -225,7 +229,7 @@ impl Case<'_> {
         new.severity <= old.severity && !enters_template && !comes_closer
     }
 
-    pub(super) fn writes_to(&self, key: &Key) -> bool {
+    fn writes_to(&self, key: &Key) -> bool {
         self.writes.iter().any(|write| write.key == *key)
     }
 

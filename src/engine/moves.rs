@@ -2,8 +2,9 @@
 //!
 //! The webhook cannot see the next write of a set. It lets these halves pass, and judges the restart in its turn.
 
-use super::blame::Case;
-use crate::dns::Provider;
+use foldhash::HashSet;
+
+use crate::dns::{DnsPath, Provider};
 use crate::objects::rbac::{self, Binding};
 use crate::objects::{Key, Kind, Object, Write};
 use crate::rules::{Basis, Fault, missing_dependency, second_provider};
@@ -19,11 +20,21 @@ pub struct Set<'a> {
     pub announced: &'a [Key],
 }
 
-impl Case<'_> {
+pub(super) struct Moves<'a> {
+    pub writes: &'a [Write],
+    pub after: &'a DnsPath<'a>,
+    pub set: Set<'a>,
+    /// The providers whose next pod cannot serve after the writes.
+    pub broken_templates: HashSet<Key>,
+    /// The providers that were left in the middle of a move before the writes.
+    pub unfinished: HashSet<Key>,
+}
+
+impl Moves<'_> {
     /// Whether the writes start a move that a later write to the provider has to finish.
-    pub(super) fn starts_move(&self, fault: &Fault) -> bool {
+    pub fn start(&self, fault: &Fault) -> bool {
         let writes_corefile = self.writes.iter().any(|it| it.key.kind == Kind::ConfigMap);
-        !self.writes_to(&fault.subject)
+        self.writes.iter().all(|write| write.key != fault.subject)
             && ((fault.basis == Basis::NewerRelease && writes_corefile)
                 || (fault.cause == missing_dependency::MISSING_RIGHTS
                     && self.writes.iter().all(|write| self.rebinds(write, &fault.subject.namespace))))
@@ -48,7 +59,7 @@ impl Case<'_> {
     }
 
     /// Whether only the pods that a healthy rollout is replacing still need what the writes take away.
-    pub(super) fn leaves_behind(&self, fault: &Fault) -> bool {
+    pub fn leaves_behind(&self, fault: &Fault) -> bool {
         let is_rolling = |provider: &Provider<'_>| {
             provider.identity == fault.owner
                 && provider.is_running()
@@ -62,7 +73,7 @@ impl Case<'_> {
     }
 
     /// Whether the writes create a sound provider beside others that are all on their way out.
-    pub(super) fn succeeds(&self, fault: &Fault) -> bool {
+    pub fn succeeds(&self, fault: &Fault) -> bool {
         let [Write { key, old: None, .. }] = self.writes else { return false };
         let is_leaving = |provider: &Provider<'_>| {
             // `kubectl replace --force --cascade=orphan` leaves the parts of a workload of the same name.
@@ -70,7 +81,7 @@ impl Case<'_> {
             let is_orphan = part.kind.owners().contains(&key.kind)
                 && provider.object.controller.is_none()
                 && part.name.starts_with(&format!("{}-", key.name));
-            is_orphan || self.unfinished_moves.contains(&provider.identity)
+            is_orphan || self.unfinished.contains(&provider.identity)
         };
         let joined =
             self.after.services.iter().filter(|it| it.providers.iter().any(|it| it.identity == *key));

@@ -102,7 +102,7 @@ impl<'a> Rehearsal<'a> {
             findings.extend(denials.map(|(write, finding)| {
                 let (key, summary) = (&write.key, &finding.summary);
                 let summary = format!(
-                    "The result would work, but the webhook sees one write at a time and no order was found that it admits. After the write to {key}: {summary}"
+                    "The result would work, but the webhook sees one write at a time and no order was found that it admits, so it needs `dnsguard approve`. After the write to {key}: {summary}"
                 );
                 let mut finding = finding.clone();
                 finding.fault.summary = summary;
@@ -144,6 +144,11 @@ impl<'a> Rehearsal<'a> {
         let mut without_it = self.end.clone();
         without_it.set(&write.key, self.start.get(&write.key).cloned().map(Arc::new));
         [self.start, &without_it].map(|state| self.verdict(state, write))
+    }
+
+    /// The objects, in the order in which their writes pass. Those that never do come last.
+    pub fn keys(&self) -> impl Iterator<Item = &'a Key> {
+        self.passed.iter().chain(&self.stuck).map(|(write, _)| &write.key)
     }
 
     /// The object whose write draws this finding.

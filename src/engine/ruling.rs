@@ -9,7 +9,7 @@ use super::blame::Charge;
 use super::impact::Severity;
 use crate::objects::{ALLOW_ANNOTATION, Object, UNTIL_ANNOTATION};
 use crate::policy::{Mode, Policy, User};
-use crate::rules::{Fault, no_provider};
+use crate::rules::{Fault, no_provider, second_provider, service_deletion};
 use crate::text::shorten;
 
 /// A fault, after every step has had its say.
@@ -26,6 +26,12 @@ impl Finding {
     /// How severe the finding is, regardless of the mode, the annotation and the exemptions.
     pub fn severity(&self) -> Severity {
         self.severity
+    }
+
+    /// Whether the fault may last only until the rest of a larger change is written.
+    pub fn may_be_settled_by_another_write(&self) -> bool {
+        self.rule != service_deletion::ID
+            && (self.basis.spans_objects() || self.basis.is_absence() || self.rule == second_provider::ID)
     }
 }
 

@@ -112,6 +112,16 @@ impl Content {
         &self.0
     }
 
+    pub fn to_value(&self) -> Value {
+        Value::Object(self.0.clone())
+    }
+
+    pub fn without_approval(&self) -> Self {
+        let mut content = self.clone();
+        content.annotate(crate::objects::approval::ANNOTATION, None);
+        content
+    }
+
     pub fn digest(&self) -> String {
         digest(&serde_json::to_string(self).unwrap_or_default())
     }

@@ -59,7 +59,7 @@ pub fn render(before: Option<&Content>, after: Option<&Content>, secrets: Secret
 impl Secrets {
     /// Masks the values of variables and the credentials in texts. Every text keeps its number of lines.
     pub fn apply(self, content: &Content) -> Content {
-        let mut fields = Value::Object(content.fields().clone());
+        let mut fields = content.to_value();
         if self == Self::Masked {
             mask(&mut fields, "");
         }

@@ -7,17 +7,21 @@
 mod author;
 mod content;
 pub mod diff;
+mod fields;
 mod owners;
 mod record;
 pub mod recorder;
 mod retention;
+mod sets;
 mod storage;
 #[cfg(test)]
 mod tests;
 mod undo;
 
-pub use content::{Stored, digest};
+pub use content::{Content, Stored, digest};
 pub use owners::owner;
-pub use record::{LetThrough, Objects, Operation, Record, latest_by_hand};
+pub use record::{LetThrough, Objects, Operation, Record};
+pub use retention::since;
+pub use sets::{Set, Timeline};
 pub use storage::{History, Listing};
-pub use undo::{Refusal, UNDO_MANAGER, Undo};
+pub use undo::{OnConflict, Undo};

@@ -4,6 +4,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::content::Content;
+use crate::admission::UNDO_MANAGER;
 use crate::objects::Key;
 use crate::text::shell_word;
 
@@ -24,8 +25,14 @@ const CONTROLLERS: [&str; 13] = [
     "ttl-after-finished-controller",
 ];
 const CONTROLLER_MANAGERS: [&str; 2] = ["kube-controller-manager", "cloud-controller-manager"];
-/// An autoscaler has one of these in the name of its account, or of its program.
-const AUTOSCALERS: [&str; 2] = ["autoscaler", "keda"];
+/// The names of autoscalers' accounts and programs. Charts put the release's name before `dns-autoscaler`.
+const AUTOSCALERS: [&str; 5] = [
+    "horizontal-pod-autoscaler",
+    "cluster-proportional-autoscaler",
+    "dns-autoscaler",
+    "keda",
+    "keda-operator",
+];
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -46,6 +53,24 @@ pub struct Record {
     /// The length and digest of its [`Objects`], as JSON.
     pub bytes: usize,
     pub checksum: String,
+    /// The fields that changed, in a few words. This and the next four are not in the records of release 0.2.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub summary: Option<String>,
+    /// No query depends on what changed.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_incidental: bool,
+    /// The digest of the content before the change.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub previous_digest: Option<String>,
+    /// When the object's last change that mattered was made. It tells whether history still has that one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub follows: Option<Timestamp>,
+    /// Whether the probe was answered just before the change.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub dns_before: Option<bool>,
+    /// The same in the minutes after it. It is stored apart, since it is known only later.
+    #[serde(skip)]
+    pub dns_after: Option<bool>,
     /// Stored apart, since only one replica knows it, and the other may write the record first.
     #[serde(skip)]
     pub review: Option<Review>,
@@ -65,13 +90,16 @@ pub struct Review {
     pub time: Timestamp,
     pub user: String,
     pub findings: Vec<LetThrough>,
+    /// The field manager that the request named.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub manager: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct LetThrough {
     pub rule: String,
     pub cause: String,
-    /// The outcome, named as in the metrics: `audited`, `annotated`, `exempted` or `warned`.
+    /// The outcome, named as in the metrics: `audited`, `annotated`, `approved`, `exempted` or `warned`.
     pub outcome: String,
     pub message: String,
 }
@@ -93,16 +121,63 @@ impl Operation {
 }
 
 impl Record {
+    /// A copy of the object that has nothing but its name.
+    pub fn of(object: Key, time: Timestamp) -> Self {
+        let (id, operation, uid, resource_version, digest, manager, is_part, bytes, checksum) =
+            Default::default();
+        let (summary, is_incidental, previous_digest, follows, dns_before, dns_after, review) =
+            Default::default();
+        Self {
+            id,
+            time,
+            operation,
+            object,
+            uid,
+            resource_version,
+            digest,
+            manager,
+            is_part,
+            bytes,
+            checksum,
+            summary,
+            is_incidental,
+            previous_digest,
+            follows,
+            dns_before,
+            dns_after,
+            review,
+        }
+    }
+
+    fn full_manager(&self) -> Option<&str> {
+        self.review.as_ref().and_then(|review| review.manager.as_deref()).or(self.manager.as_deref())
+    }
+
+    /// The field manager, without the ids that an undo adds to its name.
+    pub fn program(&self) -> Option<&str> {
+        self.full_manager().map(|name| if self.is_undo() { UNDO_MANAGER } else { name })
+    }
+
+    pub fn is_undo(&self) -> bool {
+        self.undone_ids().is_some()
+    }
+
+    /// For an undo, the changes that it names. A deletion cannot name any, and release 0.2 did not.
+    pub fn undone_ids(&self) -> Option<Vec<&str>> {
+        Some(self.full_manager()?.strip_prefix(UNDO_MANAGER)?.split(':').skip(1).collect())
+    }
+
+    /// Whether someone made it on purpose, and a query may depend on it.
+    pub fn matters(&self) -> bool {
+        self.is_change() && !self.is_incidental && !self.is_automatic() && !self.is_part
+    }
+
     pub fn is_change(&self) -> bool {
         self.operation.is_some()
     }
 
     pub fn user(&self) -> &str {
-        self.review
-            .as_ref()
-            .map(|review| &review.user)
-            .or(self.manager.as_ref())
-            .map_or("unknown", |name| name)
+        self.review.as_ref().map(|review| review.user.as_str()).or(self.program()).unwrap_or("unknown")
     }
 
     pub fn findings(&self) -> &[LetThrough] {
@@ -113,14 +188,15 @@ impl Record {
     pub fn is_automatic(&self) -> bool {
         let user = self.review.as_ref().map_or("", |review| &review.user);
         let account = user.strip_prefix("system:serviceaccount:").and_then(|rest| rest.split_once(':'));
-        let mut programs =
-            [account.map(|(_, name)| name), user.strip_prefix("system:"), self.manager.as_deref()]
-                .into_iter()
-                .flatten()
-                .map(|name| name.rsplit(':').next().unwrap_or(name));
+        let mut programs = [account.map(|(_, name)| name), user.strip_prefix("system:"), self.program()]
+            .into_iter()
+            .flatten()
+            .map(|name| name.rsplit(':').next().unwrap_or(name));
         account.is_some_and(|(namespace, name)| namespace == "kube-system" && CONTROLLERS.contains(&name))
             || programs.any(|name| {
-                CONTROLLER_MANAGERS.contains(&name) || AUTOSCALERS.iter().any(|it| name.contains(it))
+                CONTROLLER_MANAGERS.contains(&name)
+                    || AUTOSCALERS.contains(&name)
+                    || name.ends_with("dns-autoscaler")
             })
     }
 
@@ -139,9 +215,4 @@ impl Record {
 /// Within a second the resourceVersion is the better clock: each kind has a watch of its own.
 pub fn newest_first(records: &mut [Record]) {
     records.sort_by_key(|record| std::cmp::Reverse((record.time.as_second(), record.resource_version)));
-}
-
-/// The change that `undo` takes by default, of records that are in order.
-pub fn latest_by_hand<'a>(records: impl IntoIterator<Item = &'a Record>) -> Option<&'a Record> {
-    records.into_iter().find(|record| record.is_change() && !record.is_automatic() && !record.is_part)
 }

@@ -1,9 +1,12 @@
-//! Which records go when history is full.
+//! Which records go when history is full, and how far back it still reaches.
 
 use std::collections::BTreeMap;
 
+use jiff::Timestamp;
+
 use super::record::Record;
 
+/// Of each sort, so that neither noise nor undos push out a change that a query depends on.
 const MAX_CHANGES_OF_ONE: usize = 10;
 const MAX_CHANGES: usize = 100;
 /// Ten changes to a Corefile of 1 MiB fit.
@@ -24,26 +27,53 @@ pub fn has_room_for_copy(records: &[Record], copy: &Record) -> bool {
         && others().map(|record| record.bytes).sum::<usize>() + copy.bytes <= MAX_COPY_BYTES
 }
 
-/// What automation did goes first, then the past of the object that takes the most room.
-fn least_missed(changes: &[&Record]) -> Option<usize> {
-    let mut by_object = BTreeMap::<_, Vec<usize>>::new();
-    changes.iter().enumerate().for_each(|(at, change)| by_object.entry(&change.object).or_default().push(at));
-    // An object's newest change says why it differs from what the earlier ones left.
-    let oldest_automatic =
-        |own: &[usize]| own.iter().skip(1).copied().rfind(|at| changes[*at].is_automatic());
-    let of_one = |own: &Vec<usize>| oldest_automatic(own).or(own.last().copied());
-    let bytes = |own: &[usize]| own.iter().map(|at| changes[*at].bytes).sum::<usize>();
+/// The changes that take every object back to `time`, newest first. If history does not reach that far, the error
+/// is the time from which it is complete.
+pub fn since(records: &[Record], time: Timestamp) -> Result<Vec<&Record>, Option<Timestamp>> {
+    let is_kept = |record: &Record, time| {
+        records.iter().any(|it| it.object == record.object && it.is_change() && it.time == time)
+    };
+    let lost = records.iter().filter_map(|record| record.follows.filter(|time| !is_kept(record, *time)));
+    let start = lost.chain(records.iter().map(|record| record.time).min()).max();
+    if start.is_none_or(|start| time < start) {
+        return Err(start);
+    }
+    // k3s adds its nodes as a system user, and those have to stay.
+    let is_by_hand = |it: &&Record| {
+        !it.is_automatic() && !it.is_part && !(it.is_incidental && it.user().starts_with("system:k3s"))
+    };
+    Ok(records.iter().filter(|it| it.is_change() && it.time > time).filter(is_by_hand).collect())
+}
 
-    if let Some(crowded) = by_object.values().find(|own| own.len() > MAX_CHANGES_OF_ONE) {
-        return of_one(crowded);
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Sort {
+    Noise,
+    Undo,
+    Change,
+}
+
+/// Noise goes first, and then the past of the object that takes the most room. The newest change always stays.
+fn least_missed(changes: &[&Record]) -> Option<usize> {
+    let mut groups = BTreeMap::<_, Vec<usize>>::new();
+    for (at, change) in changes.iter().enumerate() {
+        let sort = if change.is_undo() {
+            Sort::Undo
+        } else if change.matters() {
+            Sort::Change
+        } else {
+            Sort::Noise
+        };
+        groups.entry((sort, &change.object)).or_default().push(at);
     }
-    if changes.len() > MAX_CHANGES {
-        let part = changes.iter().rposition(|change| change.is_part).filter(|at| *at > 0);
-        let automatic = by_object.values().filter_map(|own| oldest_automatic(own)).max();
-        let busiest = by_object.values().max_by_key(|own| (own.len(), own.last().copied()));
-        return automatic.or(part).or(busiest.and_then(of_one));
+    if let Some(crowded) = groups.values().find(|own| own.len() > MAX_CHANGES_OF_ONE) {
+        return crowded.last().copied();
     }
-    let is_full = by_object.values().map(|own| bytes(own)).sum::<usize>() > MAX_CHANGE_BYTES;
-    let spares_the_newest = by_object.values().filter(|own| is_full && **own != [0]);
-    spares_the_newest.max_by_key(|own| bytes(own)).and_then(of_one)
+    let bytes = |own: &[usize]| own.iter().map(|at| changes[*at].bytes).sum::<usize>();
+    let is_too_large = groups.values().map(|own| bytes(own)).sum::<usize>() > MAX_CHANGE_BYTES;
+    let size = |own: &[usize]| if is_too_large { bytes(own) } else { own.len() };
+    let candidates =
+        groups.iter().filter(|(_, own)| (is_too_large || changes.len() > MAX_CHANGES) && **own != [0]);
+    let (_, least) =
+        candidates.max_by_key(|((sort, _), own)| (*sort == Sort::Noise, size(own), own.last().copied()))?;
+    least.last().copied()
 }

@@ -26,6 +26,7 @@ const LAYOUT_LABEL: &str = "dnsguard.dev/history";
 const LAYOUT: &str = "1";
 const RECORD: &str = "dnsguard.dev/record";
 const REVIEW: &str = "dnsguard.dev/review";
+const PROBE: &str = "dnsguard.dev/dns-after";
 /// The size of one piece before it is encoded. etcd stores objects of up to 1.5 MiB.
 const PIECE_BYTES: usize = 512 << 10;
 /// A piece that is still without its record after this long was left by a replica that died.
@@ -103,7 +104,21 @@ impl History {
     }
 
     pub async fn attribute(&self, listing: &Listing, record: &Record, review: &Review) -> Result<()> {
-        let patch = json!({"metadata": {"annotations": {REVIEW: serde_json::to_string(review)?}}});
+        self.annotate(listing, record, REVIEW, serde_json::to_string(review)?).await
+    }
+
+    pub async fn note_probe(&self, listing: &Listing, record: &Record, is_up: bool) -> Result<()> {
+        self.annotate(listing, record, PROBE, is_up.to_string()).await
+    }
+
+    async fn annotate(
+        &self,
+        listing: &Listing,
+        record: &Record,
+        annotation: &str,
+        value: String,
+    ) -> Result<()> {
+        let patch = json!({"metadata": {"annotations": {annotation: value}}});
         if let Some(name) = listing.names_of(record).first() {
             self.api.patch_metadata(name, &PatchParams::default(), &Patch::Merge(patch)).await?;
         }
@@ -156,7 +171,8 @@ impl Listing {
                 .is_none()
             {
                 let review = annotation(head, REVIEW).and_then(|json| serde_json::from_str(&json).ok());
-                listing.records.push(Record { review, ..record });
+                let dns_after = annotation(head, PROBE).and_then(|text| text.parse().ok());
+                listing.records.push(Record { review, dns_after, ..record });
             }
         }
         let is_old = |it: &&ObjectMeta| {
@@ -253,6 +269,23 @@ mod tests {
                 .contains("kubernetes cluster.local")
         );
         assert_eq!(after.map(|it| it.digest()), record.digest);
+    }
+
+    #[test]
+    fn a_record_of_the_first_layout_is_what_a_plain_undo_takes_back_whole() {
+        let records = listed(&[frozen()]).records;
+        let set = crate::history::Timeline::of(&records).undoable().next().unwrap();
+        let objects = open(set.0[0], piece_of(&frozen())).unwrap();
+        let (before, key) = (objects.before.clone(), &records[0].object);
+        let current = crate::history::Stored::parse(key.kind, &json!(objects.after).to_string()).unwrap();
+        let undo = crate::history::Undo::of(
+            key,
+            &[(set.0[0], objects)],
+            Some(current),
+            &records,
+            crate::history::OnConflict::Refuse,
+        );
+        assert_eq!(undo.unwrap().to, before);
     }
 
     #[test]

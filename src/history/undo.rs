@@ -1,21 +1,34 @@
-//! The write that puts back what a change replaced.
+//! The write that takes back some of the changes to one object, and keeps the others.
 
 use serde_json::{Value, json};
 
 use super::content::{Content, Stored};
+use super::fields::{self, Path};
 use super::record::{Objects, Record};
-use crate::objects::{ALLOW_ANNOTATION, Key, Kind, UNTIL_ANNOTATION};
+use crate::admission::UNDO_MANAGER;
+use crate::objects::{ALLOW_ANNOTATION, Key, Kind, UNTIL_ANNOTATION, approval};
 
-/// The field manager of an undo.
-pub const UNDO_MANAGER: &str = "dnsguard-undo";
 const OVERRIDE: [&str; 2] = [ALLOW_ANNOTATION, UNTIL_ANNOTATION];
-const REPLICAS: [&str; 2] = ["spec", "replicas"];
+/// So many ids fit into a field manager's name.
+const MAX_IDS: usize = 10;
 
 /// The object as it is and as it will be. `None` is an object that is not there.
-#[derive(Debug, PartialEq)]
+#[derive(Debug)]
 pub struct Undo {
-    pub from: Option<Content>,
+    pub key: Key,
+    /// The changes that it takes back, newest first.
+    pub changes: Vec<Record>,
+    pub current: Option<Stored>,
     pub to: Option<Content>,
+}
+
+/// What becomes of a field that has changed again since.
+#[derive(Clone, Copy, PartialEq)]
+pub enum OnConflict {
+    Refuse,
+    /// It keeps its value if an autoscaler or a controller has written to the object since.
+    YieldToAutomation,
+    Overwrite,
 }
 
 #[derive(Debug, PartialEq, thiserror::Error)]
@@ -26,58 +39,89 @@ pub enum Refusal {
     Namespace(Key),
     #[error("{0} is still being deleted, and can be written only once its finalizers are done")]
     Terminating(Key),
-    #[error("{0} has changed since. Undo the newer change first: dnsguard undo {1}")]
-    Superseded(Key, String),
+    #[error("{1} of {0} has changed since. To take the newer changes back too, run: dnsguard undo {2}")]
+    Superseded(Key, String, String),
     #[error(
-        "{0} has changed since, and history has no record of how. Compare it with `dnsguard history {1}`"
+        "{1} of {0} has changed since, and history has no record of how. Compare it with `dnsguard history {2}`"
     )]
-    Unrecorded(Key, String),
+    Unrecorded(Key, String, String),
 }
 
 impl Undo {
-    /// `records` are newest first.
+    /// `changes` are of one object. They and `records`, which are all of history, are newest first.
     pub fn of(
-        change: &Record,
-        objects: &Objects,
-        current: Option<&Stored>,
+        key: &Key,
+        changes: &[(&Record, Objects)],
+        current: Option<Stored>,
         records: &[Record],
+        on_conflict: OnConflict,
     ) -> Result<Self, Refusal> {
-        let key = change.object.clone();
-        if change.is_part {
-            return Err(Refusal::Part(key));
+        if current.as_ref().is_some_and(Stored::is_terminating) {
+            return Err(Refusal::Terminating(key.clone()));
         }
-        if key.kind == Kind::Namespace && objects.before.is_none() {
-            return Err(Refusal::Namespace(key));
+        let mut to = current.as_ref().map(|it| it.content.clone());
+        for (change, objects) in changes {
+            if change.is_part {
+                return Err(Refusal::Part(key.clone()));
+            }
+            if key.kind == Kind::Namespace && objects.before.is_none() {
+                return Err(Refusal::Namespace(key.clone()));
+            }
+            let (content, mut conflicts) =
+                taken_back(change, objects, to, on_conflict == OnConflict::Overwrite);
+            conflicts.retain(|path| fields::bears_on_queries(key.kind, path));
+            let newer = records
+                .iter()
+                .take_while(|it| it.id != change.id)
+                .filter(|it| it.is_change() && it.object == *key);
+            let newer: Vec<_> = newer.filter(|it| !it.is_incidental).collect();
+            let yields =
+                on_conflict == OnConflict::YieldToAutomation && newer.iter().any(|it| it.is_automatic());
+            if !conflicts.is_empty() && on_conflict != OnConflict::Overwrite && !yields {
+                let field = Some(fields::summary(&conflicts))
+                    .filter(|it| !it.is_empty())
+                    .unwrap_or_else(|| "the whole".to_owned());
+                let ids: Vec<_> = newer.iter().chain([change]).map(|it| it.id.as_str()).collect();
+                let is_recorded = newer.iter().any(|it| changes.iter().all(|(own, _)| own.id != it.id));
+                return Err(match is_recorded {
+                    true => Refusal::Superseded(key.clone(), field, ids.join(" ")),
+                    false => Refusal::Unrecorded(key.clone(), field, change.id.clone()),
+                });
+            }
+            to = content;
         }
-        if current.is_some_and(Stored::is_terminating) {
-            return Err(Refusal::Terminating(key));
-        }
-        let newer = records
-            .iter()
-            .take_while(|it| it.id != change.id)
-            .filter(|it| it.is_change() && it.object == key);
-        let newer: Vec<_> = newer.collect();
-        let from = current.map(|it| it.content.clone());
-        let [before, after] = [&objects.before, &objects.after].map(|content| match (content, &from) {
-            (Some(content), Some(now)) => Some(with_what_may_differ(content, now, objects, &newer)),
-            _ => content.clone(),
-        });
-        let to = before.map(|it| if objects.after.is_none() { made_again(it, change) } else { it });
-        if from == after || from == to {
-            return Ok(Self { from, to });
-        }
-        // The oldest that left the object as it is: those after it were taken back already.
-        let digest = from.as_ref().map(Content::digest);
-        let at = newer.iter().rposition(|it| it.digest == digest);
-        Err(match at.and_then(|at| newer[at..].iter().find(|it| !it.is_automatic()).or(newer.get(at))) {
-            Some(newer) => Refusal::Superseded(key, newer.id.clone()),
-            None => Refusal::Unrecorded(key, change.id.clone()),
+        // An approval is for one write, so an old one must not come back.
+        let approval = current.as_ref().and_then(|it| it.content.annotation(approval::ANNOTATION));
+        to.iter_mut().for_each(|to| to.annotate(approval::ANNOTATION, approval.cloned()));
+        Ok(Self {
+            key: key.clone(),
+            changes: changes.iter().map(|(it, _)| (*it).clone()).collect(),
+            current,
+            to,
         })
     }
 
-    /// The object to send. Its name is the record's, whatever the content says.
-    pub fn manifest(&self, key: &Key, current: Option<&Stored>) -> Option<Value> {
-        let mut content = self.to.clone()?;
+    pub fn from(&self) -> Option<&Content> {
+        self.current.as_ref().map(|it| &it.content)
+    }
+
+    pub fn is_done(&self) -> bool {
+        self.from() == self.to.as_ref()
+    }
+
+    /// The field manager to write as. It tells history which changes are undone.
+    pub fn manager(&self) -> String {
+        let mut changes: Vec<_> = self.changes.iter().collect();
+        changes.sort_by_key(|change| change.is_incidental);
+        changes
+            .iter()
+            .take(MAX_IDS)
+            .fold(UNDO_MANAGER.to_owned(), |name, change| format!("{name}:{:.10}", change.id))
+    }
+
+    /// The object to send in place of `current`. Its name is the record's, whatever the content says.
+    pub fn manifest(&self, current: Option<&Stored>) -> Option<Value> {
+        let (mut content, key) = (self.to.clone()?, &self.key);
         if let Some(Stored { metadata, progress, .. }) = current {
             for (path, value) in progress {
                 content.set(path, Some(value.clone()));
@@ -88,31 +132,34 @@ impl Undo {
         content.set(&["apiVersion"], Some(json!(api_version.trim_start_matches('/'))));
         content.set(&["kind"], Some(json!(key.kind.name())));
         content.set(&["metadata", "name"], Some(json!(key.name)));
-        Some(json!(content))
+        Some(content.to_value())
     }
 }
 
-/// Two things are left as they are now, unless the change was about them: the override, which the undo itself may
-/// need, and a number of replicas that an autoscaler has set.
-fn with_what_may_differ(content: &Content, now: &Content, objects: &Objects, newer: &[&Record]) -> Content {
-    let is_untouched = |path: &[&str]| {
-        objects
-            .before
-            .as_ref()
-            .zip(objects.after.as_ref())
-            .is_none_or(|(old, new)| old.at(path) == new.at(path))
-    };
-    let mut content = content.clone();
-    if OVERRIDE.iter().all(|name| is_untouched(&["metadata", "annotations", name])) {
-        OVERRIDE.iter().for_each(|name| content.annotate(name, now.annotation(name).cloned()));
+/// The object without one change, and the fields of that change which have changed again. An empty path is the whole object.
+fn taken_back(
+    change: &Record,
+    objects: &Objects,
+    now: Option<Content>,
+    overwrites: bool,
+) -> (Option<Content>, Vec<Path>) {
+    match (&objects.before, &objects.after, now) {
+        (Some(before), Some(after), Some(now)) => {
+            let (content, conflicts) = fields::reverted([before, after, &now], overwrites);
+            (Some(content), conflicts)
+        }
+        (Some(before), Some(_), None) => (overwrites.then(|| before.clone()), vec![Path::new()]),
+        // An object of the same name may have been created since.
+        (Some(before), None, _) => (Some(made_again(before.clone(), change)), Vec::new()),
+        (None, Some(after), Some(now)) => {
+            let conflicts = fields::changed(after, &now);
+            let is_changed = conflicts.iter().any(|path| {
+                fields::bears_on_queries(change.object.kind, path) && path != &["spec", "replicas"]
+            });
+            if is_changed && !overwrites { (Some(now), conflicts) } else { (None, Vec::new()) }
+        }
+        (None, _, _) => (None, Vec::new()),
     }
-    if let Some(replicas) = now.at(&REPLICAS)
-        && is_untouched(&REPLICAS)
-        && newer.iter().any(|it| it.is_automatic())
-    {
-        content.set(&REPLICAS, Some(replicas.clone()));
-    }
-    content
 }
 
 /// A deleted object, without what would have it deleted again.

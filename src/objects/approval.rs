@@ -10,9 +10,11 @@ use jiff::Timestamp;
 use ring::digest::{Context, SHA256};
 use serde_json::value::RawValue;
 
-use super::{Key, Kind, Object};
+use super::{Key, Object};
 
 pub const ANNOTATION: &str = "dnsguard.dev/approved";
+/// The field manager that sets it.
+pub const MANAGER: &str = "dnsguard-approve";
 /// These differ between a rendering and the write that follows it, and cause no fault.
 const IGNORED: [&[&str]; 7] = [
     &["apiVersion"],
@@ -26,8 +28,10 @@ const IGNORED: [&[&str]; 7] = [
 /// Installers add labels with these in their keys as they write.
 const INSTALLERS: [&str; 4] = ["app.kubernetes.io/", "fluxcd.io/", "helm.sh/", "argoproj.io/"];
 
-pub fn annotation<'a>(until: Timestamp, digests: impl IntoIterator<Item = &'a str>) -> String {
-    digests.into_iter().fold(format!("{until:.0}"), |text, digest| format!("{text} {digest}"))
+/// The merge patch that gives an object the approval of these writes.
+pub fn patch<'a>(until: Timestamp, digests: impl IntoIterator<Item = &'a str>) -> serde_json::Value {
+    let value = digests.into_iter().fold(format!("{until:.0}"), |text, digest| format!("{text} {digest}"));
+    serde_json::json!({"metadata": {"annotations": {ANNOTATION: value}}})
 }
 
 /// Whether the object holds an approval of the write with this digest.
@@ -44,8 +48,9 @@ pub fn digest(key: &Key, new: Option<(&Object, &str)>) -> String {
     if let Some((object, json)) = new {
         feed(&mut hash, json, &[]);
         hash.update(&[object.workload().is_some_and(|workload| workload.replicas == 0).into()]);
-        let has_meaningful_labels = matches!(key.kind, Kind::Namespace | Kind::ClusterRole | Kind::Pod);
-        let is_own = |pair: &&str| has_meaningful_labels && !INSTALLERS.iter().any(|it| pair.contains(it));
+
+        let is_own =
+            |pair: &&str| key.kind.has_meaningful_labels() && !INSTALLERS.iter().any(|it| pair.contains(it));
         object.labels.pairs().filter(is_own).for_each(|pair| hash.update(pair.as_bytes()));
     }
     hash.finish().as_ref().iter().take(16).map(|byte| format!("{byte:02x}")).collect()

@@ -46,7 +46,7 @@ pub use metadata::{ALLOW_ANNOTATION, Controller, UNTIL_ANNOTATION};
 pub use meter::MAX_OBJECT;
 pub use object::{Object, Template};
 pub use store::Store;
-pub use write::Write;
+pub use write::{Undone, Write};
 
 /// Most names are short enough to need no allocation.
 pub type Text = compact_str::CompactString;

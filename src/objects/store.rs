@@ -34,6 +34,7 @@ pub struct Store {
     left_out: OrdMap<Key, bool>,
     /// The address with which each Service of port 53/UDP was first seen. It outlives the Service.
     first_addresses: Arc<Vec<(Key, IpAddr)>>,
+    undone: Arc<Vec<super::Undone>>,
 }
 
 #[derive(Clone, Copy, Hash)]
@@ -94,6 +95,14 @@ impl Store {
     }
 
     /// The address that each DNS Service first had, in the order in which the Services were seen.
+    pub fn undone(&self) -> &[super::Undone] {
+        &self.undone
+    }
+
+    pub fn set_undone(&mut self, undone: Vec<super::Undone>) {
+        self.undone = Arc::new(undone);
+    }
+
     pub fn first_addresses(&self) -> &[(Key, IpAddr)] {
         &self.first_addresses
     }

@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use jiff::{SignedDuration, Timestamp};
+
 use super::{Key, Object};
 
 #[derive(Clone, Debug)]
@@ -31,4 +33,20 @@ impl Write {
     pub fn is_inert(&self) -> bool {
         self.old.as_ref().zip(self.new.as_ref()).is_some_and(|(old, new)| old.is_equivalent(new))
     }
+}
+
+/// A change that `dnsguard undo` took back.
+#[derive(Clone)]
+pub struct Undone {
+    pub key: Key,
+    /// The change's id in history, and the time of the undo.
+    pub id: String,
+    pub time: Timestamp,
+    /// The object before the change, and after it.
+    pub restored: Option<Arc<Object>>,
+    pub taken_away: Option<Arc<Object>>,
+}
+
+impl Undone {
+    pub const LIFETIME: SignedDuration = SignedDuration::from_hours(24);
 }

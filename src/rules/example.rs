@@ -12,15 +12,21 @@ pub struct Example {
     pub harmful: Step,
     /// A write much like it that passes in silence.
     pub harmless: Step,
+    /// Whether the harmful write was made before, and undone.
+    pub is_undone: bool,
 }
 
 impl Example {
     pub const fn new(harmful: Step, harmless: Step) -> Self {
-        Self { policy: "", given: &[], harmful, harmless }
+        Self { policy: "", given: &[], harmful, harmless, is_undone: false }
     }
 
     pub const fn given(self, given: &'static [Step]) -> Self {
         Self { given, ..self }
+    }
+
+    pub const fn undone_before(self) -> Self {
+        Self { is_undone: true, ..self }
     }
 
     pub const fn under(self, policy: &'static str) -> Self {

@@ -127,13 +127,6 @@ impl Fault {
         Self::of(rule, server, cause).bites(Timing::Restart)
     }
 
-    /// Whether the fault may last only until the rest of a larger change is written.
-    pub fn may_be_settled_by_another_write(&self) -> bool {
-        let is_about_a_pair = self.rule == super::second_provider::ID;
-        self.rule != super::service_deletion::ID
-            && (self.basis.spans_objects() || self.basis.is_absence() || is_about_a_pair)
-    }
-
     /// A fault that is there both before and after a write has the same identity in both states.
     pub fn identity(&self) -> (&'static str, &Key, &str) {
         (self.rule, &self.owner, &self.detail)

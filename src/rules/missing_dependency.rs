@@ -97,8 +97,7 @@ fn check_config_maps(context: &Context<'_>, server: Server<'_>, faults: &mut Vec
         let Some(config_map) = context.store.get(&key).and_then(Object::config_map) else {
             faults.push(missing(server, "missing-config-map", key.to_string(), "volumes").says(
                 format!("{server} needs {key}: {}.", outcome(server)),
-                "Keep or create that ConfigMap. To rename it, create the new one, point the provider at it, wait for the \
-                 rollout, then delete the old one.",
+                "Keep or create that ConfigMap. To rename it, create the new one, point the provider at it, then delete the old one.",
             ));
             continue;
         };

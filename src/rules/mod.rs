@@ -25,6 +25,7 @@ pub mod no_provider;
 pub mod refused_pod;
 pub mod second_provider;
 pub mod service_deletion;
+mod undone_change;
 mod unschedulable_provider;
 mod unstartable_pod;
 mod wrong_address;
@@ -46,6 +47,7 @@ pub static RULES: &[&Rule] = &[
     &wrong_address::RULE,
     &broken_autoscaler::RULE,
     &lost_zone::RULE,
+    &undone_change::RULE,
 ];
 
 pub fn ids() -> Vec<&'static str> {

@@ -1,4 +1,4 @@
-//! Asks DNS as a pod would. What it finds goes to the metrics, the log and one Event, and bears on nothing else.
+//! Asks DNS as a pod would. What it finds goes to the metrics, the log, history and one Event, and bears on nothing else.
 
 use std::net::SocketAddr;
 use std::sync::Arc;
@@ -12,8 +12,8 @@ use tokio::time::{MissedTickBehavior, interval, sleep, timeout};
 use super::metrics::Metrics;
 use crate::cluster::{Cache, Events, Incident, lookup};
 use crate::dns::DnsPath;
-use crate::history::History;
-use crate::history::{Record, digest, latest_by_hand};
+use crate::history::recorder::Inbox;
+use crate::history::{History, Record, Timeline, digest};
 use crate::objects::port::DNS_PORT;
 use crate::objects::{Key, Text};
 use crate::policy::Policy;
@@ -58,6 +58,7 @@ struct Outage {
 
 pub fn spawn(
     history: History,
+    inbox: Arc<Inbox>,
     events: Events,
     cache: Arc<Cache>,
     policy: watch::Receiver<Arc<Policy>>,
@@ -74,12 +75,14 @@ pub fn spawn(
             let policy = Arc::clone(&policy.borrow());
             if !policy.probe.enabled {
                 metrics.dns_is_up(None);
+                *inbox.dns_is_up.lock() = None;
                 outage = Outage::default();
                 continue;
             }
             let plan = Plan::of(&DnsPath::new(&cache.read(), &policy));
             let outcome = plan.ask(outage.answered_domain.as_deref(), &metrics).await;
             metrics.dns_is_up(Some(outcome.is_ok()));
+            *inbox.dns_is_up.lock() = Some(outcome.is_ok());
             if let Some((failure, began)) = outage.follow(outcome, Timestamp::now()) {
                 let listing = timeout(HISTORY_DEADLINE, history.list()).await.ok().and_then(Result::ok);
                 if !events.publish(incident(failure, began, listing.as_ref().map(|it| &it.records[..]))) {
@@ -177,17 +180,22 @@ impl Outage {
 
 /// `records` are newest first, or `None` if history could not be read.
 fn incident(Failure { service, why }: Failure, began: Timestamp, records: Option<&[Record]>) -> Incident {
-    let earlier = || records.unwrap_or_default().iter().filter(|it| it.is_change() && it.time <= began);
-    let (last, by_hand) = (earlier().next(), latest_by_hand(earlier()));
-    let named = |change: &Record| {
-        let undo = change.undo_command().map(|command| format!(" ({command})"));
-        format!("{}{}", change.described(), undo.unwrap_or_default())
-    };
-    let lead = match (last, by_hand.filter(|it| Some(*it) != last)) {
-        (Some(last), Some(by_hand)) => {
-            format!("The last change before that: {}. The last by hand: {}.", named(last), named(by_hand))
+    let earlier: Vec<_> =
+        records.unwrap_or_default().iter().filter(|it| it.is_change() && it.time <= began).cloned().collect();
+    let (last, set) = (earlier.first(), Timeline::of(&earlier).undoable().next());
+    let lead = match (last, set.as_ref().and_then(|set| Some((set, set.main()?)))) {
+        (Some(last), Some((set, main))) if !set.0.contains(&last) && !last.is_incidental => {
+            format!(
+                "The last change before that: {}. The last by hand: {} ({}).",
+                last.described(),
+                main.described(),
+                set.undo_command()
+            )
         }
-        (Some(last), None) => format!("The last change before that: {}.", named(last)),
+        (_, Some((set, main))) => {
+            format!("The last change before that: {} ({}).", main.described(), set.undo_command())
+        }
+        (Some(last), None) => format!("The last change before that: {}.", last.described()),
         (None, _) if records.is_some() => "History has no change before that.".to_owned(),
         (None, _) => "History could not be read: try `dnsguard history`.".to_owned(),
     };

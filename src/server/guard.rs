@@ -81,7 +81,14 @@ impl Guard {
         let (history, thread) = (History::of_guard(&client, name), tasks::spawn_runtime("history")?);
         {
             let _on_that_thread = thread.enter();
-            dns_probe::spawn(history.clone(), events.clone(), cache.clone(), policy.clone(), metrics.clone());
+            dns_probe::spawn(
+                history.clone(),
+                inbox.clone(),
+                events.clone(),
+                cache.clone(),
+                policy.clone(),
+                metrics.clone(),
+            );
             let failures = Arc::clone(&metrics);
             recorder::spawn(
                 client.clone(),

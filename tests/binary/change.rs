@@ -119,15 +119,11 @@ fn a_provider_is_replaced_by_starting_the_new_one_first() {
 
 #[test]
 fn a_sound_result_fails_if_no_order_leads_to_it() {
-    let moved =
-        HEALTHY.replace("name: coredns, namespace: kube-system}]", "name: dns, namespace: kube-system}]");
-    let moved = moved.replace("serviceAccountName: coredns", "serviceAccountName: dns");
-    let moved =
-        moved.replace("ServiceAccount\nmetadata: {name: coredns", "ServiceAccount\nmetadata: {name: dns");
-    Folder::new().with("dns.yaml", &moved).run("check dns.yaml").assert_prints(0, CLEAN);
+    let moved = HEALTHY.replace(".:53 {", ".:5353 {").replace("port: 53", "targetPort: 5353, port: 53");
+Folder::new().with("dns.yaml", &moved).run("check dns.yaml").assert_prints(0, CLEAN);
     let outcome = check(HEALTHY, &moved, "");
-    outcome.assert_prints(1, "error[missing-dependency]");
-    outcome.assert_prints(1, "no order was found");
+    outcome.assert_prints(1, "error[broken-config]");
+    outcome.assert_prints(1, "dnsguard approve");
 }
 
 #[test]

@@ -9,7 +9,7 @@ use crate::cli::options::reason;
 use crate::cluster::raw_objects;
 use crate::dns::DnsPath;
 use crate::history::History;
-use crate::history::latest_by_hand;
+use crate::history::Timeline;
 use crate::objects::{Key, Kind, Object};
 use crate::text::shorten;
 
@@ -33,11 +33,12 @@ pub async fn find(client: &Client, path: &DnsPath<'_>) -> Causes {
         Err(error) => (Default::default(), Some(reason(error))),
     };
     // A busy autoscaler's changes must not hide the latest change made by hand.
-    let by_hand = latest_by_hand(listing.changes());
-    let latest = listing.changes().enumerate().filter(|(at, it)| *at < MAX_CHANGES || Some(*it) == by_hand);
+    let timeline = Timeline::of(&listing.records);
+    let by_hand = timeline.undoable().next().map(|set| set.0).unwrap_or_default();
+    let latest = listing.changes().enumerate().filter(|(at, it)| *at < MAX_CHANGES || by_hand.contains(it));
     Causes {
         obstacles: obstacles.map(obstacle).collect(),
-        changes: latest.map(|(_, record)| Change::of(record)).collect(),
+        changes: latest.map(|(_, record)| Change::of(record, &timeline)).collect(),
         history_error,
     }
 }

@@ -12,7 +12,7 @@ use similar::TextDiff;
 
 use crate::admission;
 use crate::engine::{self, Change, Request, Verdict};
-use crate::objects::{Key, Kind, Object, Store};
+use crate::objects::{Key, Kind, Object, Store, Undone};
 use crate::policy::{Policy, User};
 use crate::rules::example::{Example, Step};
 
@@ -47,12 +47,20 @@ pub fn render(rule: &str, example: &Example) -> Result<String> {
         objects.remove(&key);
         objects.extend(new.map(|new| (key, new)));
     }
-    let verdict = judge(&objects, &policy, example.harmful)?;
+    let mut store: Store = objects.values().map(decode).collect::<Result<_>>()?;
+    if example.is_undone {
+        text += "Suppose that the following write was made earlier today, and then undone.\n\n";
+        let (key, new) = outcome(&objects, example.harmful)?;
+        let (restored, taken_away) =
+            (store.get(&key).cloned().map(Arc::new), new.as_ref().map(decode).transpose()?.map(Arc::new));
+        store.set_undone(vec![Undone { key, id: "083e18a0a3".to_owned(), time: NOW, restored, taken_away }]);
+    }
+    let verdict = judge(&objects, &store, &policy, example.harmful)?;
     let denial = admission::denial(&verdict, &User::default(), &policy, NOW);
     let fate = if denial.is_some() { "denied" } else { "allowed with a warning" };
     let message = denial.unwrap_or_else(|| admission::warnings(&verdict).join("\n"));
     ensure!(message.starts_with(&format!("[{rule}]")), "the example of {rule} gives: {message}");
-    let objections = judge(&objects, &policy, example.harmless)?.findings;
+    let objections = judge(&objects, &store, &policy, example.harmless)?.findings;
     ensure!(objections.is_empty(), "the harmless example of {rule} gives: {objections:?}");
     let (harmful, harmless) = (shown(&objects, example.harmful)?, shown(&objects, example.harmless)?);
     Ok(format!(
@@ -92,15 +100,14 @@ fn outcome(objects: &BTreeMap<Key, Value>, step: Step) -> Result<(Key, Option<Va
     }
 }
 
-fn judge(objects: &BTreeMap<Key, Value>, policy: &Policy, step: Step) -> Result<Verdict> {
-    let store: Store = objects.values().map(decode).collect::<Result<_>>()?;
+fn judge(objects: &BTreeMap<Key, Value>, store: &Store, policy: &Policy, step: Step) -> Result<Verdict> {
     let (key, new) = outcome(objects, step)?;
     let [old, new] =
         [objects.get(&key), new.as_ref()].map(|json| json.map(|json| decode(json).map(Arc::new)).transpose());
     let (changes, user) = ([Change::Write { old: old?, new: new? }], User::default());
     let request = Request::new(&changes, &user, NOW);
-    let mut verdict = engine::evaluate(&store, policy, &request);
-    verdict.findings.extend(engine::mutate(&store, policy, &request).findings);
+    let mut verdict = engine::evaluate(store, policy, &request);
+    verdict.findings.extend(engine::mutate(store, policy, &request).findings);
     Ok(verdict)
 }
 

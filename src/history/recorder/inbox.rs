@@ -36,6 +36,8 @@ pub struct Inbox {
     pub(super) arrival: Notify,
     /// There was no room for a change.
     pub(super) has_missed: AtomicBool,
+    /// Whether the probe was last answered. `None` while it is off.
+    pub dns_is_up: Mutex<Option<bool>>,
 }
 
 /// A write that was reviewed, and may or may not be stored.
@@ -125,7 +127,8 @@ impl Inbox {
                 message: headline(finding),
             });
         let user = shorten(review.user.username.as_str(), MAX_USER).into_owned();
-        admitted.review.get_or_init(|| Review { time: now, user, findings: findings.collect() });
+        let manager = review.manager.as_ref().map(|name| shorten(name.as_str(), MAX_USER).into_owned());
+        admitted.review.get_or_init(|| Review { time: now, user, manager, findings: findings.collect() });
     }
 
     fn is_of_interest(&self, key: &Key, verdict: &Verdict) -> bool {

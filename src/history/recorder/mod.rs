@@ -8,6 +8,7 @@
 //!
 //! Every replica records every change, under the same name, so one of them wins. The one that reviewed it adds who.
 
+mod aftermath;
 mod inbox;
 mod writer;
 
@@ -32,7 +33,7 @@ use crate::history::content::Stored;
 use crate::history::record::Operation;
 use crate::history::retention::MAX_COPIES;
 use crate::history::storage::History;
-use crate::objects::{Key, Kind};
+use crate::objects::{Key, Kind, Undone};
 use crate::policy::Policy;
 use crate::tasks;
 
@@ -57,6 +58,10 @@ struct Recorder {
     /// How many lists the watches had made when history last caught up. `None` while it has to.
     lists: Option<u64>,
     is_failing: bool,
+    /// Until when history is read again at each survey, since another replica may still add to it.
+    unsettled_until: Instant,
+    /// The probe's result that history has been told of.
+    noted_probe: Option<bool>,
 }
 
 pub fn spawn(
@@ -71,7 +76,20 @@ pub fn spawn(
     let (writer, (followed, digests, lists, is_failing)) = (Writer { client, history }, Default::default());
     tasks::spawn(
         "history",
-        Recorder { writer, inbox, cache, policy, on_failure, followed, digests, lists, is_failing }.run(),
+        Recorder {
+            writer,
+            inbox,
+            cache,
+            policy,
+            on_failure,
+            followed,
+            digests,
+            lists,
+            is_failing,
+            unsettled_until: Instant::now(),
+            noted_probe: None,
+        }
+        .run(),
     );
 }
 
@@ -104,7 +122,9 @@ impl Recorder {
             return;
         }
         let origin = Origin::Watch { operation, is_part, keeps_copy: is_of_path };
-        let observation = Observation { key, stored: Some(stored), digest, time, review, origin };
+        let dns_before = *self.inbox.dns_is_up.lock();
+        let observation = Observation { key, stored: Some(stored), digest, time, review, origin, dns_before };
+        (self.unsettled_until, self.noted_probe) = (Instant::now() + SURVEY_INTERVAL * 2, None);
         // Another replica may have replaced the copy just as it was being read.
         let mut written = within_deadline(self.writer.write(&observation)).await;
         for failures in 1..TRIES {
@@ -132,7 +152,7 @@ impl Recorder {
                 self.followed.entry(copy.object).or_insert_with(Instant::now);
             }
             self.digests.clear();
-            self.lists = Some(lists);
+            (self.lists, self.unsettled_until) = (Some(lists), Instant::now() + SURVEY_INTERVAL * 2);
         }
         for key in self.follow_members() {
             self.digests.remove(&key);
@@ -143,6 +163,23 @@ impl Recorder {
         for key in unknown {
             self.catch_up(key, gap_began).await?;
         }
+        self.follow_up().await
+    }
+
+    async fn follow_up(&mut self) -> Result<()> {
+        let (store, is_up) = (self.cache.read(), *self.inbox.dns_is_up.lock());
+        let has_expired =
+            store.undone().iter().any(|it| Timestamp::now().duration_since(it.time) > Undone::LIFETIME);
+        if Instant::now() > self.unsettled_until && is_up == self.noted_probe && !has_expired {
+            return Ok(());
+        }
+        let history = &self.writer.history;
+        let listing = history.list().await?;
+        self.cache.set_undone(aftermath::undone(history, &listing, store.undone()).await?);
+        self.noted_probe = match is_up {
+            Some(is_up) => aftermath::note_probe(history, &listing, is_up).await?.then_some(is_up),
+            None => None,
+        };
         Ok(())
     }
 
@@ -176,7 +213,15 @@ impl Recorder {
         };
         let digest = stored.as_ref().map(|it| it.content.digest());
         let origin = Origin::Read { gap_began };
-        let observation = Observation { key, stored, digest, time: Timestamp::now(), review: None, origin };
+        let observation = Observation {
+            key,
+            stored,
+            digest,
+            time: Timestamp::now(),
+            review: None,
+            origin,
+            dns_before: None,
+        };
         self.writer.write(&observation).await?;
         self.digests.insert(observation.key, observation.digest);
         Ok(())

@@ -8,7 +8,7 @@ use crate::cluster::raw_objects;
 use crate::history::content::{Content, Stored, digest};
 use crate::history::record::{Objects, Operation, Record, Review};
 use crate::history::storage::{History, Listing};
-use crate::history::{author, retention};
+use crate::history::{author, fields, retention};
 use crate::objects::Key;
 use crate::text::shorten;
 
@@ -25,6 +25,7 @@ pub struct Observation {
     pub time: Timestamp,
     pub review: Option<Review>,
     pub origin: Origin,
+    pub dns_before: Option<bool>,
 }
 
 #[derive(Clone, Copy)]
@@ -61,18 +62,11 @@ impl Writer {
             own.iter().partition(|it| it.uid != uid || it.resource_version < version);
         earlier.sort_by_key(|it| (it.uid == uid, it.resource_version));
         let draft = Record {
-            id: String::new(),
-            time: seen.time,
-            operation: None,
-            object: seen.key.clone(),
             uid,
             resource_version: version,
             digest: seen.digest.clone(),
-            manager: None,
             is_part: matches!(seen.origin, Origin::Watch { is_part: true, .. }),
-            bytes: 0,
-            checksum: String::new(),
-            review: None,
+            ..Record::of(seen.key.clone(), seen.time)
         };
         let is_known = earlier.last().is_some_and(|it| it.digest == draft.digest && it.uid == draft.uid);
         if !is_known && !later.iter().any(|it| it.is_change()) {
@@ -135,12 +129,19 @@ impl Writer {
         // Replicas that catch up apart see other resourceVersions, if only the status has moved on between.
         let previous = earlier.iter().rfind(|it| it.is_change()).map_or("", |it| &it.id);
         let id = digest(&[&draft.uid, previous, draft.digest.as_deref().unwrap_or_default()].join(" "));
+        let paths = before.as_ref().zip(after.as_ref()).map(|(before, after)| fields::changed(before, after));
         let change = Record {
             id: format!("{id:.10}"),
             time,
             operation: Some(operation),
             manager: manager.map(|(name, _)| shorten(name, MAX_MANAGER).into_owned()),
             review: seen.review.clone(),
+            summary: paths.as_deref().map(fields::summary),
+            is_incidental: paths
+                .is_some_and(|paths| !paths.iter().any(|it| fields::bears_on_queries(seen.key.kind, it))),
+            previous_digest: before.as_ref().map(Content::digest),
+            follows: earlier.iter().filter(|it| it.matters()).map(|it| it.time).max(),
+            dns_before: seen.dns_before,
             ..draft
         };
         let (change, json) = sealed(change, before, after)?;
