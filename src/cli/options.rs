@@ -123,7 +123,7 @@ pub async fn read_cluster(client: &Client, policy: &Policy) -> (Store, Report) {
             report.notes.push(format!("network plugins' policies were not looked for: {}", reason(error)))
         }
     }
-    (store, report)
+    (crate::dns::evidence::attach(&store, policy), report)
 }
 
 /// The API server's own words, or the first cause of a failure to reach it.

@@ -14,6 +14,8 @@ pub enum Admission {
     Admitted,
     /// With the API server's reason.
     Refused(String),
+    /// The caller may not ask as the controller, and the refusal may be meant for the caller alone.
+    RefusedToCaller(String),
     /// The request never came as far as admission: no right to it, most often.
     NotAsked(String),
 }
@@ -21,7 +23,12 @@ pub enum Admission {
 /// `owner` is what would create the pod: the workload itself, or a Deployment's newest ReplicaSet.
 pub async fn dry_run(client: &Client, workload: &Object, owner: &Object) -> Admission {
     let key = &workload.key;
-    let attempt = async {
+    let controller = match owner.key.kind {
+        Kind::DaemonSet => "daemon-set-controller",
+        Kind::StatefulSet => "statefulset-controller",
+        _ => "replicaset-controller",
+    };
+    let attempt = async |as_user: Option<String>| {
         let resource = Collection::of(key.kind, &key.namespace).resource();
         let whole = Api::<DynamicObject>::namespaced_with(client.clone(), &key.namespace, &resource)
             .get(&key.name)
@@ -29,10 +36,28 @@ pub async fn dry_run(client: &Client, workload: &Object, owner: &Object) -> Admi
         let options = PostParams { dry_run: true, field_manager: Some(AUDIT_MANAGER.to_owned()) };
         let body = pod(&whole.data["spec"], owner).to_string().into();
         let request = Request::new(Pod::url_path(&(), Some(&key.namespace))).create(&options, body);
-        client.request_text(request.map_err(kube::Error::BuildRequest)?).await
+        let mut request = request.map_err(kube::Error::BuildRequest)?;
+        if let Some(user) = as_user.and_then(|name| name.parse().ok()) {
+            request.headers_mut().insert("Impersonate-User", user);
+        }
+        client.request_text(request).await
     };
-    match attempt.await {
+    match attempt(None).await {
         Ok(_) => Admission::Admitted,
+        // Only webhooks and policies look at who asks.
+        Err(kube::Error::Api(status))
+            if ["denied the request", "ValidatingAdmissionPolicy"]
+                .iter()
+                .any(|it| status.message.contains(it)) =>
+        {
+            match attempt(Some(format!("system:serviceaccount:kube-system:{controller}"))).await {
+                Ok(_) => Admission::Admitted,
+                Err(kube::Error::Api(status)) if is_from_admission(status.code, &status.message) => {
+                    Admission::Refused(status.message)
+                }
+                Err(_) => Admission::RefusedToCaller(status.message),
+            }
+        }
         Err(kube::Error::Api(status)) if is_from_admission(status.code, &status.message) => {
             Admission::Refused(status.message)
         }

@@ -27,6 +27,13 @@ pub struct Fault {
     pub length: usize,
 }
 
+impl Fault {
+    /// The plugin's name, if the fault is that the build lacks it.
+    pub fn unknown_plugin(&self) -> Option<&str> {
+        self.cause.split_once("` plugin `")?.1.strip_suffix('`').filter(|name| !name.contains('`'))
+    }
+}
+
 /// How sure the checker is of a fault, ordered from most to least sure.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Certainty {

@@ -12,6 +12,7 @@
 mod address;
 mod autoscaler;
 mod coredns;
+pub mod evidence;
 mod files;
 pub mod flags;
 pub mod image;
@@ -37,5 +38,5 @@ pub use path::{DnsPath, Server};
 pub use provider::Provider;
 pub use resolv_conf::{KUBELET_CONFIG, USUAL_DOMAIN};
 pub use revision::Revision;
-pub use service::DnsService;
+pub use service::{DnsService, is_dns_on_every_node};
 pub use transition::{Stop, Transition, Trigger};

@@ -1,11 +1,12 @@
 //! What the API server's own admission makes of a template.
 
 use super::limit_ranges;
-use crate::objects::pod_spec::PodSpec;
+use crate::objects::evidence::Additions;
+use crate::objects::pod_spec::{PodSpec, Resources};
 use crate::objects::priority_class::PriorityClass;
 use crate::objects::quantity::Amounts;
 use crate::objects::runtime_class::RuntimeClass;
-use crate::objects::{Kind, Store};
+use crate::objects::{Kind, Store, Text};
 
 /// A container has three or four resources. The bound keeps defaults times containers small.
 const MAX_DEFAULTS: usize = 16;
@@ -52,4 +53,22 @@ pub fn priority_class<'a>(store: &'a Store, spec: &'a PodSpec) -> Option<(&'a st
         store.all(Kind::PriorityClass).filter_map(|it| Some((&*it.key.name, *it.facts::<PriorityClass>()?)));
     let default = classes.filter(|(_, class)| class.is_global_default).min_by_key(|(_, class)| class.value);
     store.knows(Kind::PriorityClass).then(|| default.unwrap_or_default())
+}
+
+/// The template with what its Ready pods show that admission makes of it.
+pub(super) fn with_additions(additions: &Additions, template: &PodSpec) -> PodSpec {
+    let mut spec = template.clone();
+    for container in spec.containers.iter_mut() {
+        let find = |all: &[(Text, Resources)]| {
+            all.iter().find(|(name, _)| container.name == name).map(|(_, it)| it.clone())
+        };
+        let own = find(&additions.written).unwrap_or_else(|| container.resources.clone());
+        let added = find(&additions.resources).unwrap_or_default();
+        container.resources = Resources {
+            requests: own.requests.or(&own.limits).or(&added.requests),
+            limits: own.limits.or(&added.limits),
+        };
+    }
+    spec.tolerations = Some(template.tolerations().iter().chain(&additions.tolerations).cloned().collect());
+    spec
 }

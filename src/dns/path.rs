@@ -53,7 +53,11 @@ impl<'a> DnsPath<'a> {
         Self {
             store,
             policy,
-            services: service::of(policy, objects),
+            services: if service::is_dns_on_every_node(store) {
+                Vec::new()
+            } else {
+                service::of(policy, objects)
+            },
             caches: Vec::new(),
             resolv_conf: OnceCell::new(),
         }

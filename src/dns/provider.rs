@@ -92,7 +92,7 @@ impl<'a> Provider<'a> {
         let (is_full, next) =
             (self.earlier.len() == MAX_EXAMINED, Some(&mut self.next).filter(|_| self.is_selected));
         if let Some(revision) = self.earlier.iter_mut().chain(next).find(is_same) {
-            revision.ready += 1;
+            revision.add_ready_pod(object);
         } else if object.is_trimmed && self.is_selected {
             self.next.ready += 1;
         } else if let Some(last) = self.earlier.last_mut().filter(|_| is_full) {
@@ -100,7 +100,8 @@ impl<'a> Provider<'a> {
         } else {
             let is_partitioned = matches!(self.rollout(), Rollout::Rolling { partition: 1.., .. });
             let revision = self.earlier.push_mut(Revision::new(context, spec, &object.labels, false));
-            (revision.ready, revision.is_outdated) = (1, is_outdated.unwrap_or(true));
+            revision.add_ready_pod(object);
+            revision.is_outdated = is_outdated.unwrap_or(true);
             revision.outlasts_template = old_template.is_some() || (is_partitioned && revision.is_outdated);
         }
     }

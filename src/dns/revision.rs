@@ -9,7 +9,7 @@ use super::routes::{self, Routes};
 use super::{flags, resolv_conf};
 use crate::objects::pod_spec::{Container, PodSpec};
 use crate::objects::priority_class::PriorityClass;
-use crate::objects::{Key, Kind, Labels};
+use crate::objects::{Key, Kind, Labels, Object};
 
 pub struct Revision<'a> {
     pub spec: &'a PodSpec,
@@ -22,6 +22,8 @@ pub struct Revision<'a> {
     pub is_outdated: bool,
     /// A pod of this revision that is deleted comes back with this spec, and not with the template's.
     pub outlasts_template: bool,
+    /// Its newest Ready pod.
+    pub witness: Option<&'a Object>,
     context: ServerContext<'a>,
     coredns: OnceCell<Option<CoreDns>>,
     /// `None` where admission changes nothing.
@@ -42,15 +44,27 @@ impl<'a> Revision<'a> {
             is_next,
             is_outdated: false,
             outlasts_template: false,
+            witness: None,
             context,
             coredns: OnceCell::new(),
             admitted: OnceCell::new(),
         }
     }
 
-    /// The spec of a pod that is made from it now, with what the API server's admission fills in.
+    pub(super) fn add_ready_pod(&mut self, pod: &'a Object) {
+        self.ready += 1;
+        self.witness = self.witness.into_iter().chain([pod]).max_by_key(|it| (it.dated, it.version));
+    }
+
+    /// The spec of a pod that is made from it now, with what admission fills in.
     pub fn admitted(&self) -> &PodSpec {
-        let admit = || super::next_pod::admitted(self.context.store, self.context.namespace, self.spec);
+        let ServerContext { store, namespace, .. } = self.context;
+        let admit = || {
+            let mut additions = store.evidence().additions.iter();
+            let seen = additions.find(|it| it.namespace == namespace && self.labels.includes(&it.labels));
+            let seen = seen.map(|additions| Box::new(super::next_pod::with_additions(additions, self.spec)));
+            super::next_pod::admitted(store, namespace, seen.as_deref().unwrap_or(self.spec)).or(seen)
+        };
         self.admitted.get_or_init(admit).as_deref().unwrap_or(self.spec)
     }
 

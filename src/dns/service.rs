@@ -5,10 +5,22 @@ use std::sync::LazyLock;
 use super::coredns::ServerContext;
 use super::provider::{self, MAX_EXAMINED, Provider};
 use crate::objects::service::Service;
-use crate::objects::{Key, Labels, Object, Store, Write};
+use crate::objects::{Key, Kind, Labels, Object, Store, Write};
 use crate::policy::Policy;
 
 static USUAL_SELECTOR: LazyLock<Labels> = LazyLock::new(|| Labels::one("k8s-app", "kube-dns"));
+
+/// A node with one of these labels answers its pods' queries itself, outside the API, as in EKS Auto Mode.
+const NODES_WITH_OWN_DNS: [(&str, &str); 1] = [("eks.amazonaws.com/compute-type", "auto")];
+
+/// Whether no pod depends on a DNS Service.
+pub fn is_dns_on_every_node(store: &Store) -> bool {
+    let has_own =
+        |node: &Object| NODES_WITH_OWN_DNS.iter().any(|(key, value)| node.labels.get(key) == Some(value));
+    store.all(Kind::Node).next().is_some()
+        && store.all(Kind::Node).all(has_own)
+        && store.knows_all_in(Kind::Node, "")
+}
 
 pub struct DnsService<'a> {
     pub key: &'a Key,
@@ -76,7 +88,11 @@ impl<'a> DnsService<'a> {
 
 /// The DNS Services. Those that the policy names come first, and then those that are written.
 pub(super) fn find<'a>(store: &'a Store, policy: &'a Policy, writes: &'a [Write]) -> Vec<&'a Object> {
-    let is_dns = |object: &&Object| policy.is_dns_service(object) && !is_alias(store, policy, object);
+    let is_dns = |object: &&Object| {
+        policy.is_dns_service(object)
+            && !is_alias(store, policy, object)
+            && !store.evidence().other_services.contains(&object.key)
+    };
     let stored = policy.named_services().filter_map(|key| store.get(key)).chain(store.dns_candidates());
     // Former DNS Services count too. Otherwise a write could escape review by making its Service undiscoverable.
     let former = writes.iter().filter_map(|write| write.old.as_deref()).filter(is_dns);

@@ -12,7 +12,7 @@ use super::impact::{self, Impact, Severity};
 use super::moves::Set;
 use super::ruling::{Finding, Plea, Ruling, is_override_over, rule_on};
 use super::verdict::Verdict;
-use crate::dns::{DnsPath, Transition};
+use crate::dns::{DnsPath, Transition, evidence};
 use crate::objects::{Key, Object, Store, Write, approval};
 use crate::placement;
 use crate::policy::{Policy, User};
@@ -39,6 +39,7 @@ impl<'a> Request<'a> {
 
 /// Every fault in `store`. The override counts on a fault's subject, and on the object where it lies.
 pub fn standing(store: &Store, policy: &Policy, source: Source, now: Timestamp) -> Vec<Finding> {
+    let store = &if store.has_evidence() { store.clone() } else { evidence::attach(store, policy) };
     let (path, transition) = (&DnsPath::new(store, policy), &Transition::default());
     let impacts = assess(&Context { path, source, writes: &[], before: None, transition });
     let rule_on = |charge: Charge| {
@@ -137,6 +138,10 @@ fn judge(store: &Store, policy: &Policy, writes: &[Write], set: Set<'_>) -> Judg
     };
     if !is_on_path && !writes.iter().any(bears_on_path) {
         return Judged::default();
+    }
+    // Most writes end above, so only now is the evidence worth gathering.
+    if !store.has_evidence() {
+        return judge(&evidence::attach(&old_store, policy), policy, writes, set);
     }
     let transition = &Transition::between(before, after, writes);
     let context = Context { path: after, source: Source::Cluster, writes, before: Some(before), transition };

@@ -13,6 +13,9 @@ use crate::objects::{Key, Kind, Object, Store, Write};
 use crate::policy::{Policy, User};
 use crate::rules::{Basis, Source, Timing, service_deletion};
 
+/// A DaemonSet in a file does not say how many pods it has.
+const ASSUMED_NODES: u32 = 3;
+
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Step {
@@ -208,8 +211,11 @@ fn complete(state: &mut Store, write: &Write) {
 
 /// The object with all of its pods Ready.
 pub fn running(object: &Object) -> Object {
-    let object = object
-        .clone()
-        .edited(|it: &mut Workload| (it.status.ready, it.status.progress) = (it.replicas, Progress::Unknown));
+    let object = object.clone().edited(|it: &mut Workload| {
+        if object.key.kind == Kind::DaemonSet && it.status.desired == 0 {
+            it.status.desired = ASSUMED_NODES;
+        }
+        (it.status.ready, it.status.progress) = (it.replicas.max(it.status.desired), Progress::Unknown);
+    });
     object.edited(|it: &mut Pod| it.ready = true)
 }

@@ -2,6 +2,7 @@
 
 mod blame;
 mod crowds;
+mod evidence;
 mod generated;
 mod releases;
 mod transitions;

@@ -169,12 +169,12 @@ impl Kind {
         )
     }
 
-    /// Whether an object of this kind makes pods, or is a pod.
     /// Whether an object's own labels can bear on a query.
     pub fn has_meaningful_labels(self) -> bool {
         matches!(self, Self::Namespace | Self::ClusterRole | Self::Pod)
     }
 
+    /// Whether an object of this kind makes pods, or is a pod.
     pub fn is_workload(self) -> bool {
         self == Self::Pod || matches!(self.group(), "apps" | "batch")
     }

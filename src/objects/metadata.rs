@@ -30,9 +30,34 @@ pub(super) struct Metadata {
     pub annotations: Option<Annotations>,
     pub owner_references: List<Controller>,
     pub deletion_timestamp: Option<IgnoredAny>,
+    creation_timestamp: Option<Text>,
+    managed_fields: List<ManagedFields>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct ManagedFields {
+    time: Option<Text>,
+    fields_v1: OwnedFields,
+}
+
+#[derive(Default, Deserialize)]
+struct OwnedFields {
+    #[serde(rename = "f:data")]
+    data: Option<IgnoredAny>,
 }
 
 impl Metadata {
+    pub fn dated(&self, is_config_map: bool) -> i64 {
+        let written = self
+            .managed_fields
+            .iter()
+            .filter(|it| it.fields_v1.data.is_some())
+            .filter_map(|it| it.time.as_ref());
+        let times = written.chain(self.creation_timestamp.iter().filter(|_| !is_config_map));
+        times.filter_map(|time| time.parse().ok()).map(jiff::Timestamp::as_second).max().unwrap_or(0)
+    }
+
     pub fn controller(&self) -> Option<&Controller> {
         self.owner_references.iter().find(|owner| owner.controller)
     }
@@ -46,6 +71,8 @@ pub(super) struct Annotations {
     pub allow_until: Option<Text>,
     #[serde(rename = "dnsguard.dev/approved")]
     pub approval: Option<Text>,
+    #[serde(rename = "kubernetes.io/limit-ranger")]
+    pub limit_ranger: Option<Text>,
     #[serde(rename = "kubernetes.io/config.mirror")]
     pub mirror: Option<IgnoredAny>,
     #[serde(rename = "deprecated.daemonset.template.generation")]

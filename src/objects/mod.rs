@@ -9,6 +9,7 @@ pub mod approval;
 mod cache_limits;
 pub mod config_map;
 mod entries;
+pub mod evidence;
 pub mod horizontal_pod_autoscaler;
 mod key;
 mod kinds;

@@ -24,6 +24,8 @@ pub struct Object {
     pub uid: Text,
     /// The resourceVersion, or 0 if there is none.
     pub version: u64,
+    /// When a ConfigMap's data was last written, or another object was created, in seconds. 0 if that is not known.
+    pub dated: i64,
     pub labels: Labels,
     /// The values of the annotations `dnsguard.dev/allow` and `dnsguard.dev/allow-until`.
     pub allow: Text,
@@ -57,6 +59,7 @@ impl Object {
         let (decoded, is_whole) = meter::metered(|| kind.decode(source));
         let (metadata, facts) = decoded?;
         let controller = metadata.controller().cloned().map(Box::new);
+        let dated = metadata.dated(kind == Kind::ConfigMap);
         let Metadata { name, generate_name, namespace, uid, labels, .. } = metadata;
         let Annotations { allow, allow_until, approval, .. } = metadata.annotations.unwrap_or_default();
         // While it is being mutated, a controller's pod has only the start of a name.
@@ -66,6 +69,7 @@ impl Object {
         let object = Self {
             uid,
             version: metadata.resource_version.parse().unwrap_or(0),
+            dated,
             labels,
             allow: allow.unwrap_or_default(),
             allow_until: allow_until.map(Into::into),
@@ -96,12 +100,13 @@ impl Object {
 
     pub fn bare(key: Key, facts: impl Facts) -> Self {
         let (uid, version, labels, allow, allow_until, controller) = Default::default();
-        let (approval, terminating, is_trimmed, charge) = Default::default();
+        let (dated, approval, terminating, is_trimmed, charge) = Default::default();
         let facts = Arc::new(facts);
         Self {
             key,
             uid,
             version,
+            dated,
             labels,
             allow,
             allow_until,
@@ -137,7 +142,8 @@ impl Object {
     pub(super) fn trimmed(self) -> Self {
         let trimmed = match self.config_map().map(ConfigMap::without_text) {
             Some(keys) => self.with_facts(keys),
-            None => self.edited(|pod: &mut Pod| pod.spec = Arc::new(pod.spec.footprint())),
+            None => self
+                .edited(|pod: &mut Pod| (pod.spec, pod.defaulted) = (Arc::new(pod.spec.footprint()), None)),
         };
         Self { is_trimmed: true, ..trimmed }
     }

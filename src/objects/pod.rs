@@ -26,8 +26,23 @@ pub struct Pod {
     /// Whether the pod tolerates each of [`CONTROL_PLANE`]. The spec cannot tell, since placed and unplaced pods share it.
     pub tolerates_roles: [bool; 2],
     pub barred_from_control_plane: bool,
+    /// What LimitRanges gave it, as in `cpu, memory limit for container dns; cpu request for container dns`.
+    pub(super) defaulted: Option<Box<str>>,
     /// In a store, the pods of one revision share one spec.
     pub spec: Arc<PodSpec>,
+}
+
+impl Pod {
+    /// `what` is `request` or `limit`.
+    pub fn was_defaulted(&self, container: &str, what: &str, resource: &str) -> bool {
+        let ending = format!(" {what} for container {container}");
+        let mut lists = self
+            .defaulted
+            .iter()
+            .flat_map(|text| text.split("; "))
+            .filter_map(|part| part.strip_suffix(&ending));
+        lists.any(|list| list.split([' ', ',']).any(|name| name == resource))
+    }
 }
 
 #[derive(Default, Deserialize)]
@@ -51,6 +66,7 @@ pub(super) fn decode<'de, D: Deserializer<'de>>(source: D) -> Result<(Metadata, 
         pinned: is_mirror || metadata.controller().is_some_and(|owner| owner.kind == "DaemonSet"),
         tolerates_roles: CONTROL_PLANE.map(|role| spec.tolerates_role(role)),
         barred_from_control_plane: spec.is_barred_from_control_plane(),
+        defaulted: metadata.annotations.as_ref().and_then(|it| it.limit_ranger.as_deref()).map(Into::into),
         spec: Arc::new(spec),
     };
     Ok((metadata, pod))

@@ -10,6 +10,8 @@ use foldhash::quality::RandomState;
 use get_size2::GetSize;
 use imbl::{OrdMap, OrdSet};
 
+use super::Undone;
+use super::evidence::Evidence;
 use super::pod::Pod;
 use super::pod_spec::PodSpec;
 use super::port::Protocol;
@@ -34,7 +36,9 @@ pub struct Store {
     left_out: OrdMap<Key, bool>,
     /// The address with which each Service of port 53/UDP was first seen. It outlives the Service.
     first_addresses: Arc<Vec<(Key, IpAddr)>>,
-    undone: Arc<Vec<super::Undone>>,
+    undone: Arc<Vec<Undone>>,
+    /// `None` until it has been gathered.
+    evidence: Option<Arc<Evidence>>,
 }
 
 #[derive(Clone, Copy, Hash)]
@@ -95,11 +99,24 @@ impl Store {
     }
 
     /// The address that each DNS Service first had, in the order in which the Services were seen.
-    pub fn undone(&self) -> &[super::Undone] {
+    pub fn has_evidence(&self) -> bool {
+        self.evidence.is_some()
+    }
+
+    pub fn evidence(&self) -> &Evidence {
+        static NONE: LazyLock<Evidence> = LazyLock::new(Evidence::default);
+        self.evidence.as_deref().unwrap_or(&NONE)
+    }
+
+    pub fn set_evidence(&mut self, evidence: Evidence) {
+        self.evidence = Some(Arc::new(evidence));
+    }
+
+    pub fn undone(&self) -> &[Undone] {
         &self.undone
     }
 
-    pub fn set_undone(&mut self, undone: Vec<super::Undone>) {
+    pub fn set_undone(&mut self, undone: Vec<Undone>) {
         self.undone = Arc::new(undone);
     }
 

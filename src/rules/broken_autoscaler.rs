@@ -78,7 +78,11 @@ fn check(context: &Context<'_>, faults: &mut Vec<Fault>) {
         scalers.extend(targets.iter().map(|target| (autoscaler.object, target.object.key.clone())));
     }
     // The one that is being written comes last, and takes the blame.
-    scalers.sort_by_key(|(object, target)| (target.clone(), context.write_to(&object.key).is_some()));
+    scalers.sort_by_key(|(object, target)| {
+        (target.clone(), context.write_to(&object.key).is_some(), &object.key)
+    });
+    // Several Services can share one provider.
+    scalers.dedup_by_key(|(object, target)| (&object.key, target.clone()));
     for rivals in scalers.chunk_by(|one, other| one.1 == other.1) {
         let (first, target) = (&rivals[0].0.key, &rivals[0].1);
         faults.extend(rivals[1..].iter().map(|(Object { key, .. }, _)| {

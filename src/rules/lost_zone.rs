@@ -132,7 +132,7 @@ fn lost_upstreams<'a>(
         return Vec::new();
     }
     let is_lost = |server: &&String| {
-        routes::address(server).is_some_and(|it| now.is_empty() || is_private(it))
+        routes::address(server).is_some_and(|it| now.is_empty() || (is_private(it) && !it.is_loopback()))
             && !leads_back(before, server)
     };
     old_routes.upstreams().iter().filter(is_lost).map(String::as_str).collect()

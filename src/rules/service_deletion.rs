@@ -47,7 +47,8 @@ fn check(context: &Context<'_>, faults: &mut Vec<Fault>) {
             ));
         }
     }
-    if context.writes.is_empty() && context.source == Source::Cluster && context.store.knows(Kind::Service) {
+    let is_audit = context.writes.is_empty() && context.source == Source::Cluster;
+    if is_audit && context.store.knows(Kind::Service) && !crate::dns::is_dns_on_every_node(context.store) {
         faults.extend(missing(context));
     }
 }

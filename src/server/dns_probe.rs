@@ -11,7 +11,7 @@ use tokio::time::{MissedTickBehavior, interval, sleep, timeout};
 
 use super::metrics::Metrics;
 use crate::cluster::{Cache, Events, Incident, lookup};
-use crate::dns::DnsPath;
+use crate::dns::{DnsPath, evidence, is_dns_on_every_node};
 use crate::history::recorder::Inbox;
 use crate::history::{History, Record, Timeline, digest};
 use crate::objects::port::DNS_PORT;
@@ -73,13 +73,15 @@ pub fn spawn(
         loop {
             rounds.tick().await;
             let policy = Arc::clone(&policy.borrow());
-            if !policy.probe.enabled {
+            let store = evidence::attach(&cache.read(), &policy);
+            if !policy.probe.enabled || is_dns_on_every_node(&store) {
                 metrics.dns_is_up(None);
                 *inbox.dns_is_up.lock() = None;
                 outage = Outage::default();
                 continue;
             }
-            let plan = Plan::of(&DnsPath::new(&cache.read(), &policy));
+            let plan = Plan::of(&DnsPath::new(&store, &policy));
+            drop(store);
             let outcome = plan.ask(outage.answered_domain.as_deref(), &metrics).await;
             metrics.dns_is_up(Some(outcome.is_ok()));
             *inbox.dns_is_up.lock() = Some(outcome.is_ok());

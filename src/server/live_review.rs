@@ -185,9 +185,11 @@ fn entered(ledger: &Ledger, request: &Request<'_>, verdict: &Verdict) -> Option<
         return ledger.held_since(pod).is_none().then(|| ledger.clone().with_hold(pod));
     }
     if verdict.is_denied() {
-        // Installers delete last, so no move follows a refused deletion.
-        let is_deletion = write.is_some_and(|write| write.new.is_none());
-        return (verdict.changes_path && !is_deletion)
+        // Installers write Services and workloads, and delete, after anything that can start a move.
+        let is_late =
+            key.kind.is_workload() || key.kind == Kind::Service || write.is_some_and(|it| it.new.is_none());
+        let is_first = ledger.refused(request.user).all(|refused| refused == key);
+        return (verdict.changes_path && is_first && !is_late)
             .then(|| ledger.clone().with_refusal(key, request.user));
     }
     match write.filter(|_| verdict.changes_path) {

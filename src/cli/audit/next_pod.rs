@@ -20,10 +20,12 @@ pub async fn examine(client: &Client, path: &DnsPath<'_>, now: Timestamp, report
         let sets = path.store.in_namespace(Kind::ReplicaSet, &key.namespace);
         let own = sets.filter(|set| set.owner().as_ref() == Some(key));
         let newest = own.max_by_key(|set| (set.workload().is_some_and(|it| it.replicas > 0), set.version));
-        match next_pod::dry_run(client, workload, newest.unwrap_or(workload)).await {
+        let admission = next_pod::dry_run(client, workload, newest.unwrap_or(workload)).await;
+        let is_uncertain = matches!(admission, Admission::RefusedToCaller(_));
+        match admission {
             Admission::Admitted => {}
-            Admission::Refused(reason) => {
-                let fault = refused_pod::refused_by_api_server(provider, "dry-run-refused", &reason);
+            Admission::Refused(reason) | Admission::RefusedToCaller(reason) => {
+                let fault = refused_pod::refused_by_api_server(provider, "dry-run-refused", &reason).likely_if(is_uncertain);
                 let finding = engine::finding_for(path.policy, fault, workload, &User::default(), now);
                 report.diagnostics.push(Diagnostic::ruled(&finding));
             }

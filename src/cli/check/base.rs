@@ -18,6 +18,7 @@ pub fn state_of(base: &Input, input: &Input, policy: &Policy, notes: &mut Vec<St
         store
             .set_known(kind, base.manifests.keys().chain(input.manifests.keys()).any(|key| key.kind == kind));
     }
+    add_built_ins(&mut store);
     let written = store.clone();
     let path = DnsPath::new(&written, policy);
     for manifest in autoscaled(&path).filter_map(|key| base.manifests.get(&key)) {
@@ -50,7 +51,7 @@ pub fn state_of(base: &Input, input: &Input, policy: &Policy, notes: &mut Vec<St
                 "the base grants {account} nothing, so permissions were not checked: add --live to check them"
             ));
         } else {
-            grant(&mut store, &account, lacking);
+            grant(&mut store, format!("kept elsewhere for {account}"), &account, lacking);
         }
     }
     store
@@ -61,9 +62,23 @@ fn autoscaled(path: &DnsPath<'_>) -> impl Iterator<Item = Key> {
     path.autoscalers().into_iter().flat_map(|autoscaler| autoscaler.targets).chain(horizontal)
 }
 
+/// Every API server creates a role and a binding for kube-dns, so no manifest has them.
+pub fn add_built_ins(store: &mut Store) {
+    const NAME: &str = "system:kube-dns";
+    if store.named(Kind::ClusterRoleBinding, "", NAME).is_none()
+        && store.named(Kind::ClusterRole, "", NAME).is_none()
+    {
+        grant(
+            store,
+            NAME.to_owned(),
+            &Key::new(Kind::ServiceAccount, "kube-system", "kube-dns"),
+            Rights::SERVICES | Rights::ENDPOINTS,
+        );
+    }
+}
+
 /// Stands in for a role and a binding that add to those in the files.
-fn grant(store: &mut Store, account: &Key, rights: Rights) {
-    let name = format!("kept elsewhere for {account}");
+fn grant(store: &mut Store, name: String, account: &Key, rights: Rights) {
     let subjects = account_names(&account.namespace, &account.name).into_iter().take(1).collect();
     store.insert(Object::bare(
         Key::new(Kind::ClusterRole, "", &name),

@@ -131,7 +131,9 @@ fn needed_order(steps: &[Step], input: &Input) -> Option<Diagnostic> {
 }
 
 fn objects_of(input: &Input) -> Store {
-    input.manifests.values().map(|manifest| manifest.object.clone()).collect()
+    let mut store = input.manifests.values().map(|manifest| manifest.object.clone()).collect();
+    base::add_built_ins(&mut store);
+    store
 }
 
 fn by_itself(input: &Input, policy: &Policy) -> Report {

@@ -58,8 +58,11 @@ impl Plan {
             (undos.iter().map(change).collect::<Vec<_>>(), User::default(), Timestamp::now());
         let whole = engine::evaluate(&store, &policy, &Request::new(&changes, &user, now));
         let rehearsal = Rehearsal::of(&store, &policy, &whole.writes, &user, now);
-        let error =
-            rehearsal.lasting_errors(&whole.findings).into_iter().find(|it| it.severity() == Severity::Error);
+        // Pods that are not Ready now may be so once the change is gone.
+        let error = rehearsal
+            .lasting_errors(&whole.findings)
+            .into_iter()
+            .find(|it| it.severity() == Severity::Error && it.cause != "no-ready-pod");
         // Going back to an earlier Service undoes a wrong address, which only the guard may remember.
         let error = error.filter(|it| {
             it.rule != service_deletion::ID

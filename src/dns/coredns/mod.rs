@@ -70,15 +70,35 @@ impl CoreDns {
         let is_stock =
             tagged.is_some() && flags::program(container).is_none_or(|program| program == "coredns");
         let files = Files::new(context.store, context.namespace, pod, container, is_stock);
-        let conf =
-            flags::values(container, &["conf"]).last().unwrap_or(is_stock.then_some("Corefile".into()));
+        let builds = || {
+            context.store.evidence().builds.iter().filter(|it| it.repository == container.image.repository())
+        };
+        let usual = || {
+            // The image runs without `-conf`, so its entrypoint names the Corefile.
+            let mounted = container.volume_mounts.iter().flat_map(|it| {
+                [format!("{}/Corefile", it.mount_path.trim_end_matches('/')), it.mount_path.to_string()]
+            });
+            let mut found = mounted
+                .filter(|path| path.ends_with("/Corefile") && matches!(files.entry(path), Lookup::File(_)));
+            match builds().next() {
+                Some(_) => found.next().map(Into::into),
+                None => is_stock.then_some("Corefile".into()),
+            }
+        };
+        let conf = flags::values(container, &["conf"]).last().unwrap_or_else(usual);
         let path = conf.map(|conf| resolve_path(files.working_directory(), &conf));
+        let plugins = builds().flat_map(|it| &it.plugins).chain(&context.policy.coredns.extra_plugins);
+        let plugins: Vec<_> = plugins.cloned().collect();
         let found = path.as_deref().map_or(Lookup::Unknown, |path| files.entry(path));
         let report = path.as_deref().and_then(|path| {
             let Lookup::File(text) = found else { return None };
-            let build = Build::new(release, &context.policy.coredns.extra_plugins);
+            let build = Build::new(release, &plugins);
             let input = Input { path, text, build, default_port: default_port(container), container: &files };
-            Some(corefile::check(&input, Some(&expectations(context, pod, container, &files))))
+            let mut report = corefile::check(&input, Some(&expectations(context, pod, container, &files)));
+            report.faults.retain(|fault| {
+                !builds().any(|it| it.image == *container.image && it.tolerated.contains(&fault.cause))
+            });
+            Some(report)
         });
         Some(Self {
             container: index,
