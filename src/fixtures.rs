@@ -25,7 +25,12 @@ pub struct Cluster {
 }
 
 pub fn decode(json: &Value) -> Object {
-    let kind = Kind::ALL.into_iter().find(|kind| json["kind"] == kind.name()).expect("a known kind");
+    let group = json["apiVersion"].as_str().and_then(|it| it.split_once('/')).map(|(group, _)| group);
+    let is_it = |kind: &Kind| {
+        json["kind"] == kind.name()
+            && (!kind.is_network_policy() || group.is_none_or(|it| it == kind.group()))
+    };
+    let kind = Kind::ALL.into_iter().find(is_it).expect("a known kind");
     Object::from_json(kind, &json.to_string()).expect("a valid object")
 }
 

@@ -14,6 +14,7 @@ mod fixtures;
 pub mod fuzzing;
 mod history;
 mod manifests;
+mod network;
 mod objects;
 mod pki;
 mod placement;

@@ -104,10 +104,13 @@ pub fn block_on<T>(work: impl Future<Output = T>) -> Result<T> {
 /// The cluster, and a report that names whatever of it could not be read.
 pub async fn read_cluster(client: &Client, policy: &Policy) -> (Store, Report) {
     let (store, unread) = read_store(client, policy, crate::dns::needs).await;
-    let mut report = Report::under(policy);
+    let (mut report, agent) = (Report::under(policy), crate::network::Agent::find(&store));
     for Unread { kind, namespace, error } in unread {
         let scope = namespace.map(|name| format!(" in {name}")).unwrap_or_default();
-        if is_unavailable(kind, &error) {
+        // Someone who may not read a kind cannot tell whether the cluster has it, so only its agent shows that.
+        if kind.is_add_on() && !(agent.is_known() && agent.reads(kind)) {
+            continue;
+        } else if is_unavailable(kind, &error) {
             report.notes.push(format!("{}{scope} were not checked: {}", kind.plural(), reason(error)));
         } else {
             report.unchecked.push(format!("{}{scope}: {}", kind.plural(), reason(error)));

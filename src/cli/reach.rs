@@ -41,12 +41,15 @@ pub async fn examine(
         _ => {}
     }
     let mut states = Vec::new();
-    for service in path.services.iter().map(|service| service.key) {
+    // Where every node answers by itself there is no DNS Service, and a greeting is all that can be tried.
+    let usual = path.policy.named_services().next().filter(|_| crate::dns::is_dns_on_every_node(path.store));
+    for service in path.services.iter().map(|service| service.key).chain(usual) {
         let probes = Probes {
             service,
             greeting: probe::greet(client, &service.namespace).await,
             deletion: probe::delete(client, service).await,
-            deletion_is_judged: demands.policy.mode(service_deletion::ID) != Mode::Disabled,
+            deletion_is_judged: usual.is_none()
+                && demands.policy.mode(service_deletion::ID) != Mode::Disabled,
         };
         states.push(match installed {
             // Silence proves nothing where there may be no guard.

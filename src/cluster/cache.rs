@@ -24,6 +24,8 @@ pub struct Cache {
     /// When the API server was asked the first of the questions that it has not answered.
     silent_since: Mutex<Option<Instant>>,
     changed: AtomicBool,
+    /// A write has shown that a kind which could not be read may be there now.
+    pub new_kind: tokio::sync::Notify,
     lists: Mutex<[u64; Kind::ALL.len()]>,
 }
 
@@ -38,8 +40,9 @@ struct Health {
 impl Cache {
     pub fn of(store: Store) -> Self {
         let (store, limits) = (ArcSwap::from_pointee(store), Mutex::new(CacheLimits::new(SPARE_TEXT)));
-        let (watches, silent_since, lists) = Default::default();
-        Self { store, limits, watches, silent_since, changed: true.into(), lists }
+        let (watches, silent_since, new_kind) = Default::default();
+        let lists = Mutex::new([0; Kind::ALL.len()]);
+        Self { store, limits, watches, silent_since, changed: true.into(), lists, new_kind }
     }
 
     pub fn read(&self) -> Arc<Store> {

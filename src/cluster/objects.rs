@@ -10,6 +10,7 @@ use parking_lot::Mutex;
 use serde::{Deserialize, Deserializer, de};
 use serde_json::value::RawValue;
 
+use crate::objects::endpoint_slice::API_SERVER;
 use crate::objects::{CacheLimits, Key, Kind, Object, PathNeeds, Scope, Store};
 use crate::policy::Policy;
 
@@ -31,9 +32,12 @@ impl Collection {
     /// All that the rules read under this policy.
     pub fn all(policy: &Policy) -> Vec<Self> {
         let namespaces = policy.guarded_namespaces();
-        let collections = |kind: Kind| match kind.scope() == Scope::GuardedNamespaces {
-            true => namespaces.iter().map(|namespace| Self::of(kind, namespace)).collect(),
-            false => vec![Self::of(kind, "")],
+        let collections = |kind: Kind| match kind.scope() {
+            Scope::GuardedNamespaces => {
+                namespaces.iter().map(|namespace| Self::of(kind, namespace)).collect()
+            }
+            Scope::OneObject => vec![Self::of(kind, API_SERVER.0)],
+            _ => vec![Self::of(kind, "")],
         };
         Kind::ALL.into_iter().flat_map(collections).collect()
     }
@@ -72,12 +76,16 @@ impl Collection {
         }
     }
 
+    pub(super) fn field_selector(&self) -> Option<String> {
+        (self.kind.scope() == Scope::OneObject).then(|| format!("metadata.name={}", API_SERVER.1))
+    }
+
     /// kube holds two copies of a page, so pages are short where objects can be megabytes each.
     pub(super) fn page_size(&self) -> u32 {
         match self.kind {
             Kind::Node | Kind::Namespace => 100,
             Kind::Pod => 25,
-            Kind::ConfigMap | Kind::NetworkPolicy => 4,
+            kind if kind == Kind::ConfigMap || kind.is_network_policy() => 4,
             _ => 8,
         }
     }
@@ -89,8 +97,12 @@ impl Collection {
         labels: Option<String>,
         mut take: impl FnMut(Object) -> Result<(), E>,
     ) -> Result<(), E> {
-        let mut params =
-            ListParams { label_selector: labels, limit: Some(self.page_size()), ..ListParams::default() };
+        let mut params = ListParams {
+            label_selector: labels,
+            field_selector: self.field_selector(),
+            limit: Some(self.page_size()),
+            ..ListParams::default()
+        };
         loop {
             let page = self.api(client).list(&params).await?;
             page.items.into_iter().try_for_each(|item| take(item.decode(self.kind)))?;
@@ -181,11 +193,13 @@ pub(super) async fn get(client: &Client, key: &Key) -> kube::Result<Option<Objec
 
 /// Whether the cluster lacks an optional kind, or the caller the right to read it.
 pub fn is_unavailable(kind: Kind, error: &kube::Error) -> bool {
-    kind.is_optional() && is_refusal(error)
+    kind.is_optional() && is_refusal(kind, error)
 }
 
-pub(super) fn is_refusal(error: &kube::Error) -> bool {
-    matches!(error, kube::Error::Api(status) if matches!(status.code, 403 | 404))
+pub(super) fn is_refusal(kind: Kind, error: &kube::Error) -> bool {
+    // Calico's own API server may be down, and dnsguard must not wait for it.
+    let is_aggregated = kind.group() == Kind::CalicoV3Tier.group();
+    is_aggregated || matches!(error, kube::Error::Api(status) if matches!(status.code, 403 | 404))
 }
 
 /// What [`read_store`] could not read.
@@ -214,7 +228,13 @@ pub async fn read_store(client: &Client, policy: &Policy, find_needs: FindNeeds)
             collections.into_iter().zip(lists).filter_map(|(it, list)| Some((it, list.err()?)))
         {
             // A guarded namespace need not exist, and then nobody has a Role in it.
-            if namespace.as_ref().is_some_and(|name| store.lacks(&Key::new(Kind::Namespace, "", name))) {
+            let has_namespaces = store.all(Kind::Namespace).next().is_some();
+            let is_absent = namespace
+                .as_ref()
+                .is_some_and(|name| has_namespaces && store.lacks(&Key::new(Kind::Namespace, "", name)));
+            if is_absent
+                || (kind.is_add_on() && matches!(&error, kube::Error::Api(status) if status.code == 404))
+            {
                 continue;
             }
             store.set_known(kind, false);

@@ -25,6 +25,7 @@ const WATCH_SECONDS: u32 = 120;
 const FIRST_PAUSE: Duration = Duration::from_millis(250);
 const MAX_PAUSE: Duration = Duration::from_secs(4);
 const UNAVAILABLE_PAUSE: Duration = Duration::from_secs(15);
+const NOT_INSTALLED_PAUSE: Duration = Duration::from_secs(30);
 /// kube's watcher does not report that it has resumed. One that has not failed again in this time has.
 const PROVEN: Duration = Duration::from_secs(2);
 /// How long one page of a list may take.
@@ -143,7 +144,8 @@ impl Watches {
 
     /// Returns when the collection has to be listed again.
     async fn list_and_watch(&self, collection: &Collection, pause: &mut Duration) {
-        let config = watcher::Config::default().timeout(WATCH_SECONDS).page_size(collection.page_size());
+        let config = watcher::Config { field_selector: collection.field_selector(), ..Default::default() };
+        let config = config.timeout(WATCH_SECONDS).page_size(collection.page_size());
         let mut events = watcher(collection.api(&self.client), config).boxed();
         // A list is applied in place, so that there is never a second store. Only hashes are kept of what it had.
         let (hasher, mut listed, mut listing) = (RandomState::default(), HashSet::default(), None);
@@ -200,10 +202,10 @@ impl Watches {
         error: &watcher::Error,
         pause: &mut Duration,
     ) -> bool {
-        let (kind, namespace) = (collection.kind.name(), collection.namespace.as_deref());
+        let (kind, namespace) = (collection.kind.qualified(), collection.namespace.as_deref());
         let code = match error {
             watcher::Error::InitialListFailed(cause)
-                if collection.may_be_unavailable() && is_refusal(cause) =>
+                if collection.may_be_unavailable() && is_refusal(collection.kind, cause) =>
             {
                 self.cache.mark_unavailable(collection);
                 // A guarded namespace need not exist, and then the guard has no Role in it.
@@ -212,10 +214,14 @@ impl Watches {
                 while !exists() {
                     sleep(UPKEEP).await;
                 }
-                if *pause < UNAVAILABLE_PAUSE {
+                let is_not_installed = collection.kind.is_add_on()
+                    && matches!(cause, kube::Error::Api(status) if status.code == 404);
+                if *pause < UNAVAILABLE_PAUSE && !is_not_installed {
                     tracing::warn!(kind, namespace, %error, "cannot read a kind; the checks that need it are skipped");
                 }
-                sleep(UNAVAILABLE_PAUSE).await;
+                sleep(FIRST_PAUSE).await;
+                let wait = if is_not_installed { NOT_INSTALLED_PAUSE } else { UNAVAILABLE_PAUSE };
+                timeout(wait, self.cache.new_kind.notified()).await.ok();
                 *pause = UNAVAILABLE_PAUSE;
                 return false;
             }
@@ -230,13 +236,15 @@ impl Watches {
         sleep(MAX_PAUSE.min(*pause).mul_f32(0.5 + fastrand::f32() / 2.0)).await;
         *pause = MAX_PAUSE.min(*pause * 2);
         // The watch is too far behind or ahead to resume, or the kind is no longer there to be read.
-        !(matches!(code, 410 | 504) || (matches!(code, 403 | 404) && collection.may_be_unavailable()))
+        !(matches!(code, 410 | 504)
+            || (code == 503 && collection.kind.is_add_on())
+            || (matches!(code, 403 | 404) && collection.may_be_unavailable()))
     }
 
     fn mark_working(&self, collection: &Collection, pause: &mut Duration) {
         *pause = FIRST_PAUSE;
         if self.cache.mark_failing(collection, false) {
-            let (kind, namespace) = (collection.kind.name(), collection.namespace.as_deref());
+            let (kind, namespace) = (collection.kind.qualified(), collection.namespace.as_deref());
             tracing::info!(kind, namespace, "a watch is resuming");
         }
     }

@@ -42,10 +42,15 @@ impl DnsPath<'_> {
             Kind::PriorityClass | Kind::RuntimeClass => {
                 self.providers().flat_map(|it| it.next.classes()).collect()
             }
-            Kind::NetworkPolicy | Kind::ResourceQuota | Kind::LimitRange => namespaces()
-                .flat_map(|name| self.store.in_namespace(kind, name))
-                .map(|it| it.key.clone())
-                .collect(),
+            _ if kind.is_network_policy() && !kind.is_namespaced() => {
+                self.store.all(kind).map(|it| it.key.clone()).collect()
+            }
+            _ if kind.is_network_policy() || matches!(kind, Kind::ResourceQuota | Kind::LimitRange) => {
+                namespaces()
+                    .flat_map(|name| self.store.in_namespace(kind, name))
+                    .map(|it| it.key.clone())
+                    .collect()
+            }
             _ if kind.is_workload() => self.workloads(),
             _ => BTreeSet::new(),
         };
@@ -65,7 +70,7 @@ impl DnsPath<'_> {
 
     /// Whether any object of this kind can cause a fault, without being a part of the path.
     pub fn is_affected_by(kind: Kind) -> bool {
-        matches!(kind, Kind::Node | Kind::Namespace | Kind::NetworkPolicy)
+        kind.is_network_policy() || matches!(kind, Kind::Node | Kind::Namespace)
     }
 
     /// Whether the object is a node cache's pod. There are too many to order their writes, so they are judged from memory.
@@ -83,12 +88,17 @@ impl DnsPath<'_> {
 
     fn config_maps(&self) -> BTreeSet<Key> {
         let kubelets = self.policy.guards(&KUBELET_CONFIG.namespace).then(|| KUBELET_CONFIG.clone());
+        let guarded = self.policy.guarded_namespaces();
+        let cilium = guarded.into_iter().filter_map(|namespace| {
+            self.store.named(Kind::ConfigMap, namespace, crate::network::CILIUM_CONFIG)
+        });
         let autoscalers = self.autoscalers().into_iter().filter_map(|it| it.config_map());
         let autoscalers = autoscalers.filter(|key| self.policy.guards(&key.namespace));
         self.servers()
             .flat_map(|server| server.revision.config_maps())
             .chain(kubelets)
             .chain(autoscalers)
+            .chain(cilium.map(|it| it.key.clone()))
             .collect()
     }
 

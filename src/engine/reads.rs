@@ -57,7 +57,7 @@ pub fn reads(store: &Store, policy: &Policy, changes: &[Change], verdict: &Verdi
         let rebinds = writes.iter().any(|write| write.key.kind == Kind::ClusterRoleBinding);
         reads.extend(homes.filter(|_| rebinds).map(|home| list(Kind::ServiceAccount, home, String::new())));
     }
-    let policies = written.filter(|key| key.kind == Kind::NetworkPolicy && verdict.is_denied());
+    let policies = written.filter(|key| key.kind.is_network_policy() && verdict.is_denied());
     reads.extend(policies.map(|key| list(key.kind, &key.namespace, String::new())));
     reads.retain(
         |read| !matches!(read, Read::Get(key) if key.kind.is_optional() && !store.can_read(key.kind)),

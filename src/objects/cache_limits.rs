@@ -60,7 +60,7 @@ pub struct CacheLimits {
 impl CacheLimits {
     /// `spare_text` is how many bytes to keep of ConfigMaps that DNS does not use.
     pub fn new(spare_text: usize) -> Self {
-        let (needs, by_pool, by_kind, by_tenant) = Default::default();
+        let ((needs, by_pool, by_tenant), by_kind) = (Default::default(), [0; Kind::ALL.len()]);
         Self { needs, spare_text, by_pool, by_kind, by_tenant }
     }
 

@@ -39,7 +39,7 @@ impl Key {
 
     /// The command that applies `verb` to this object.
     pub fn kubectl(&self, verb: &str) -> String {
-        let (kind, name) = (self.kind.name().to_ascii_lowercase(), shell_word(&self.name));
+        let (kind, name) = (self.kind.qualified().to_ascii_lowercase(), shell_word(&self.name));
         // Only RBAC names can start with a dash, and kubectl would take one for a flag.
         let separator = if self.name.starts_with('-') { "/" } else { " " };
         if self.kind.is_namespaced() {
@@ -53,7 +53,7 @@ impl Key {
 impl fmt::Display for Key {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let slash = if self.namespace.is_empty() { "" } else { "/" };
-        write!(f, "{} {}{slash}{}", self.kind.name(), self.namespace, self.name)
+        write!(f, "{} {}{slash}{}", self.kind.qualified(), self.namespace, self.name)
     }
 }
 

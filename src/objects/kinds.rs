@@ -10,33 +10,38 @@ use serde::{Deserialize, Deserializer, Serialize};
 
 use self::Operation::{Create, Delete, Evict, Scale, Update};
 use self::Presence::{Optional, Required};
-use self::Scope::{AllNamespaces, Cluster, GuardedNamespaces};
+use self::Scope::{AllNamespaces, Cluster, GuardedNamespaces, OneObject};
 use super::horizontal_pod_autoscaler as hpa;
 use super::metadata::Metadata;
+use super::network_policy::{admin, calico, cilium, kubernetes};
 use super::{
-    config_map, limit_range, namespace, network_policy, node, pod, priority_class, rbac, resource_quota,
+    config_map, endpoint_slice, limit_range, namespace, node, pod, priority_class, rbac, resource_quota,
     runtime_class, service, service_account, workload,
 };
 
 const WRITES: &[Operation] = &[Create, Update, Delete];
 const WRITES_AND_SCALE: &[Operation] = &[Create, Update, Delete, Scale];
 const RBAC: &str = "rbac.authorization.k8s.io";
+const ADMIN: &str = "policy.networking.k8s.io";
+const CALICO: &str = "crd.projectcalico.org";
+const CALICO_V3: &str = "projectcalico.org";
 
-/// Turns the rows into the enum, and into one `match` for their data and one for their decoders.
+/// Turns the rows into the enum, and into one `match` for their data and one for their decoders. Where groups share
+/// a kind's name, the row gives the name with the group, as kubectl takes it.
 macro_rules! kinds {
-    ($($kind:ident: $group:expr, $version:expr, $plural:expr, $scope:expr, $presence:expr, $writes:expr, $decode:path;)*) => {
+    ($($kind:ident $(as $name:literal)?: $group:expr, $version:expr, $plural:expr, $scope:expr, $presence:expr, $writes:expr, $decode:path;)*) => {
         #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-        pub enum Kind { $($kind),* }
+        pub enum Kind { $($(#[serde(rename = $name)])? $kind),* }
 
         impl Kind {
             pub const ALL: [Self; [$(Self::$kind),*].len()] = [$(Self::$kind),*];
 
             const fn row(self) -> &'static Row {
                 match self {
-                    $(Self::$kind => &Row {
-                        name: stringify!($kind), group: $group, version: $version, plural: $plural,
+                    $(Self::$kind => &const { Row {
+                        name: [$($name,)? stringify!($kind)][0], group: $group, version: $version, plural: $plural,
                         scope: $scope, presence: $presence, intercepted: $writes,
-                    }),*
+                    } }),*
                 }
             }
 
@@ -63,7 +68,19 @@ kinds! {
     HorizontalPodAutoscaler: "autoscaling", "v2", "horizontalpodautoscalers", GuardedNamespaces, Optional, WRITES, hpa::decode;
     ResourceQuota: "", "v1", "resourcequotas", GuardedNamespaces, Optional, WRITES, resource_quota::decode;
     LimitRange: "", "v1", "limitranges", GuardedNamespaces, Optional, WRITES, limit_range::decode;
-    NetworkPolicy: "networking.k8s.io", "v1", "networkpolicies", AllNamespaces, Required, WRITES, network_policy::decode;
+    NetworkPolicy: "networking.k8s.io", "v1", "networkpolicies", AllNamespaces, Required, WRITES, kubernetes::decode;
+    CiliumNetworkPolicy: "cilium.io", "v2", "ciliumnetworkpolicies", AllNamespaces, Optional, WRITES, cilium::decode_namespaced;
+    CiliumClusterwideNetworkPolicy: "cilium.io", "v2", "ciliumclusterwidenetworkpolicies", Cluster, Optional, WRITES, cilium::decode_cluster_wide;
+    CalicoPolicy as "NetworkPolicy.crd.projectcalico.org": CALICO, "v1", "networkpolicies", AllNamespaces, Optional, WRITES, calico::decode::<true, true, _>;
+    CalicoGlobalPolicy as "GlobalNetworkPolicy.crd.projectcalico.org": CALICO, "v1", "globalnetworkpolicies", Cluster, Optional, WRITES, calico::decode::<false, true, _>;
+    CalicoTier as "Tier.crd.projectcalico.org": CALICO, "v1", "tiers", Cluster, Optional, WRITES, calico::decode_tier;
+    CalicoV3Policy as "NetworkPolicy.projectcalico.org": CALICO_V3, "v3", "networkpolicies", AllNamespaces, Optional, WRITES, calico::decode::<true, false, _>;
+    CalicoV3GlobalPolicy as "GlobalNetworkPolicy.projectcalico.org": CALICO_V3, "v3", "globalnetworkpolicies", Cluster, Optional, WRITES, calico::decode::<false, false, _>;
+    CalicoV3Tier as "Tier.projectcalico.org": CALICO_V3, "v3", "tiers", Cluster, Optional, WRITES, calico::decode_tier;
+    AdminNetworkPolicy: ADMIN, "v1alpha1", "adminnetworkpolicies", Cluster, Optional, WRITES, admin::decode::<false, _>;
+    BaselineAdminNetworkPolicy: ADMIN, "v1alpha1", "baselineadminnetworkpolicies", Cluster, Optional, WRITES, admin::decode::<true, _>;
+    ClusterNetworkPolicy: ADMIN, "v1alpha2", "clusternetworkpolicies", Cluster, Optional, WRITES, admin::decode::<false, _>;
+    EndpointSlice: "discovery.k8s.io", "v1", "endpointslices", OneObject, Optional, &[], endpoint_slice::decode;
     ClusterRole: RBAC, "v1", "clusterroles", Cluster, Required, WRITES, rbac::decode_role;
     ClusterRoleBinding: RBAC, "v1", "clusterrolebindings", Cluster, Required, WRITES, rbac::decode_binding;
     PriorityClass: "scheduling.k8s.io", "v1", "priorityclasses", Cluster, Optional, WRITES, priority_class::decode;
@@ -88,6 +105,8 @@ pub enum Scope {
     GuardedNamespaces,
     AllNamespaces,
     Cluster,
+    /// Only the API server's own, `default/kubernetes`.
+    OneObject,
 }
 
 enum Presence {
@@ -129,8 +148,33 @@ impl Kind {
         Self::ALL.into_iter().find(|kind| kind.name() == name && kind.group() == group)
     }
 
-    pub const fn name(self) -> &'static str {
+    /// The name in a manifest's `kind`.
+    pub fn name(self) -> &'static str {
+        self.qualified().split_once('.').map_or(self.qualified(), |(name, _)| name)
+    }
+
+    /// A name that no other kind has.
+    pub const fn qualified(self) -> &'static str {
         self.row().name
+    }
+
+    /// Whether it is a network policy of any family, or a tier of them.
+    pub fn is_network_policy(self) -> bool {
+        ["networking.k8s.io", "cilium.io", CALICO, CALICO_V3, ADMIN].contains(&self.group())
+    }
+
+    /// Whether only some clusters have the kind, since it comes with a network plugin.
+    pub fn is_add_on(self) -> bool {
+        self.is_network_policy() && self.is_optional()
+    }
+
+    /// The kind as which Calico shows the same object in its other group.
+    pub fn calico_twin(self) -> Option<Self> {
+        match self.group() {
+            CALICO => Self::find(CALICO_V3, self.name()),
+            CALICO_V3 => Self::find(CALICO, self.name()),
+            _ => None,
+        }
     }
 
     pub const fn group(self) -> &'static str {
@@ -163,10 +207,8 @@ impl Kind {
 
     /// Whether any object of this kind can bear on DNS, though nothing on the DNS path names or selects it.
     pub fn matters_unnamed(self) -> bool {
-        matches!(
-            self,
-            Self::Node | Self::Namespace | Self::NetworkPolicy | Self::ResourceQuota | Self::LimitRange
-        )
+        self.is_network_policy()
+            || matches!(self, Self::Node | Self::Namespace | Self::ResourceQuota | Self::LimitRange)
     }
 
     /// Whether an object's own labels can bear on a query.

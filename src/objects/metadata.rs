@@ -71,12 +71,36 @@ pub(super) struct Annotations {
     pub allow_until: Option<Text>,
     #[serde(rename = "dnsguard.dev/approved")]
     pub approval: Option<Text>,
+    /// The stored form of a Calico object keeps the annotations of its other form here, as JSON.
+    #[serde(rename = "projectcalico.org/metadata")]
+    calico: Option<Text>,
     #[serde(rename = "kubernetes.io/limit-ranger")]
     pub limit_ranger: Option<Text>,
     #[serde(rename = "kubernetes.io/config.mirror")]
     pub mirror: Option<IgnoredAny>,
     #[serde(rename = "deprecated.daemonset.template.generation")]
     pub template_generation: Option<Text>,
+}
+
+impl Annotations {
+    /// With the override that was set through Calico's other API group, unless there is one here.
+    pub fn or_twins(self) -> Self {
+        #[derive(Deserialize)]
+        struct Twin {
+            annotations: Annotations,
+        }
+        let twin = self
+            .calico
+            .as_ref()
+            .filter(|_| self.allow.is_none())
+            .and_then(|json| serde_json::from_str::<Twin>(json).ok());
+        match twin {
+            Some(Twin { annotations: Self { allow, allow_until, .. } }) => {
+                Self { allow, allow_until, ..self }
+            }
+            None => self,
+        }
+    }
 }
 
 /// An owner reference. Only the one that controls an object is kept.

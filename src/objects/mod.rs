@@ -8,6 +8,7 @@ pub mod affinity;
 pub mod approval;
 mod cache_limits;
 pub mod config_map;
+pub mod endpoint_slice;
 mod entries;
 pub mod evidence;
 pub mod horizontal_pod_autoscaler;

@@ -21,6 +21,8 @@ pub struct Node {
     pub cordoned: bool,
     pub ready: bool,
     pub allocatable: Amounts,
+    #[get_size(ignore)]
+    pub addresses: List<std::net::IpAddr>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, GetSize)]
@@ -49,6 +51,13 @@ struct Spec {
 struct Status {
     conditions: List<Condition>,
     allocatable: Amounts,
+    addresses: List<Address>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Address {
+    address: Text,
 }
 
 pub(super) fn decode<'de, D: Deserializer<'de>>(source: D) -> Result<(Metadata, Node), D::Error> {
@@ -57,6 +66,8 @@ pub(super) fn decode<'de, D: Deserializer<'de>>(source: D) -> Result<(Metadata, 
     let ready = status.as_ref().is_none_or(|status| condition(&status.conditions, "Ready", "True").is_some());
     // Nearly every node lists sizes of huge pages that it has none of.
     let is_kept = |(resource, it): &(&str, _)| *it != Quantity::ZERO || !resource.starts_with("hugepages-");
-    let allocatable = status.unwrap_or_default().allocatable.iter().filter(is_kept).collect();
-    Ok((metadata, Node { taints: spec.taints, cordoned: spec.unschedulable, ready, allocatable }))
+    let status = status.unwrap_or_default();
+    let addresses = status.addresses.iter().filter_map(|it| it.address.parse().ok()).take(4).collect();
+    let allocatable = status.allocatable.iter().filter(is_kept).collect();
+    Ok((metadata, Node { taints: spec.taints, cordoned: spec.unschedulable, ready, allocatable, addresses }))
 }

@@ -61,7 +61,8 @@ impl Object {
         let controller = metadata.controller().cloned().map(Box::new);
         let dated = metadata.dated(kind == Kind::ConfigMap);
         let Metadata { name, generate_name, namespace, uid, labels, .. } = metadata;
-        let Annotations { allow, allow_until, approval, .. } = metadata.annotations.unwrap_or_default();
+        let Annotations { allow, allow_until, approval, .. } =
+            metadata.annotations.unwrap_or_default().or_twins();
         // While it is being mutated, a controller's pod has only the start of a name.
         let name = if name.is_empty() { generate_name } else { name };
         let key = Key::new(kind, cut(&namespace), cut(&name));

@@ -1,4 +1,4 @@
-//! The network plugins' own kinds of policy. No rule reads them, and a report that meets one says so.
+//! Kinds of network policy that no rule reads. A report that meets one says so.
 
 #[derive(PartialEq, Eq, Hash)]
 pub struct PluginPolicy {
@@ -10,19 +10,8 @@ const fn row(group: &'static str, kind: &'static str) -> PluginPolicy {
     PluginPolicy { group, kind }
 }
 
-pub static PLUGIN_POLICIES: &[PluginPolicy] = &[
-    row("cilium.io", "CiliumNetworkPolicy"),
-    row("cilium.io", "CiliumClusterwideNetworkPolicy"),
-    row("projectcalico.org", "NetworkPolicy"),
-    row("projectcalico.org", "GlobalNetworkPolicy"),
-    row("crd.projectcalico.org", "NetworkPolicy"),
-    row("crd.projectcalico.org", "GlobalNetworkPolicy"),
-    row("crd.antrea.io", "NetworkPolicy"),
-    row("crd.antrea.io", "ClusterNetworkPolicy"),
-    row("policy.networking.k8s.io", "AdminNetworkPolicy"),
-    row("policy.networking.k8s.io", "BaselineAdminNetworkPolicy"),
-    row("policy.networking.k8s.io", "ClusterNetworkPolicy"),
-];
+pub static PLUGIN_POLICIES: &[PluginPolicy] =
+    &[row("crd.antrea.io", "NetworkPolicy"), row("crd.antrea.io", "ClusterNetworkPolicy")];
 
 impl PluginPolicy {
     pub fn find(group: &str, kind: &str) -> Option<&'static Self> {

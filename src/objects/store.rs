@@ -30,7 +30,8 @@ pub struct Store {
     /// Terms are kept only as hashes, so what a look-up finds are candidates, to be checked. `None` sorts first,
     /// and is where a look-up starts.
     index: OrdSet<(u64, Option<ByKey>)>,
-    unknown: [bool; Kind::ALL.len()],
+    /// One bit for each kind that could not be read.
+    unknown: u64,
     /// The objects that exist but were not kept, and whether the DNS path may depend on each. A key with no name
     /// stands for any number of objects in its namespace.
     left_out: OrdMap<Key, bool>,
@@ -170,11 +171,11 @@ impl Store {
 
     /// Records whether objects of this kind could be read. If not, their absence proves nothing.
     pub fn set_known(&mut self, kind: Kind, is_known: bool) {
-        self.unknown[kind as usize] = !is_known;
+        self.unknown = self.unknown & !(1 << kind as u32) | u64::from(!is_known) << kind as u32;
     }
 
     pub fn can_read(&self, kind: Kind) -> bool {
-        !self.unknown[kind as usize]
+        self.unknown >> kind as u32 & 1 == 0
     }
 
     /// Whether the store has every object of this kind that the DNS path may depend on.

@@ -65,9 +65,9 @@ fn webhook_rules(is_wanted: fn(Scope) -> bool) -> String {
 fn the_charts_rights_and_webhook_rules_follow_the_kinds() {
     let read_rules = |is_namespaced: bool| {
         let mut groups = BTreeMap::<_, Vec<_>>::new();
-        for kind in
-            Kind::ALL.into_iter().filter(|kind| (kind.scope() == Scope::GuardedNamespaces) == is_namespaced)
-        {
+        for kind in Kind::ALL.into_iter().filter(|kind| {
+            kind.scope() != Scope::OneObject && (kind.scope() == Scope::GuardedNamespaces) == is_namespaced
+        }) {
             groups.entry(kind.group()).or_default().push(kind.plural());
         }
         let line = |(group, plurals): (&str, Vec<_>)| {
@@ -76,10 +76,14 @@ fn the_charts_rights_and_webhook_rules_follow_the_kinds() {
                 plurals.join(", ")
             )
         };
-        groups.into_iter().map(line).collect()
+        groups.into_iter().map(line).collect::<String>()
     };
     for (name, lines) in [
-        ("clusterReadRules", read_rules(false)),
+        (
+            "clusterReadRules",
+            read_rules(false)
+                + "- {apiGroups: [\"discovery.k8s.io\"], resources: [endpointslices], resourceNames: [kubernetes], verbs: [get, list, watch]}\n",
+        ),
         ("namespaceReadRules", read_rules(true)),
         ("guardedRules", webhook_rules(|scope| scope != Scope::AllNamespaces)),
         ("allNamespaceRules", webhook_rules(|scope| scope == Scope::AllNamespaces)),
@@ -121,6 +125,7 @@ fn the_docs_list_the_kinds_and_the_rules() {
             Scope::GuardedNamespaces => "Guarded namespaces",
             Scope::AllNamespaces => "All namespaces",
             Scope::Cluster => "Cluster",
+            Scope::OneObject => "`default/kubernetes`",
         };
         let writes =
             intercepted(kind).into_iter().map(|(resource, operations)| match resource.split_once('/') {
@@ -128,7 +133,7 @@ fn the_docs_list_the_kinds_and_the_rules() {
                 None => operations.join(", "),
             });
         let need = if kind.is_optional() { "Optional" } else { "Required" };
-        format!("| {} | {scope} | {} | {need} |\n", kind.name(), writes.collect::<Vec<_>>().join(", "))
+        format!("| {} | {scope} | {} | {need} |\n", kind.qualified(), writes.collect::<Vec<_>>().join(", "))
     };
     let kinds: String = Kind::ALL.into_iter().map(row).collect();
     assert_current(

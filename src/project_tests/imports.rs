@@ -11,7 +11,7 @@ const LAYERS: &[&[&str]] = &[
     &["admission"],
     &["engine"],
     &["placement", "rules"],
-    &["dns"],
+    &["dns", "network"],
     &["policy"],
     &["objects", "corefile"],
     &["pki", "tasks", "text"],

@@ -155,6 +155,9 @@ impl Guard {
             }
             return Ok(review.answer(&verdict, &policy, now).map_err(BadReview::from)?);
         }
+        if review.key().is_some_and(|key| key.kind.is_add_on() && !store.can_read(key.kind)) {
+            self.cache.new_kind.notify_waiters();
+        }
         let cluster = self.cluster.as_ref().filter(|_| webhook == Webhook::Validate);
         let live =
             cluster.map(|(live, ..)| live).inspect(|live| live.note_announcement(&request)).filter(|live| {

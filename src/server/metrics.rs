@@ -184,9 +184,9 @@ impl Metrics {
         for kind in Kind::ALL {
             let left_out = store.left_out().filter(|key| key.kind == kind).count();
             self.left_out
-                .get_or_create(&[("kind", kind.name())])
+                .get_or_create(&[("kind", kind.qualified())])
                 .set(left_out.try_into().unwrap_or(i64::MAX));
-            let lists = self.lists.get_or_create(&[("kind", kind.name())]);
+            let lists = self.lists.get_or_create(&[("kind", kind.qualified())]);
             lists.inc_by(cache.lists(kind).saturating_sub(lists.get()));
         }
     }

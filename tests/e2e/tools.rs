@@ -173,7 +173,7 @@ fn check_live_judges_the_set_as_one_write_and_only_for_what_it_brings_in() {
         json!({"spec": {"template": {"spec": {"serviceAccountName": "dns"}}}}),
     );
     assert_eq!(check(&[&binding]), expect("error:missing-dependency"));
-    assert_eq!(check(&[&binding, &moved, &account]), expect(""));
+    assert_eq!(check(&[&binding, &moved, &account]), expect("warning:write-order"));
 
     let second = with(workload("Deployment", "two", "kube-dns"), json!({"metadata": {"namespace": null}}));
     let bystander = with(account, allow("second-provider"));

@@ -129,7 +129,7 @@ impl Proposal<'_> {
 pub fn is_intercepted(key: &Key, policy: &Policy) -> bool {
     match key.kind {
         // A manifest leaves out the labels and status that a Node's own kubelet sets.
-        Kind::Node => false,
+        Kind::Node | Kind::EndpointSlice => false,
         kind => kind.scope() != Scope::GuardedNamespaces || policy.guards(&key.namespace),
     }
 }

@@ -1,8 +1,8 @@
 use serde_json::{Value, json};
 
-use super::ID;
+use super::messages::ID;
 use crate::engine::Change;
-use crate::fixtures::{Cluster, Found, decode};
+use crate::fixtures::{Cluster, Found, decode, merged, named};
 
 fn policy(namespace: &str, name: &str, spec: Value) -> Value {
     json!({"kind": "NetworkPolicy", "metadata": {"namespace": namespace, "name": name}, "spec": spec})
@@ -146,7 +146,7 @@ fn selectors_that_would_take_too_long_to_compare_are_said_to_be_unchecked() {
     let having =
         |count| from_namespaces((0..count).map(|n| json!({"key": format!("k{n}"), "operator": "Exists"})));
     with_teams(400).write(having(200)).warned(ID).saying("keeps DNS queries");
-    with_teams(400).write(having(300)).warned(ID).saying("was not checked");
+    with_teams(400).write(merged(having(3000), json!({"spec": {"ingress": [having(3000)["spec"]["ingress"][0], {"from": [{"namespaceSelector": {}}]}]}}))).warned(ID).saying("was not checked");
 }
 
 #[test]
@@ -200,4 +200,143 @@ fn a_namespaces_labels_decide_what_a_policy_lets_through() {
         relabel(json!({"role": null})).warned(ID);
         relabel(json!({"team": "platform"})).quiet();
     }
+}
+
+/// A cluster whose API server is on `control-plane-1`, with a Ready agent of this name.
+fn enforced_by(agent: &str, image: &str) -> Cluster {
+    let container =
+        json!({"name": agent, "image": image, "env": [{"name": "DATASTORE_TYPE", "value": "kubernetes"}]});
+    let pod = json!({"spec": {"hostNetwork": true, "containers": [container]}});
+    let set =
+        merged(named("DaemonSet", agent), json!({"spec": {"template": pod}, "status": {"numberReady": 3}}));
+    let slice = json!({
+        "kind": "EndpointSlice", "metadata": {"name": "kubernetes", "namespace": "default"},
+        "endpoints": [{"addresses": ["192.0.2.10"]}], "ports": [{"port": 6443}],
+    });
+    let address = json!({"status": {"addresses": [{"address": "192.0.2.10"}]}});
+    with_teams(2).with(set).with(slice).with(named("ConfigMap", "cilium-config")).patched(
+        "Node",
+        "control-plane-1",
+        address,
+    )
+}
+
+fn custom(api_version: &str, kind: &str, name: &str, spec: Value) -> Value {
+    json!({"apiVersion": api_version, "kind": kind, "metadata": {"name": name, "namespace": "kube-system"}, "spec": spec})
+}
+
+#[test]
+fn a_lost_cluster_is_denied_only_while_a_known_agent_enforces() {
+    let deny = || policy("kube-system", "deny", json!({}));
+    let cilium = || enforced_by("cilium-agent", "cilium/cilium:v1.19.0");
+    cilium().write(deny()).denied(ID);
+    cilium().patched("DaemonSet", "cilium-agent", json!({"status": null})).write(deny()).warned(ID);
+    cilium()
+        .patched("ConfigMap", "cilium-config", json!({"data": {"policy-audit-mode": "true"}}))
+        .write(deny())
+        .quiet();
+    let allow = policy("kube-system", "allow", json!({"ingress": [{}]}));
+    Cluster::healthy().with(allow).with(deny()).delete("NetworkPolicy", "allow").denied(ID);
+}
+
+#[test]
+fn cilium_has_its_own_meaning_for_blocks_deny_rules_and_names() {
+    let cluster = enforced_by("cilium-agent", "cilium/cilium:v1.19.0");
+    let wide = |spec| {
+        cluster.write(custom(
+            "cilium.io/v2",
+            "CiliumClusterwideNetworkPolicy",
+            "p",
+            merged(json!({"endpointSelector": {}}), spec),
+        ))
+    };
+    wide(json!({"egress": [{"toCIDR": ["0.0.0.0/0"]}]}))
+        .denied(ID)
+        .saying("the API server")
+        .saying("toEndpoints");
+    wide(json!({"egressDeny": [{"toCIDR": ["192.0.2.99/32"]}]})).denied(ID);
+    wide(json!({"egressDeny": [{"toCIDR": ["192.0.2.99/32"]}], "enableDefaultDeny": {"egress": false}}))
+        .quiet();
+    wide(json!({"egress": [{"toCIDR": ["192.0.2.99/32"], "toEntities": ["host"]}]})).quiet();
+    let names = |pattern| {
+        let rule =
+            json!({"toPorts": [{"ports": [{"port": "53"}], "rules": {"dns": [{"matchPattern": pattern}]}}]});
+        let spec = json!({"endpointSelector": {"matchLabels": {"app": "web"}}, "egress": [rule]});
+        cluster.write(merged(
+            custom("cilium.io/v2", "CiliumNetworkPolicy", "p", spec),
+            json!({"metadata": {"namespace": "team-0"}}),
+        ))
+    };
+    names("*.svc.cluster.local").warned(ID).saying("app=web");
+    ["*", "*.*.svc.cluster.local", "**.cluster.local"].into_iter().for_each(|pattern| names(pattern).quiet());
+}
+
+#[test]
+fn calico_goes_by_tier_and_order_and_shows_one_policy_in_two_groups() {
+    let global = |version, name, spec| {
+        custom(version, "GlobalNetworkPolicy", name, merged(json!({"types": ["Ingress"]}), spec))
+    };
+    let (v1, v3) = ("crd.projectcalico.org/v1", "projectcalico.org/v3");
+    let selector = "!has(x) && (k8s-app in {'a', \"kube-dns\"} || tier starts with 'b')";
+    let allow = json!({"order": 2000, "selector": selector, "ingress": [{"action": "Allow"}]});
+    let cluster = enforced_by("calico-node", "calico/node:v3.31.0")
+        .with(global(v1, "default.allow", allow.clone()))
+        .with(global(v3, "allow", allow));
+    let deny = |order| json!({"order": order, "ingress": [{"action": "Deny"}]});
+    cluster.write(global(v3, "deny", deny(1500))).denied(ID).saying("action: Allow");
+    cluster.write(global(v3, "deny", deny(2500))).quiet();
+    cluster.write(global(v3, "deny", merged(deny(1500), json!({"selector": "not a selector"})))).quiet();
+
+    let twin = json!({"annotations": {"dnsguard.dev/allow": ID}}).to_string();
+    let overridden = merged(
+        global(v1, "default.deny", deny(1500)),
+        json!({"metadata": {"annotations": {"projectcalico.org/metadata": twin}}}),
+    );
+    cluster
+        .write(overridden)
+        .denied(ID)
+        .0
+        .iter()
+        .for_each(|it| assert!(matches!(it.ruling, crate::engine::Ruling::Lifted(_))));
+
+    let cluster = cluster.with(policy("kube-system", "deny", json!({})));
+    ["allow", "default.allow"]
+        .into_iter()
+        .for_each(|name| drop(cluster.delete("GlobalNetworkPolicy", name).denied(ID)));
+    let tier = |action| custom(v1, "Tier", "early", json!({"order": 10, "defaultAction": action}));
+    let cluster =
+        cluster.with(tier("Pass")).with(global(v1, "early.log", json!({"ingress": [{"action": "Log"}]})));
+    cluster.write(tier("Deny")).denied(ID);
+}
+
+#[test]
+fn admin_policies_come_first_and_the_baseline_last() {
+    let cluster = || enforced_by("kube-network-policies", "kube-network-policies:v1.0.0-npa-v1alpha2");
+    let admin = |tier, action| {
+        let spec = json!({"tier": tier, "subject": {"namespaces": {}}, "ingress": [{"action": action, "from": [{"namespaces": {}}]}]});
+        custom("policy.networking.k8s.io/v1alpha2", "ClusterNetworkPolicy", tier, spec)
+    };
+    let (allow, deny) =
+        (policy("kube-system", "allow", json!({"ingress": [{}]})), policy("kube-system", "deny", json!({})));
+    cluster().with(allow.clone()).write(admin("Admin", "Deny")).denied(ID);
+    cluster().with(allow).write(admin("Baseline", "Deny")).quiet();
+    cluster().write(admin("Baseline", "Deny")).denied(ID);
+    cluster().with(admin("Admin", "Accept")).write(deny.clone()).quiet();
+    cluster().with(admin("Admin", "Pass")).write(deny).denied(ID);
+}
+
+#[test]
+fn a_policy_for_a_few_pods_is_warned_of_only_if_it_tries_to_allow_dns() {
+    let for_web = |port| {
+        let spec = json!({"podSelector": {"matchLabels": {"app": "web"}}, "egress": [{"ports": [{"port": port, "protocol": "UDP"}]}]});
+        Cluster::healthy().write(policy("team", "web", spec))
+    };
+    for_web(53).warned(ID).saying("app=web").saying("over TCP");
+    for_web(123).quiet();
+}
+
+#[test]
+fn admitting_every_namespace_shuts_out_a_client_on_the_hosts_network() {
+    let fence = policy("kube-system", "fence", json!({"ingress": [{"from": [{"namespaceSelector": {}}]}]}));
+    Cluster::healthy().with_cache().write(fence).warned(ID).saying("host's network");
 }

@@ -11,7 +11,7 @@ pub const MAX_FAULTS: usize = 20;
 /// The specs that running providers make pods from, unless the writes bear only on where pods run or what they reach.
 pub fn templates<'a>(context: &Context<'a>) -> impl Iterator<Item = Server<'a>> + use<'a> {
     let is_moot = !context.writes.is_empty()
-        && !context.writes_any(|kind| !matches!(kind, Kind::Node | Kind::NetworkPolicy));
+        && !context.writes_any(|kind| kind != Kind::Node && !kind.is_network_policy());
     context.pod_sources().filter(move |server| !is_moot && server.provider.is_running())
 }
 
