@@ -5,9 +5,9 @@ use crate::objects::Text;
 use crate::text::shorten;
 
 pub const MAX_DEPTH: usize = 1_000;
-/// List items in all, or keys in one map.
+/// The most list items that a body may have in total, or keys in one map.
 pub const MAX_ITEMS: usize = 100_000;
-/// The API server accepts no longer request.
+/// The API server refuses a request that is longer than this.
 const MAX_STRING: usize = 3 << 20;
 /// What a byte counts for, unless it is plain ASCII. serde's errors quote a string whole, and take up to eight bytes
 /// for such a one. A ConfigMap's 1 MiB still fits.

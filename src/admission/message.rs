@@ -1,4 +1,4 @@
-//! What the person who made the write reads.
+//! The denials and warnings that a write's author sees.
 
 use std::borrow::Cow;
 
@@ -9,9 +9,9 @@ use crate::objects::{ALLOW_ANNOTATION, UNTIL_ANNOTATION};
 use crate::policy::{Policy, User};
 use crate::text::{printable, shell_word, shorten};
 
-/// Of the override that a denial offers.
+/// How long the override suggested in a denial lasts.
 const OVERRIDE_LIFETIME: SignedDuration = SignedDuration::from_mins(30);
-/// For each rule. The rest are counted.
+/// How many findings of one rule a message shows. The rest are only counted.
 const MAX_SHOWN: usize = 3;
 const MAX_SENTENCE: usize = 600;
 /// The API server may cut a longer warning, and drops them all past 4 KiB.

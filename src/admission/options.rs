@@ -1,4 +1,4 @@
-//! What a request's options say of its sender's intent.
+//! A request's options, which show whether it is an apply, an orphaning deletion, an audit or an undo.
 
 use serde::Deserialize;
 

@@ -1,4 +1,4 @@
-//! What a request asks, in the core's terms.
+//! An AdmissionReview, decoded into the change that the engine judges.
 
 use std::io::Write;
 use std::sync::Arc;
@@ -110,12 +110,12 @@ impl Review {
         self.change.as_ref()?.key()
     }
 
-    /// As [`Self::key`], for history.
+    /// The object that is written. Unlike [`Self::key`], this includes a workload that is deleted without its pods.
     pub fn written(&self) -> Option<&Key> {
         self.key().or(self.orphaning.as_ref())
     }
 
-    /// What the engine is asked.
+    /// The request to give the engine.
     pub fn request(&self, now: Timestamp) -> engine::Request<'_> {
         let request = engine::Request::new(self.change.as_slice(), &self.user, now);
         let set = engine::Set { is_dry_run: self.is_dry_apply, ..request.set };
@@ -131,7 +131,7 @@ impl Review {
         self.dry_run && created.is_some_and(|key| key.kind == Kind::ConfigMap && key.name == PROBE_NAME)
     }
 
-    /// What there is to say whatever the verdict.
+    /// The warnings that the response carries whatever the verdict is.
     pub fn notices(&self) -> impl Iterator<Item = String> {
         let flaw =
             self.flaw.iter().map(|flaw| format!("dnsguard could not decode the object to check it: {flaw}"));

@@ -29,7 +29,7 @@ enum Format {
     Json,
 }
 
-/// Where history is.
+/// The flags that say where history is, and how to show it.
 #[derive(clap::Args)]
 pub struct Place {
     /// The namespace that dnsguard runs in [default: the one in its webhook configuration, or dnsguard]
@@ -115,7 +115,7 @@ impl Opened {
         self.history.objects(&self.listing, change).await
     }
 
-    /// For when there is nothing to show.
+    /// Says where history was looked for, in a message that there is nothing to show.
     pub fn whereabouts(&self) -> String {
         let hint = if self.listing.records.is_empty() {
             " (if dnsguard runs elsewhere, pass --guard-namespace)"

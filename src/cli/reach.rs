@@ -52,7 +52,7 @@ pub async fn examine(
                 && demands.policy.mode(service_deletion::ID) != Mode::Disabled,
         };
         states.push(match installed {
-            // Silence proves nothing where there may be no guard.
+            // If the guard may not be installed, a missing response is no fault.
             Err(error) if !probes.show_a_guard() => return unknown(error, report),
             _ => probes.conclude(report),
         });

@@ -16,9 +16,9 @@ use crate::policy::Policy;
 const SPARE_TEXT: usize = 4 << 20;
 
 pub struct Cache {
-    /// Readers take the newest and never wait.
+    /// Readers load the newest store, and never wait for a lock.
     store: ArcSwap<Store>,
-    /// Held while the store is changed.
+    /// This lock is held while the store is changed.
     limits: Mutex<CacheLimits>,
     watches: Mutex<HashMap<Collection, Health>>,
     /// When the API server was asked the first of the questions that it has not answered.
@@ -77,10 +77,10 @@ impl Cache {
         self.changed.swap(false, Ordering::Relaxed)
     }
 
-    /// Returns false if it is left out.
+    /// Stores the object. Returns false if it does not fit, and is left out.
     pub(super) fn store(&self, object: Object, policy: &Policy) -> bool {
         let store = self.read();
-        // Every node reports its status now and then.
+        // Nodes report their status often, and most reports change nothing that a rule reads.
         let is_news = |old: &Object| {
             old.key.kind != Kind::Node
                 || !old.is_equivalent(&object)
@@ -157,7 +157,7 @@ impl Cache {
         self.remove(kept.iter().chain(left_out).filter(|key| !is_there(key)));
     }
 
-    /// `None` when it has answered.
+    /// `None` means that the API server has answered.
     pub(super) fn mark_silent(&self, asked: Option<Instant>) {
         let mut since = self.silent_since.lock();
         *since = asked.map(|asked| since.unwrap_or(asked));
@@ -176,7 +176,7 @@ impl Cache {
         self.read().left_out().any(|key| collection.includes(key))
     }
 
-    /// Returns whether this is news.
+    /// Returns whether the watch's state has changed.
     pub(super) fn mark_failing(&self, collection: &Collection, failing: bool) -> bool {
         let mut watches = self.watches.lock();
         let news = watches.get_mut(collection).filter(|health| health.failing_since.is_some() != failing);

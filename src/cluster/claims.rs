@@ -43,9 +43,9 @@ pub struct Claim {
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 enum Operation {
     Create,
-    /// Of this resourceVersion. If any other write gets there first, this one is refused or reviewed again.
+    /// An update of this resourceVersion. If any other write gets there first, this one is refused or reviewed again.
     Update(u64),
-    /// Of this uid.
+    /// The deletion of the object with this uid.
     Delete(Text),
 }
 
@@ -198,7 +198,7 @@ impl Claims {
         claims
     }
 
-    /// The newest that this replica knows of.
+    /// The newest version of the Lease that this replica has seen.
     pub fn latest(&self) -> Arc<Ledger> {
         Arc::clone(&self.latest.lock())
     }

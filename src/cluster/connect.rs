@@ -1,4 +1,4 @@
-//! Finding the cluster, as kubectl does.
+//! Finds the cluster, as kubectl does.
 
 mod proxy;
 

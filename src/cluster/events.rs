@@ -19,9 +19,9 @@ use crate::policy::Policy;
 use crate::text::shorten;
 
 const MAX_WAITING: usize = 256;
-/// Repeats within one pause are one write.
+/// Repeats of an Event within this time are combined into one write.
 const PAUSE: Duration = Duration::from_millis(500);
-/// Of writes after one pause.
+/// The most Events that are written after one pause.
 const MAX_WRITES: usize = 16;
 const DEADLINE: Duration = Duration::from_secs(5);
 /// A repeat adds to an Event for this long. The API server keeps one for an hour.

@@ -68,7 +68,7 @@ impl LiveReader {
         Ok(shares)
     }
 
-    /// Only what differs from `memory`, which is seldom anything.
+    /// Returns only the objects that differ from `memory`, which are usually none.
     async fn read(&self, memory: &Store, read: &Read) -> Result<Vec<Found<'_>>, ReadError> {
         let _permit = self.requests.acquire().await;
         let mut news = Vec::new();

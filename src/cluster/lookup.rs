@@ -33,7 +33,7 @@ pub async fn resolve(server: SocketAddr, name: &str) -> Result<(), Failure> {
         if answer.metadata.response_code != ResponseCode::NoError {
             return Err(Failure::Refused(answer.metadata.response_code));
         }
-        // One that was cut had too many.
+        // A truncated answer had too many addresses to fit, so the name does resolve.
         if answer.metadata.truncation || answer.answers.iter().any(|record| record.record_type() == kind) {
             return Ok(());
         }

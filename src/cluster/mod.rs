@@ -1,4 +1,4 @@
-//! All that talks to the API server. It decides nothing.
+//! The code that talks to the API server. It decides nothing.
 
 mod cache;
 pub mod certificates;

@@ -12,7 +12,7 @@ use crate::objects::{Kind, Object};
 
 pub enum Admission {
     Admitted,
-    /// With the API server's reason.
+    /// This holds the API server's reason.
     Refused(String),
     /// The caller may not ask as the controller, and the refusal may be meant for the caller alone.
     RefusedToCaller(String),

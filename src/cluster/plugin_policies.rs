@@ -14,7 +14,7 @@ pub enum Presence {
 pub async fn find(client: &Client) -> kube::Result<Vec<(&'static PluginPolicy, Presence)>> {
     let groups = client.list_api_groups().await?.groups;
     let searches = PLUGIN_POLICIES.iter().map(async |policy| {
-        // Each version of a group may have other kinds.
+        // The versions of a group can have different kinds, so each is tried.
         for served in &groups.iter().find(|group| group.name == policy.group)?.versions {
             let resource =
                 ApiResource::from_gvk(&GroupVersionKind::gvk(policy.group, &served.version, policy.kind));

@@ -17,7 +17,7 @@ use crate::policy::User;
 pub const LABEL: &str = "app.kubernetes.io/name=dnsguard";
 const DRY_RUN: PostParams = PostParams { dry_run: true, field_manager: None };
 
-/// What came of one dry run.
+/// The result of one dry run.
 pub enum Answer {
     /// The guard answered.
     Heard,
@@ -62,7 +62,7 @@ pub async fn user(client: &Client) -> kube::Result<User> {
     serde_json::from_value(json!(user)).map_err(kube::Error::SerdeError)
 }
 
-/// Creates the ConfigMap that the guard greets whatever its policy.
+/// Sends the dry run of a ConfigMap to which the guard always responds, whatever its policy.
 pub async fn greet(client: &Client, namespace: &str) -> Answer {
     ask(client, greeting(namespace), PROBE_ANSWER).await
 }
@@ -90,7 +90,7 @@ pub async fn delete(client: &Client, service: &Key) -> Answer {
 type Built = Result<hyper::Request<Vec<u8>>, kube::core::request::Error>;
 
 async fn ask(client: &Client, request: Built, proof: &str) -> Answer {
-    // Sent raw, since `Api` drops the warnings.
+    // The request is sent by hand, because kube's `Api` drops the warnings.
     let exchange = async {
         let (head, body) = client.send(request?.map(Into::into)).await?.into_parts();
         if warnings(&head.headers).iter().any(|warning| warning.contains(proof)) {

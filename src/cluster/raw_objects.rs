@@ -17,7 +17,7 @@ pub(super) fn collection(key: &Key) -> Request {
     Collection::of(key.kind, &key.namespace).request()
 }
 
-/// Its JSON.
+/// Returns the object's JSON, or `None` if it does not exist.
 pub async fn get(client: &Client, key: &Key) -> kube::Result<Option<String>> {
     let request = collection(key).get(&key.name, &GetParams::default()).map_err(kube::Error::BuildRequest)?;
     match client.request_text(request).await {
@@ -62,7 +62,7 @@ pub struct Written {
 
 pub struct Sender<'a> {
     pub manager: &'a str,
-    /// Of a deletion, in seconds.
+    /// The grace period of a deletion, in seconds.
     pub grace_period: Option<u32>,
     pub dry_run: bool,
 }
@@ -87,12 +87,12 @@ pub async fn write(
             to.delete(&key.name, &options.preconditions(Preconditions { resource_version, uid: None }))
         }
     };
-    // Sent raw, since `Api` drops the warnings.
+    // The request is sent by hand, because kube's `Api` drops the warnings.
     let (head, body) = client.send(request?.map(Into::into)).await?.into_parts();
     let body = body.collect_bytes().await?;
     let answer = match head.status.is_success() {
         true => Ok(String::from_utf8(body.into())?),
-        // A proxy's answer is no Status.
+        // A proxy in front of the API server may answer with something other than a Status.
         false => Err(serde_json::from_slice(&body).unwrap_or_else(|_| Status {
             code: head.status.as_u16(),
             message: head.status.to_string(),

@@ -128,7 +128,7 @@ impl Watches {
             sleep(HEARTBEAT).await;
             let (asked, mut request) = (Instant::now(), hyper::Request::new(Vec::new()));
             *request.uri_mut() = hyper::Uri::from_static("/livez");
-            // A refusal is an answer too.
+            // An error status also shows that the API server is alive.
             let answer = timeout(HEARTBEAT, self.client.request_text(request)).await;
             let is_answered = matches!(answer, Ok(Ok(_) | Err(kube::Error::Api(_))));
             self.cache.mark_silent((!is_answered).then_some(asked));

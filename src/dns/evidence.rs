@@ -36,10 +36,10 @@ pub fn attach(store: &Store, policy: &Policy) -> Store {
 }
 
 fn gather(path: &DnsPath<'_>) -> Evidence {
-    let witnessed = || path.servers().filter_map(|server| Some((server, server.revision.witness?)));
+    let running = || path.servers().filter_map(|server| Some((server, server.revision.newest_ready_pod?)));
     Evidence {
-        builds: witnessed().filter_map(|(server, pod)| build(path.store, server, pod)).collect(),
-        additions: witnessed().filter_map(|(server, pod)| additions(path, server, pod)).collect(),
+        builds: running().filter_map(|(server, pod)| build(path.store, server, pod)).collect(),
+        additions: running().filter_map(|(server, pod)| additions(path, server, pod)).collect(),
         other_services: path
             .services
             .iter()

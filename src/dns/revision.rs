@@ -22,8 +22,7 @@ pub struct Revision<'a> {
     pub is_outdated: bool,
     /// A pod of this revision that is deleted comes back with this spec, and not with the template's.
     pub outlasts_template: bool,
-    /// Its newest Ready pod.
-    pub witness: Option<&'a Object>,
+    pub newest_ready_pod: Option<&'a Object>,
     context: ServerContext<'a>,
     coredns: OnceCell<Option<CoreDns>>,
     /// `None` where admission changes nothing.
@@ -44,7 +43,7 @@ impl<'a> Revision<'a> {
             is_next,
             is_outdated: false,
             outlasts_template: false,
-            witness: None,
+            newest_ready_pod: None,
             context,
             coredns: OnceCell::new(),
             admitted: OnceCell::new(),
@@ -53,7 +52,8 @@ impl<'a> Revision<'a> {
 
     pub(super) fn add_ready_pod(&mut self, pod: &'a Object) {
         self.ready += 1;
-        self.witness = self.witness.into_iter().chain([pod]).max_by_key(|it| (it.dated, it.version));
+        self.newest_ready_pod =
+            self.newest_ready_pod.into_iter().chain([pod]).max_by_key(|it| (it.dated, it.version));
     }
 
     /// The spec of a pod that is made from it now, with what admission fills in.

@@ -39,10 +39,10 @@ pub fn since(records: &[Record], time: Timestamp) -> Result<Vec<&Record>, Option
         return Err(start);
     }
     // k3s adds its nodes as a system user, and those have to stay.
-    let is_by_hand = |it: &&Record| {
-        !it.is_automatic() && !it.is_part && !(it.is_incidental && it.user().starts_with("system:k3s"))
+    let is_kept = |it: &&Record| {
+        it.is_automatic() || it.is_part || (it.is_incidental && it.user().starts_with("system:k3s"))
     };
-    Ok(records.iter().filter(|it| it.is_change() && it.time > time).filter(is_by_hand).collect())
+    Ok(records.iter().filter(|it| it.is_change() && it.time > time).filter(|it| !is_kept(it)).collect())
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]

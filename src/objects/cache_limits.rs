@@ -173,14 +173,18 @@ mod tests {
         decode(&merged(named("NetworkPolicy", "policy"), json!({"spec": spec})))
     }
 
+    fn policy_of(bytes: usize) -> Object {
+        policy(json!({"podSelector": {"matchLabels": {"a": "x".repeat(bytes)}}}))
+    }
+
     fn policy_of_1_mib() -> Object {
-        policy(json!({"policyTypes": ["x".repeat((1 << 20) - 2000)]}))
+        policy_of((1 << 20) - 2000)
     }
 
     #[test]
     fn an_object_with_too_many_items_or_too_much_text_is_unknown_until_it_shrinks() {
         let peers = policy(json!({"ingress": [{"from": vec![json!({"podSelector": {}}); 50_000]}]}));
-        for large in [peers, policy(json!({"policyTypes": ["x".repeat(MAX_OBJECT)]}))] {
+        for large in [peers, policy_of(MAX_OBJECT)] {
             let mut kept = Kept::new();
             assert!(kept.keeps(&policy(json!({})), "a", "p") && !kept.keeps(&large, "a", "p"));
             assert!(kept.1.named(Kind::NetworkPolicy, "a", "p").is_none());

@@ -26,7 +26,7 @@ const SYNC_CHECK: Duration = Duration::from_millis(250);
 const ROUNDS_BEFORE_EVENT: u32 = 2;
 const HISTORY_DEADLINE: Duration = Duration::from_secs(3);
 
-/// What one round asks.
+/// The Services and names that one round of the probe asks.
 struct Plan {
     services: Vec<Target>,
     /// A Service that was only discovered may serve some other zone, so then one that answers is enough.

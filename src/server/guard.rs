@@ -166,7 +166,7 @@ impl Guard {
                     || (may_join_path(&verdict, &policy) && live.is_ahead_of(&store))
             });
         let expected = cluster.and_then(|(.., inbox)| inbox.expect(&review, &verdict, live.is_some(), &body));
-        // Or a live read would keep the next large body waiting.
+        // The body is freed now, so that a live read does not keep the next large body waiting.
         drop(body);
         if let Some(live) = live {
             drop(store);
@@ -240,7 +240,7 @@ impl Guard {
     }
 }
 
-/// That rule needs nothing but the request.
+/// `service-deletion` is the only rule that needs nothing but the request.
 fn keep_only_service_deletion(verdict: &mut Verdict) {
     verdict.findings.retain(|finding| finding.rule == service_deletion::ID);
 }
@@ -267,7 +267,7 @@ async fn keep_gauges(guard: Arc<Guard>) {
         {
             let source = if guard.cluster.is_some() { Source::Cluster } else { Source::Manifests };
             let (store, under) = (guard.cache.read(), Arc::clone(&policy));
-            // Off the threads that answer reviews.
+            // This runs on another thread, so that reviews do not wait for it.
             let counting = tokio::task::spawn_blocking(move || {
                 engine::standing(&store, &under, source, Timestamp::now())
             });

@@ -18,7 +18,7 @@ use crate::policy::Policy;
 const DEADLINE: Duration = Duration::from_millis(2300);
 const FIRST_POLL: Duration = Duration::from_millis(2);
 const MAX_POLL: Duration = Duration::from_millis(50);
-/// Each holds a decoded review while it waits.
+/// How many live reviews may run at once. Each holds a decoded review while it waits.
 const MAX_CONCURRENT: usize = 100;
 const ANNOUNCEMENT_LIFETIME: Duration = Duration::from_secs(60);
 const MAX_ANNOUNCED: usize = 64;

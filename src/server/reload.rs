@@ -1,4 +1,4 @@
-//! Noticing that files have changed.
+//! Notices that files have changed.
 //!
 //! Polling sees what inotify makes hard: the kubelet's symlink swap, a rename over the file, and a file that goes away
 //! and comes back.

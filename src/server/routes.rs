@@ -1,4 +1,4 @@
-//! What each path answers.
+//! The HTTP routes.
 
 use std::sync::Arc;
 

@@ -2,7 +2,9 @@
 
 use serde_json::{Value, json};
 
-use crate::support::objects::{DNS_CONFIG, DNS_DEPLOYMENT, DNS_SERVICE, allow, named, path, with, workload};
+use crate::support::objects::{
+    self, DNS_CONFIG, DNS_DEPLOYMENT, DNS_SERVICE, allow, named, path, with, workload,
+};
 use crate::support::{Cluster, Guard, Outcome, eventually, wait_for};
 
 fn changes(cluster: &Cluster) -> Vec<Value> {
@@ -153,4 +155,59 @@ fn ten_changes_of_an_object_are_kept_and_a_corefile_of_1_mib_comes_back() {
     });
     cluster.dnsguard("undo --yes").succeeded();
     assert!(corefile(&cluster) == large);
+}
+
+#[test]
+fn undo_takes_back_a_whole_apply_goes_further_back_and_leaves_the_owner_no_conflict() {
+    let cluster = Cluster::start();
+    cluster.add_nodes("worker", 2);
+    let apply = |more: &str| {
+        let manifests = objects::coredns_manifests("coredns/coredns:1.12.1")
+            .replace("errors", &format!("errors\n        {more}"));
+        cluster.write(
+            "dns.yaml",
+            manifests.replace(
+                "    metadata:\n      labels",
+                &format!("    metadata:\n      annotations: {{sum: '{more}'}}\n      labels"),
+            ),
+        );
+        cluster.kubectl("apply --server-side --filename dns.yaml").succeeded()
+    };
+    apply("cache 1");
+    cluster.api.wait_for_rollout(DNS_DEPLOYMENT);
+    let _guard = guarded(&cluster, "Enforce", 1);
+    for (count, more) in [(2, "cache 2"), (4, "cache 3")] {
+        apply(more);
+        newest_of(count, &cluster);
+    }
+    for (count, expected) in [(6, "cache 2"), (8, "cache 1")] {
+        cluster.dnsguard("undo --yes").succeeded();
+        let deployment = cluster.api.get(DNS_DEPLOYMENT).json();
+        assert!(corefile(&cluster).contains(expected) && !deployment.to_string().contains("dnsguard-undo"));
+        assert_eq!(deployment["spec"]["template"]["metadata"]["annotations"]["sum"], expected);
+        assert_eq!(newest_of(count, &cluster)["undoes"].as_array().unwrap().len(), 1);
+    }
+    let again = json!({"data": {"Corefile": corefile(&cluster).replace("cache 1", "cache 3")}});
+    eventually("its return is warned of", || {
+        cluster.api.dry().patch(DNS_CONFIG, &again).is_warned("undone-change")
+    });
+    apply("cache 4");
+    assert_eq!(cluster.dnsguard("undo --to 48h --yes").code, 1);
+}
+
+#[test]
+fn undo_gives_a_service_that_was_made_again_its_first_address() {
+    let cluster = Cluster::with_dns();
+    let _guard = guarded(&cluster, "Enforce", 1);
+    cluster.api.patch(DNS_SERVICE, &objects::allow("service-deletion")).succeeded();
+    cluster.api.delete(DNS_SERVICE).succeeded();
+    let moved = objects::with(
+        objects::dns_service("kube-dns", "kube-dns"),
+        json!({"spec": {"clusterIP": "10.96.0.53"}}),
+    );
+    cluster.api.create(&moved).succeeded();
+    newest_of(3, &cluster);
+    cluster.dnsguard("undo --yes").succeeded();
+    assert_eq!(cluster.api.get(DNS_SERVICE).json()["spec"]["clusterIP"], "10.96.0.10");
+    cluster.api.delete(DNS_SERVICE).denied("service-deletion");
 }

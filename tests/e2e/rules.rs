@@ -139,3 +139,36 @@ fn the_rules_follow_a_provider_to_another_config_map_however_large() {
         2
     );
 }
+
+#[test]
+fn a_network_plugin_that_comes_after_the_guard_is_picked_up() {
+    let cluster = Cluster::with_dns();
+    let _guard = Guard::install(&cluster, json!({}));
+    let (group, plural) = ("policy.networking.k8s.io", "clusternetworkpolicies");
+    let schema = json!({"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": true}});
+    let definition = json!({
+        "apiVersion": "apiextensions.k8s.io/v1", "kind": "CustomResourceDefinition",
+        "metadata": {"name": format!("{plural}.{group}"), "annotations": {"api-approved.kubernetes.io": "unapproved"}},
+        "spec": {
+            "group": group, "scope": "Cluster", "names": {"kind": "ClusterNetworkPolicy", "plural": plural},
+            "versions": [{"name": "v1alpha2", "served": true, "storage": true, "schema": schema}],
+        },
+    });
+    cluster.apply(definition).succeeded();
+    let policy = |action: &str, priority: u32| {
+        let rule = json!({"action": action, "from": [{"namespaces": {}}]});
+        let spec =
+            json!({"tier": "Admin", "priority": priority, "subject": {"namespaces": {}}, "ingress": [rule]});
+        json!({"apiVersion": format!("{group}/v1alpha2"), "kind": "ClusterNetworkPolicy", "metadata": {"name": action.to_lowercase()}, "spec": spec})
+    };
+    let collection = format!("/apis/{group}/v1alpha2/{plural}");
+    let try_denial = || cluster.api.dry().request("POST", &collection, Some(&policy("Deny", 2)));
+    eventually("with no agent it warns", || try_denial().is_warned("blocked-traffic"));
+
+    let agent = json!({"name": "kube-network-policies", "image": "example.test/agent:v1-npa-v1alpha2"});
+    let pod = json!({"spec": {"template": {"spec": {"containers": [agent]}}}});
+    cluster.api.create(&objects::with(workload("DaemonSet", "agent", "agent"), pod)).succeeded();
+    eventually("with one it denies", || try_denial().is_denied("blocked-traffic"));
+    cluster.api.request("POST", &collection, Some(&policy("Accept", 1))).succeeded();
+    eventually("a stored policy counts", || try_denial().ok);
+}

@@ -41,7 +41,7 @@ pub struct Report {
     pub is_stored: bool,
 }
 
-/// Of the guard that an audit found installed.
+/// What an audit found out about the installed guard.
 #[derive(Default)]
 pub struct GuardFacts {
     pub version: Option<String>,
@@ -59,7 +59,7 @@ pub struct Diagnostic {
     pub subject: Option<Key>,
     pub summary: String,
     pub fix: String,
-    /// What made a warning of a denial.
+    /// The mode, annotation or exemption that turned a denial into a warning.
     pub lifted_by: Option<String>,
     /// How to let it through on purpose.
     pub way_out: Option<String>,

@@ -22,7 +22,7 @@ pub fn object(name: &str, report: &Report) -> Value {
         .unchecked
         .iter()
         .map(|what| json!({"policy": "not-checked", "result": "error", "message": what}));
-    // Silence is a pass only where everything could be read.
+    // A rule with no finding passes only if everything could be read.
     let silence = if report.is_complete() { "pass" } else { "skip" };
     let silent = report.rules.iter().filter(|rule| report.diagnostics.iter().all(|it| it.rule != **rule));
     let silent = silent.map(|rule| json!({"policy": rule, "result": silence}));

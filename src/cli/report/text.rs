@@ -1,4 +1,4 @@
-//! The format for people, after a compiler's.
+//! The text format, which is modelled on a compiler's.
 
 use annotate_snippets::{AnnotationKind, Element, Group, Level as Heading, Origin, Renderer, Snippet};
 

@@ -35,7 +35,7 @@ const FIELD_MANAGER: &str = "dnsguard";
 
 /// How long a replica that still has a valid certificate waits between publishing a CA and presenting the new one.
 const CA_PROPAGATION: Duration = Duration::from_secs(10);
-/// The same wait, for a replica that has no valid certificate.
+/// A replica that has no valid certificate waits only this long.
 const FIRST_CA_PROPAGATION: Duration = Duration::from_millis(500);
 /// How long the older CAs stay in `caBundle` after a replica sees a new identity.
 const OVERLAP: Duration = Duration::from_hours(1);

@@ -34,7 +34,7 @@ pub struct Inbox {
     admitted: Mutex<VecDeque<Arc<Admitted>>>,
     changes: Mutex<VecDeque<ObservedChange>>,
     pub(super) arrival: Notify,
-    /// There was no room for a change.
+    /// A change was dropped because the queue was full.
     pub(super) has_missed: AtomicBool,
     /// Whether the probe was last answered. `None` while it is off.
     pub dns_is_up: Mutex<Option<bool>>,
@@ -44,7 +44,7 @@ pub struct Inbox {
 struct Admitted {
     key: Key,
     body: Box<[u8]>,
-    /// Empty until it has been let through.
+    /// This is set only once the write has been allowed.
     review: OnceLock<Review>,
     at: Instant,
 }
@@ -143,7 +143,7 @@ impl Inbox {
 
     pub fn saw(&self, Seen { key, json, is_deletion, before, after, policy }: Seen<'_>) {
         let (old, new) = (before.get(key), after.get(key));
-        // Its deletion was a change when it began.
+        // A terminating object's deletion was recorded when it began.
         if key.kind == Kind::Node || old.is_some_and(|old| old.terminating) {
             return;
         }

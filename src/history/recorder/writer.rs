@@ -20,7 +20,7 @@ pub struct Observation {
     pub key: Key,
     /// A watch shows a deleted object as it last was, and a read finds none.
     pub stored: Option<Stored>,
-    /// Of its content, unless it is deleted.
+    /// The digest of the object's content, or `None` if it is deleted.
     pub digest: Option<String>,
     pub time: Timestamp,
     pub review: Option<Review>,

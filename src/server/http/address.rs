@@ -1,4 +1,4 @@
-//! Where to listen.
+//! The address that a port listens on.
 
 use std::fmt;
 use std::io::{self, ErrorKind};

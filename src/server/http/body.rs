@@ -1,4 +1,4 @@
-//! Reading request bodies within one budget of memory.
+//! Reads request bodies within one budget of memory.
 //!
 //! An ordinary review is small, and never waits. A large one reserves its whole length first, so that many
 //! at once take turns and none is left half read.
