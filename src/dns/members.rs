@@ -42,6 +42,12 @@ impl DnsPath<'_> {
             Kind::PriorityClass | Kind::RuntimeClass => {
                 self.providers().flat_map(|it| it.next.classes()).collect()
             }
+            // Calico stores these in its other group, and history must have each change once.
+            _ if !kind.group().starts_with("crd.")
+                && kind.calico_twin().is_some_and(|it| self.store.can_read(it)) =>
+            {
+                BTreeSet::new()
+            }
             _ if kind.is_network_policy() && !kind.is_namespaced() => {
                 self.store.all(kind).map(|it| it.key.clone()).collect()
             }

@@ -68,7 +68,7 @@ impl Agent {
             };
         };
         let mut agent = match plugin {
-            Plugin::Cilium => cilium(store, set),
+            Plugin::Cilium => cilium(store, set, container),
             Plugin::Calico => calico(container),
             Plugin::KubeNetworkPolicies => kube_network_policies(container),
         };
@@ -91,7 +91,9 @@ impl Agent {
     }
 }
 
-fn cilium(store: &Store, set: &Object) -> Agent {
+fn cilium(store: &Store, set: &Object, container: &Container) -> Agent {
+    // A flag overrides the ConfigMap.
+    let has_flags = container.args.iter().any(|flag| flag.contains("polic"));
     let config = store.named(Kind::ConfigMap, &set.key.namespace, CILIUM_CONFIG).filter(|it| !it.is_trimmed);
     let setting =
         |key| config.and_then(Object::config_map).and_then(|it| it.text(key)).unwrap_or_default().trim();
@@ -104,7 +106,10 @@ fn cilium(store: &Store, set: &Object) -> Agent {
             .map(|(kind, ..)| kind)
             .collect(),
         // `labels` changes which labels a selector sees, and without the proxy some policies are invalid.
-        is_certain: config.is_some() && setting("labels").is_empty() && is_on("enable-l7-proxy", true),
+        is_certain: config.is_some()
+            && !has_flags
+            && setting("labels").is_empty()
+            && is_on("enable-l7-proxy", true),
         isolates_every_pod: enforces && setting("enable-policy") == "always",
         always_denies_by_default: !is_on("enable-non-default-deny-policies", true),
         matches_blocks_inside: !setting("policy-cidr-match-mode").is_empty(),

@@ -120,7 +120,13 @@ impl<'a> Network<'a> {
         let mut specs: Vec<_> =
             all.filter(|it| it.spec.direction == direction).filter_map(selecting).collect();
         specs.sort_by(|(a, _), (b, _)| {
-            let [first, second] = [a, b].map(|it| (it.tier, it.tier_name, it.spec.order, &it.key.name));
+            // Between admin policies of equal priority the order is undefined, so one that denies is taken to come last.
+            let comes_last = |spec: &Spec| {
+                matches!(spec.tier, Tier::Admin | Tier::Baseline)
+                    && spec.rules.iter().any(|it| it.action == Action::Deny)
+            };
+            let [first, second] =
+                [a, b].map(|it| (it.tier, it.tier_name, it.spec.order, comes_last(it.spec), &it.key.name));
             first.partial_cmp(&second).unwrap_or(std::cmp::Ordering::Equal)
         });
         let block = |policy, is_by_name| Block { policy, direction, is_by_name };
