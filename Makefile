@@ -21,7 +21,7 @@ demo: ## Start a control plane with the guard; see kubectl refused and a pod mut
 test-node: ## As root: build the image, and test it on a real kubelet with real CoreDNS
 	tests/node/isolate true
 	$(WITH) coredns tests/node/build-images target/tmp/images pause coredns dnsguard
-	$(WITH) kubernetes,node,helm cargo test --locked --test node \
+	$(WITH) kubernetes,node,helm,coredns cargo test --locked --test node \
 		--config 'target."cfg(unix)".runner = "tests/node/isolate"' -- --nocapture --skip truth
 
 truth: ## As root: record what writes do to real DNS (those not yet recorded), and score the rules by it

@@ -15,6 +15,7 @@ mod reach;
 mod report;
 mod serve;
 mod topics;
+mod try_change;
 mod undo;
 
 use std::process::ExitCode;
@@ -44,6 +45,8 @@ enum Command {
     Audit(audit::Args),
     /// Show the DNS faults in manifests, or those that applying them would introduce
     Check(check::Args),
+    /// Start one DNS pod as a change would make it, and compare its answers with a live pod's
+    Try(try_change::Args),
     /// Let the writes of one correct change through, in any order, for a short time
     Approve(approve::Args),
     /// List the latest changes to the objects of cluster DNS, or show one
@@ -64,6 +67,7 @@ pub fn run() -> ExitCode {
         Command::Serve(args) => serve::run(args),
         Command::Audit(args) => audit::run(args),
         Command::Check(args) => check::run(args),
+        Command::Try(args) => try_change::run(args),
         Command::Approve(args) => approve::run(args),
         Command::History(args) => history::run(args),
         Command::Undo(args) => undo::run(args),

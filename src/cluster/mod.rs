@@ -15,6 +15,7 @@ pub mod raw_objects;
 pub mod rehearse;
 pub mod reports;
 pub mod rights;
+pub mod trial;
 pub mod watches;
 pub mod webhook_tokens;
 

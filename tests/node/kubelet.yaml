@@ -5,6 +5,9 @@ clusterDNS: [10.96.0.10]
 clusterDomain: cluster.local
 resolvConf: ""
 volumePluginDir: /var/lib/kubelet/volume-plugins
+# The API server has no certificate to show for logs and port forwarding. Nothing outside the namespace can connect.
+authentication: {anonymous: {enabled: true}}
+authorization: {mode: AlwaysAllow}
 # The rest keeps the kubelet from managing a machine that is not its own.
 featureGates:
   KubeletInUserNamespace: true

@@ -5,8 +5,10 @@
 mod node;
 mod pressure;
 mod recovery;
+mod release;
 #[path = "../support/mod.rs"]
 mod support;
+mod trial;
 mod truth;
 
 use node::Node;
@@ -25,21 +27,24 @@ fn the_image_guards_real_dns_on_a_real_node() {
     install_guard(&node);
     pods_are_ready_non_root_and_read_only(&node);
 
+    let _upstream = release::start_upstream(&node);
     node.install_coredns();
-    node.api.wait_for_rollout(DNS_DEPLOYMENT);
+    release::install(&node);
     eventually("DNS answers", || dns_answers(&node));
     eventually("the guard is reached", || node.api.dry().delete(DNS_DEPLOYMENT).is_denied("no-provider"));
     dns_answers_while_destructive_writes_are_refused(&node);
     no_call_fails_or_goes_unjudged_during_a_rolling_restart(&node);
     recovery::undo_brings_dns_back(&node);
+    recovery::one_undo_takes_back_a_release_of_two_objects(&node);
+    trial::try_tells_which_changes_a_real_pod_survives(&node);
     pressure::no_flood_reaches_the_memory_limit(&node);
 }
 
 fn install_guard(node: &Node) {
     let restricted = json!({"metadata": {"labels": {"pod-security.kubernetes.io/enforce": "restricted"}}});
     node.api.create(&objects::with(objects::namespace("dnsguard"), restricted)).succeeded();
-    node.run("helm", &format!("install dnsguard '{CHART}' --namespace dnsguard --set image.tag=test"))
-        .succeeded();
+    let values = format!("--set image.tag=test --set policy.probe.names={{{}}}", release::OUTSIDE_NAME);
+    node.run("helm", &format!("install dnsguard '{CHART}' --namespace dnsguard {values}")).succeeded();
     node.api.wait_for_rollout(Guard::DEPLOYMENT);
 }
 

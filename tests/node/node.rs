@@ -10,8 +10,8 @@ use crate::support::{Api, ControlPlane, Outcome, Process, ROOT, objects};
 const ADDRESS: Ipv4Addr = Ipv4Addr::new(192, 0, 2, 1);
 const IMAGES: &str = concat!(env!("CARGO_TARGET_TMPDIR"), "/images");
 const CTR: &str = "--namespace k8s.io";
-const CONTROLLERS: &str = "deployment,endpointslice,garbagecollector,replicaset,resourcequota,\
-                           root-ca-cert-publisher,serviceaccount,taint-eviction-controller";
+const CONTROLLERS: &str = "daemonset,deployment,endpointslice,garbagecollector,job,replicaset,resourcequota,\
+                           root-ca-cert-publisher,serviceaccount,taint-eviction-controller,ttl-after-finished";
 
 pub struct Node {
     _processes: Vec<Process>,
@@ -27,8 +27,10 @@ impl Node {
             "run this with `make test-node` or `make truth`"
         );
         let plane = ControlPlane::at(ADDRESS);
-        let (api, api_server, etcd) =
-            plane.start_api("--disable-admission-plugins=TaintNodesByCondition --event-ttl=3m");
+        let (api, api_server, etcd) = plane.start_api(
+            "--disable-admission-plugins=TaintNodesByCondition --event-ttl=3m \
+             --kubelet-preferred-address-types=InternalIP",
+        );
         let mut processes = start_controllers(&plane);
         processes.extend([api_server, etcd, start_containerd(&plane, more_images)]);
         let shared = "--kubeconfig=admin.kubeconfig --hostname-override=node";
@@ -48,10 +50,13 @@ impl Node {
         Outcome::of(&mut self.plane.command(program, args))
     }
 
-    pub fn install_coredns(&self) {
+    pub fn coredns_image(&self) -> String {
         let images = self.run("ctr", &format!("{CTR} images list --quiet")).text();
-        let image = images.lines().find(|image| image.starts_with("localhost/coredns:")).unwrap();
-        self.plane.write("coredns.yaml", objects::coredns_manifests(image));
+        images.lines().find(|image| image.starts_with("localhost/coredns:")).unwrap().to_owned()
+    }
+
+    pub fn install_coredns(&self) {
+        self.plane.write("coredns.yaml", objects::coredns_manifests(&self.coredns_image()));
         self.run("kubectl", "apply --filename coredns.yaml").succeeded();
     }
 
