@@ -120,7 +120,7 @@ fn a_provider_is_replaced_by_starting_the_new_one_first() {
 #[test]
 fn a_sound_result_fails_if_no_order_leads_to_it() {
     let moved = HEALTHY.replace(".:53 {", ".:5353 {").replace("port: 53", "targetPort: 5353, port: 53");
-Folder::new().with("dns.yaml", &moved).run("check dns.yaml").assert_prints(0, CLEAN);
+    Folder::new().with("dns.yaml", &moved).run("check dns.yaml").assert_prints(0, CLEAN);
     let outcome = check(HEALTHY, &moved, "");
     outcome.assert_prints(1, "error[broken-config]");
     outcome.assert_prints(1, "dnsguard approve");

@@ -70,6 +70,15 @@ fn a_pod_that_answers_worse_fails(node: &Node) {
     assert_eq!(answer(&report, OUTSIDE_NAME)["live"]["addresses"], json!([OUTSIDE_ADDRESS]));
     assert_eq!(answer(&report, "kubernetes.default.svc.cluster.local")["worse"], false);
     tried(node, &stub_zone(DEAD_UPSTREAM), 1, "corp.test");
+    // The trial pod would get its answers from the live pods, which the change replaces.
+    tried(
+        node,
+        &release::render(node, "--set upstream=10.96.0.10"),
+        1,
+        "forward outside names to themselves",
+    );
+    let through_resolv_conf = release::render(node, "--set upstream=/etc/resolv.conf");
+    tried(node, &through_resolv_conf.replace("Policy: Default", "Policy: ClusterFirst"), 1, "to themselves");
     let swallowing = "template ANY ANY cluster.local {\n rcode NXDOMAIN\n}";
     let corefile =
         format!(".:53 {{\nhealth\nready\nkubernetes cluster.local\n{swallowing}\nforward . {UPSTREAM}\n}}\n");

@@ -5,6 +5,7 @@
 //! ```
 
 mod answers;
+mod coverage;
 mod outcome;
 mod overlay;
 mod plan;

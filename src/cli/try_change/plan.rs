@@ -1,4 +1,4 @@
-//! Which provider to try, what its pod is made of, and what the trial leaves out.
+//! Which provider to try, and what its pod is made of.
 
 use std::collections::BTreeSet;
 
@@ -8,10 +8,11 @@ use kube::Client;
 use serde_json::Value;
 
 use super::answers::{self, Question};
+use super::coverage;
 use super::outcome::Failed;
 use super::overlay::Overlay;
 use crate::corefile::secrets::Secrets;
-use crate::dns::{DnsPath, DnsService, Server, rights};
+use crate::dns::{DnsPath, DnsService, Server};
 use crate::objects::pod_spec::PodSpec;
 use crate::objects::port::{DNS_PORT, Protocol};
 use crate::objects::{Key, Kind, List, Selector, Store};
@@ -45,7 +46,8 @@ impl Plan {
     ) -> Result<Self> {
         let (before, after) = (DnsPath::new(&overlay.before, policy), DnsPath::new(&overlay.after, policy));
         let server = choose(&before, &after, overlay, notes)?;
-        ensure_dependencies_are_live(server, overlay)?;
+        coverage::ensure_dependencies_are_live(server, overlay)?;
+        coverage::ensure_no_live_pod_is_upstream(server)?;
         let (provider, namespace) = (server.provider.object.key.clone(), &server.service.key.namespace);
         let workload = overlay.json(client, &provider).await?;
         ensure!(workload["spec"]["template"].is_object(), "{} has no pod template to try", server.provider);
@@ -67,14 +69,7 @@ impl Plan {
         let mounted: BTreeSet<_> = server.config_maps().collect();
         let changed =
             overlay.written.iter().filter(|(key, written)| written.is_changed && mounted.contains(key));
-        if overlay.after.in_namespace(Kind::NetworkPolicy, namespace).next().is_some() {
-            notes.push(
-                "NetworkPolicies are not covered: the trial pod lacks labels that they may select".to_owned(),
-            );
-        }
-        notes.extend(
-            after.caches.iter().map(|cache| format!("the node cache {} is not covered", cache.key())),
-        );
+        notes.extend(coverage::gaps(&after, overlay, namespace));
         Ok(Self {
             container: workload["spec"]["template"]["spec"]["containers"][index]["name"]
                 .as_str()
@@ -127,26 +122,6 @@ fn choose<'a>(
         changed.iter().filter(|it| !it.is_cache() && it.provider.identity != server.provider.identity);
     notes.extend(others.map(|other| format!("{other} changes too, and was not tried")));
     Ok(server)
-}
-
-/// A trial cannot have its own copy of these, and with the live ones its verdict would be about another change.
-fn ensure_dependencies_are_live(server: Server<'_>, Overlay { before, after, .. }: &Overlay) -> Result<()> {
-    let advice = "which a trial cannot stand in for: judge that with `dnsguard check --live`, apply it, and try the rest";
-    let account = server.service_account();
-    for key in server.classes().chain([account.clone()]) {
-        let is_same = match (before.get(&key), after.get(&key)) {
-            (Some(old), Some(new)) => {
-                let mut relabelled = new.clone();
-                relabelled.labels.clone_from(&old.labels);
-                old.is_equivalent(&relabelled)
-            }
-            (_, new) => new.is_none(),
-        };
-        ensure!(is_same, "the change writes {key}, {advice}");
-    }
-    let [old, new] = [before, after].map(|store| rights::granted(store, &account).rights);
-    ensure!(old == new, "the change alters the rights of {account}, {advice}");
-    Ok(())
 }
 
 /// The port that UDP queries reach. Most queries use that one, and DNS servers listen on it for TCP too.

@@ -11,6 +11,8 @@ use super::plan::Plan;
 use crate::cluster::trial::LABEL;
 use crate::objects::{Kind, Labels};
 
+/// The kubelet stops the trial pod once its liveness probe has failed this many times, a second apart.
+pub const LIVENESS_FAILURES: i32 = 3;
 /// Nothing sets this condition, so the pod is never a ready endpoint, even if a webhook puts a label back.
 const READINESS_GATE: &str = "dnsguard.dev/never-ready";
 /// A DaemonSet's controller adds a toleration for each of these to its pods.
@@ -163,7 +165,9 @@ fn hasten_probes(container: &mut Value, port: u16) {
     if let Some(free) = ["startupProbe", "readinessProbe"].into_iter().find(|it| container[it].is_null()) {
         container[free] = json!({"tcpSocket": {"port": port}});
     }
-    for (probe, failures) in [("startupProbe", 3600), ("readinessProbe", 3), ("livenessProbe", 3)] {
+    for (probe, failures) in
+        [("startupProbe", 3600), ("readinessProbe", 3), ("livenessProbe", LIVENESS_FAILURES)]
+    {
         if let Some(probe) = container.get_mut(probe) {
             merge(
                 probe,

@@ -7,7 +7,7 @@ use k8s_openapi::api::core::v1::{ContainerStatus, Event, PodStatus};
 
 use super::outcome::{Failed, progress};
 use super::plan::Plan;
-use super::pod::copy_names;
+use super::pod::{LIVENESS_FAILURES, copy_names};
 use crate::cli::options::reason;
 use crate::cluster::trial::Trial;
 
@@ -104,15 +104,17 @@ async fn observe(trial: &Trial, plan: &Plan, lines: &mut Vec<String>) -> Result<
 }
 
 fn state(status: &PodStatus, events: &[Event]) -> State {
-    let event =
-        |reason: &str| events.iter().rev().find(|it| it.reason.as_deref() == Some(reason))?.message.clone();
     let warning = events.iter().rev().find(|it| {
         it.type_.as_deref() == Some("Warning") && it.reason.as_deref() != Some("FailedScheduling")
     });
     let warning = warning.map(|it| told(&it.reason, &it.message));
-    // The kubelet reports a failed liveness probe here some seconds before the container's state shows it.
-    if let Some(why) = event("Killing").filter(|message| message.contains("probe")) {
-        return State::Stopped { why: event("Unhealthy").unwrap_or(why), container: None };
+    // A container that the kubelet stops exits with no sign of why, and some seconds later.
+    let is_liveness =
+        |it: &&Event| it.message.as_ref().is_some_and(|it| it.starts_with("Liveness probe failed"));
+    let unhealthy = events.iter().rfind(is_liveness);
+    let is_stopping = events.iter().any(|it| it.reason.as_deref() == Some("Killing"));
+    if let Some(event) = unhealthy.filter(|it| is_stopping || it.count >= Some(LIVENESS_FAILURES)) {
+        return State::Stopped { why: told(&None, &event.message), container: None };
     }
     let inits = status.init_container_statuses.iter().flatten().map(|it| (it, true));
     let containers = status.container_statuses.iter().flatten().map(|it| (it, false));
@@ -136,7 +138,7 @@ fn state(status: &PodStatus, events: &[Event]) -> State {
         }
         // A scheduler that does not exist says nothing.
         (None, None) if status.start_time.is_none() => {
-            State::Waiting { why: "no scheduler has seen it".to_owned(), is_fault: true }
+            State::Waiting { why: "no scheduler has placed it".to_owned(), is_fault: true }
         }
         (_, Some(why)) => State::Waiting { why, is_fault: true },
         _ => State::Waiting {
