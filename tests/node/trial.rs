@@ -68,6 +68,8 @@ fn a_pod_that_answers_worse_fails(node: &Node) {
     let report =
         tried(node, &release::render(node, &format!("--set upstream={DEAD_UPSTREAM}")), 1, OUTSIDE_NAME);
     assert_eq!(answer(&report, OUTSIDE_NAME)["live"]["addresses"], json!([OUTSIDE_ADDRESS]));
+    let status = &answer(&report, OUTSIDE_NAME)["trial"]["status"];
+    assert!(status == "timeout" || status == "SERVFAIL", "{report:#}");
     assert_eq!(answer(&report, "kubernetes.default.svc.cluster.local")["worse"], false);
     tried(node, &stub_zone(DEAD_UPSTREAM), 1, "corp.test");
     // The trial pod would get its answers from the live pods, which the change replaces.

@@ -10,6 +10,7 @@ use super::plan::Plan;
 use super::pod::{LIVENESS_FAILURES, copy_names};
 use crate::cli::options::reason;
 use crate::cluster::trial::Trial;
+use crate::corefile::secrets::Secrets;
 
 const POLL: Duration = Duration::from_millis(500);
 /// How long the pod must stay Ready. Its liveness probe has run three times by then.
@@ -73,7 +74,7 @@ pub async fn confirm(trial: &Trial, plan: &Plan, lines: &mut Vec<String>) -> Res
 /// The last lines of a container's log, without credentials. A container that never started has none.
 pub async fn log(trial: &Trial, plan: &Plan, container: &str) -> Vec<String> {
     let text = trial.log(container).await.unwrap_or_default();
-    text.lines().map(|line| masked(plan, line)).collect()
+    text.lines().map(|line| masked(&plan.secrets, line)).collect()
 }
 
 /// Why the pod is not Ready yet and whether that is a fault, or an error if it never will be.
@@ -167,13 +168,40 @@ fn told(reason: &Option<String>, message: &Option<String>) -> String {
 }
 
 /// CoreDNS quotes the Corefile's words in many ways, so each word of the line is taken for a quotation.
-fn masked(plan: &Plan, line: &str) -> String {
+fn masked(secrets: &Secrets, line: &str) -> String {
     let is_separator = |it: char| it.is_whitespace() || "`'\"[]".contains(it);
     let shown = line.split_inclusive(is_separator).map(|piece| {
         let word = piece.trim_end_matches(is_separator);
         let mut quotation = format!("`{word}`");
-        plan.secrets.hide_in(&mut quotation);
+        secrets.hide_in(&mut quotation);
         format!("{}{}", quotation.trim_matches('`'), &piece[word.len()..])
     });
     shown.collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_log_line_keeps_all_but_the_corefiles_credentials() {
+        let mut secrets = Secrets::default();
+        secrets.add_credentials_in(".:53 {\n  etcd {\n    credentials root hunter2hunter2\n  }\n}");
+        let line = "[ERROR] Corefile:3 - Wrong argument count after 'hunter2hunter2'";
+        assert_eq!(masked(&secrets, line), "[ERROR] Corefile:3 - Wrong argument count after '***'");
+    }
+
+    #[test]
+    fn a_pod_that_other_pods_leave_no_room_for_is_not_at_fault() {
+        let is_fault = |preemption: &str| {
+            let message = format!("0/1 nodes are available. preemption: 1 {preemption}.");
+            let condition = json!({"type": "PodScheduled", "status": "False", "message": message});
+            let status = serde_json::from_value(json!({"conditions": [condition]})).unwrap();
+            matches!(state(&status, &[]), State::Waiting { is_fault: true, .. })
+        };
+        assert!(!is_fault("No preemption victims found for incoming pod"));
+        assert!(is_fault("Preemption is not helpful for scheduling"));
+    }
 }
