@@ -57,9 +57,10 @@ pub fn ensure_no_live_pod_is_upstream(server: Server<'_>) -> Result<()> {
 /// What the trial leaves out in this cluster, as notes.
 pub fn gaps(after: &DnsPath<'_>, overlay: &Overlay, namespace: &str) -> Vec<String> {
     let keys = |kind| overlay.after.in_namespace(kind, namespace).map(|object| &object.key);
-    let policies = keys(Kind::NetworkPolicy).take(1).map(|_| {
-        "NetworkPolicies are not covered: the trial pod lacks labels that they may select".to_owned()
-    });
+    let policies =
+        Kind::ALL.into_iter().filter(|kind| kind.is_network_policy()).flat_map(&keys).take(1).map(|_| {
+            "NetworkPolicies are not covered: the trial pod lacks labels that they may select".to_owned()
+        });
     let caches = after.caches.iter().map(|cache| format!("the node cache {} is not covered", cache.key()));
     let limits = [Kind::ResourceQuota, Kind::LimitRange].into_iter().flat_map(keys);
     let limits =
