@@ -45,6 +45,7 @@ pub fn corefile(bytes: &[u8]) {
         kind: "liveness",
         port: 8080,
         path: Some("/health"),
+        host: None,
         is_local: false,
         has_neighbours: false,
     }];

@@ -3,8 +3,10 @@
 use std::borrow::Cow;
 use std::net::{IpAddr, SocketAddr};
 
+use super::chain::{Action, Filter, NameRule, Step};
+use super::grammar::Plugin;
 use super::lexer::Span;
-use super::zone::{Key, Zone};
+use super::zone::{Key, MAX_COMPARED, Zone};
 
 #[derive(Default)]
 pub struct Block<'a> {
@@ -15,21 +17,25 @@ pub struct Block<'a> {
     pub has_custom_plugin: bool,
     /// The block has a `view`, so it takes only some of its zones' queries.
     pub has_view: bool,
-    /// A plugin other than `forward` may answer any name.
+    /// The queries that the `view` lets in, and where it stands.
+    pub view: Option<Box<(Filter, Span)>>,
+    /// The block has a `rewrite` rule for names.
+    pub renames: bool,
+    /// A plugin that the table knows only by name may answer any name.
     pub answers_any_name: bool,
     /// A plugin other than `forward` and `kubernetes` answers or refuses some queries.
     pub responds: bool,
-    /// An `acl` rule has allowed someone, so that a later one does not refuse everyone.
-    pub acl_allows_someone: bool,
+    /// A plugin that keeps `ready` from ever answering 200.
+    pub never_ready: Option<&'static Plugin>,
     /// A zone or an upstream server of one of the block's plugins is unknown.
     pub has_unknown_route: bool,
     pub zone_sources: Vec<ZoneSource<'a>>,
     pub binds: Vec<Bind<'a>>,
     pub http_listeners: Vec<HttpListener>,
     pub kubernetes: Option<Box<Kubernetes<'a>>>,
-    /// The plugins that come before `kubernetes` and may end a query.
-    pub intercepts: Vec<Intercept<'a>>,
-    pub rewrites: Vec<Rewrite<'a>>,
+    pub hosts: Option<Box<Hosts<'a>>>,
+    /// What the plugins ahead of `forward` do, in the order in which a query meets them.
+    pub steps: Vec<Step<'a>>,
     pub forwards: Vec<Forward<'a>>,
 }
 
@@ -71,9 +77,11 @@ impl<'a> Block<'a> {
         self.forwards.iter().position(keeps_all).map_or(&self.forwards, |last| &self.forwards[..=last])
     }
 
-    /// The plugin that ends the queries for a name before `kubernetes` and `forward` see them.
-    pub fn intercept(&self, name: &str, family: Family) -> Option<&Intercept<'a>> {
-        self.intercepts.iter().find(|intercept| intercept.takes(name, family))
+    pub fn name_rules(&self) -> impl Iterator<Item = &NameRule<'a>> {
+        self.steps.iter().filter_map(|step| match &step.action {
+            Action::Rename(rule, _) => Some(rule),
+            _ => None,
+        })
     }
 
     /// Whether the block forwards to a loopback port other than `port`, where `kubernetes` may be listening.
@@ -87,15 +95,12 @@ impl<'a> Block<'a> {
     pub fn may_listen_on(&self, ip: IpAddr) -> bool {
         let accepts = |bind: &Bind| match bind {
             Bind::Address(own, _) => *own == ip || own.is_unspecified(),
-            Bind::Loopback => ip.is_loopback(),
+            Bind::Loopback | Bind::PartOfLoopback => ip.is_loopback(),
             Bind::Unknown => true,
         };
         self.binds.is_empty() || self.binds.iter().any(accepts)
     }
 }
-
-/// Only this many of a block's keys, or of a plugin's zones, are compared with others, which keeps the time linear.
-pub const MAX_COMPARED: usize = 256;
 
 /// A plugin besides `kubernetes` and `forward` that answers for zones.
 pub struct ZoneSource<'a> {
@@ -108,13 +113,16 @@ pub enum Bind<'a> {
     /// The text is kept too, because CoreDNS compares addresses as text.
     Address(IpAddr, Cow<'a, str>),
     Loopback,
+    /// The loopback interface, less some of its addresses.
+    PartOfLoopback,
     /// Another interface, or an address that is not known.
     Unknown,
 }
 
 impl Bind<'_> {
     pub fn is_loopback(&self) -> bool {
-        matches!(self, Self::Loopback) || matches!(self, Self::Address(ip, _) if ip.is_loopback())
+        matches!(self, Self::Loopback | Self::PartOfLoopback)
+            || matches!(self, Self::Address(ip, _) if ip.is_loopback())
     }
 }
 
@@ -126,6 +134,8 @@ pub struct HttpListener {
     pub loopback: bool,
     /// The IP address that the server listens on, if it names a specific one.
     pub host: Option<IpAddr>,
+    /// With `lameduck`, CoreDNS goes on answering for a while after it is told to stop.
+    pub has_lameduck: bool,
     pub span: Span,
 }
 
@@ -146,85 +156,25 @@ pub struct Kubernetes<'a> {
 pub struct Watches {
     pub endpoints: bool,
     pub pods: bool,
+    pub service_imports: bool,
 }
 
 impl Watches {
-    pub const USUAL: Self = Self { endpoints: true, pods: false };
+    pub const USUAL: Self = Self { endpoints: true, pods: false, service_imports: false };
 
     pub(super) fn union(self, other: Self) -> Self {
-        Self { endpoints: self.endpoints || other.endpoints, pods: self.pods || other.pods }
-    }
-}
-
-/// A plugin that answers, or refuses, every name in its zones but those that fall through.
-pub struct Intercept<'a> {
-    pub plugin: Interceptor,
-    pub zones: Vec<Zone<'a>>,
-    pub fallthrough: Vec<Zone<'a>>,
-    pub family: Family,
-    pub span: Span,
-}
-
-impl Intercept<'_> {
-    /// Whether the plugin ends queries for `name`. The caller must know that the server block receives that name.
-    pub fn takes(&self, name: &str, family: Family) -> bool {
-        [Family::Both, family].contains(&self.family)
-            && (self.zones.is_empty() || self.zones.iter().take(MAX_COMPARED).any(|zone| zone.covers(name)))
-            && self.fallthrough.len() <= MAX_COMPARED
-            && !self.fallthrough.iter().any(|zone| zone.covers(name))
-    }
-}
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Interceptor {
-    Hosts,
-    Template,
-    Acl,
-}
-
-impl Interceptor {
-    /// How a message names the plugin, and the advice for making it take fewer queries.
-    pub fn culprit_and_fix(self) -> (&'static str, &'static str) {
-        match self {
-            Self::Hosts => ("`hosts`", "Add `fallthrough` as the last line of its block."),
-            Self::Template => {
-                ("this `template`", "Give it a zone of its own, or a `match` and `fallthrough`.")
-            }
-            Self::Acl => {
-                ("this `acl`", "Put an `allow` for the cluster's networks before the rule that refuses.")
-            }
+        Self {
+            endpoints: self.endpoints || other.endpoints,
+            pods: self.pods || other.pods,
+            service_imports: self.service_imports || other.service_imports,
         }
     }
 }
 
-/// Which address records are meant: A, AAAA or both.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Family {
-    Both,
-    V4,
-    V6,
-}
-
-impl Family {
-    pub fn of(ip: IpAddr) -> Self {
-        if ip.is_ipv4() { Self::V4 } else { Self::V6 }
-    }
-}
-
-/// A rule that rewrites the name in a query.
-pub struct Rewrite<'a> {
-    pub rule: NameRule<'a>,
-    pub span: Span,
-}
-
-pub enum NameRule<'a> {
-    /// The rule matches one name, or the names with some prefix.
-    Narrow,
-    /// The rule replaces a suffix or substring (the first field) with the second field.
-    Replace(Cow<'a, str>, Cow<'a, str>),
-    /// Every name becomes this one.
-    Constant(Cow<'a, str>),
-    Unknown,
+pub struct Hosts<'a> {
+    pub file: Option<Cow<'a, str>>,
+    /// The first name among the records that are written in the Corefile itself.
+    pub first_name: Option<Cow<'a, str>>,
 }
 
 pub struct Forward<'a> {

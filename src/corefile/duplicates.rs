@@ -28,7 +28,8 @@ impl<'b, 'a> BoundAddresses<'b, 'a> {
             return !std::mem::replace(&mut self.everywhere, true) && self.binds.is_empty();
         }
         binds.iter().take(MAX_BINDS).all(|bind| {
-            let is_free = !self.everywhere && (*bind == Bind::Unknown || !self.binds.contains(&bind));
+            let is_free = !self.everywhere
+                && (matches!(bind, Bind::Unknown | Bind::PartOfLoopback) || !self.binds.contains(&bind));
             self.binds.extend((self.binds.len() < MAX_BINDS).then_some(bind));
             is_free
         })

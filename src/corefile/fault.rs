@@ -12,6 +12,9 @@ const MAX_FAULTS: usize = 1000;
 /// The most warnings that are kept. The budget does not count their memory.
 const MAX_DEFERRED: usize = 100;
 
+pub(super) const TRY_IT: &str =
+    "`dnsguard try` starts one pod with the change, and shows whether it answers.";
+
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Fault {
     /// Identifies the fault across edits: the block's zone and what is wrong, never a position, a count or a release.
@@ -61,6 +64,10 @@ pub enum Topic {
     Probe,
     /// The file loads, but some names go unanswered.
     Answers,
+    /// The file loads, but answers no name outside the cluster, which some clusters intend.
+    OutsideNames,
+    /// Whether the file serves depends on something that only a running pod can show.
+    Untried,
 }
 
 impl Topic {
@@ -138,7 +145,8 @@ impl<'a> Faults<'a> {
 
     pub fn defer(&mut self, span: Span, draft: impl FnOnce() -> Draft) {
         if self.deferred.len() < MAX_DEFERRED {
-            let mut draft = draft().certainty(Certainty::Likely).topic(Topic::Answers);
+            let mut draft = draft().certainty(Certainty::Likely);
+            draft.topic = if draft.topic == Topic::Untried { draft.topic } else { Topic::Answers };
             draft.cause = format!("{} {}", Quoted(&self.scope), draft.cause);
             self.deferred.push((span, draft));
         }

@@ -14,7 +14,7 @@ pub struct Plugin {
     pub role: Role,
     /// The index of the first argument that is a zone. With no such argument, the plugin answers for its block's zones.
     pub first_zone: Option<usize>,
-    /// The plugin may answer any name, as `forward` does.
+    /// The plugin may answer any name, as `forward` does, and the table does not say which.
     pub answers_any_name: bool,
 }
 
@@ -74,6 +74,30 @@ pub struct Http {
     pub path: &'static str,
     /// CoreDNS exits if the plugin cannot listen.
     pub must_listen: bool,
+}
+
+/// A plugin's place in the chain. `table::chain` has one for each plugin that can end or change a query.
+pub struct Link {
+    pub plugin: &'static str,
+    pub releases: Releases,
+    pub takes: Queries,
+    /// How to make the plugin take fewer queries.
+    pub fix: &'static str,
+}
+
+/// Where a plugin's text says which queries it takes.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Queries {
+    /// It takes every name in the zones that start at this argument, unless `fallthrough` passes the name on.
+    Zones(usize),
+    /// The same, but each argument has parts joined by colons, and the part with this index is the zone.
+    ZoneParts(usize),
+    /// It sends the first argument's zone to other servers.
+    Upstream,
+    /// It refuses the unsigned queries of the types after `require`.
+    Unsigned,
+    /// The module for the plugin's role reads its steps.
+    ByRole,
 }
 
 /// A condition on a whole use of a plugin.
@@ -138,6 +162,8 @@ pub enum Syntax {
     GoTemplate(&'static [Keyword]),
     /// A file that is read at start.
     File,
+    /// A DNSSEC key, whose two files are read at start.
+    KeyFiles,
     /// One word that fits any of these.
     Either(Line),
 

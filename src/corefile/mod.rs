@@ -14,6 +14,7 @@ mod address;
 mod block;
 mod budget;
 mod build;
+mod chain;
 mod container;
 #[cfg(test)]
 mod differential;
@@ -44,6 +45,8 @@ pub use build::Build;
 pub use container::{Container, Lookup, resolve_path};
 use fault::Faults;
 pub use fault::{Certainty, Fault, Topic};
+pub use forms::BOOLEANS;
+pub use forms::numbers::seconds;
 pub use input::Input;
 pub use quoted::Quoted;
 pub use release::Release;
@@ -67,6 +70,18 @@ pub struct Report {
     pub rewrites_domains: bool,
     /// Part of the file is unread or unknown, so `forwards` may lack something.
     pub is_partial: bool,
+    /// The first name that `hosts` has a record for in the Corefile itself.
+    pub inline_host: Option<String>,
+    /// The files that `hosts` reads, as written.
+    pub hosts_files: Vec<String>,
+    pub has_lameduck: bool,
+}
+
+impl Report {
+    /// Whether the whole file is known, and has no certain fault.
+    pub fn is_sound(&self) -> bool {
+        !self.is_partial && self.faults.iter().all(|fault| fault.certainty > Certainty::NewerName)
+    }
 }
 
 /// Every fault of a Corefile; with a `cluster`, also those that keep it from serving that cluster.
@@ -86,8 +101,24 @@ pub fn check(input: &Input, cluster: Option<&Cluster>) -> Report {
     let (forwards, is_whole) = routes::forwards(&blocks);
     let is_partial = cut_short || !is_whole;
     let rewrites_domains = routes::rewrites_domains(&blocks);
+    let hosts = || blocks.iter().filter_map(|block| block.hosts.as_deref());
+    let inline_host = hosts().find_map(|hosts| Some(hosts.first_name.as_ref()?.to_string()));
+    let files = hosts().filter_map(|hosts| Some(hosts.file.as_ref()?.to_string()));
+    let hosts_files = files.take(zone::MAX_COMPARED).collect();
+    let has_lameduck = blocks.iter().flat_map(|block| &block.http_listeners).any(|it| it.has_lameduck);
     drop(blocks);
-    Report { cut_short, faults: faults.finish(), watches, domains, forwards, rewrites_domains, is_partial }
+    Report {
+        cut_short,
+        faults: faults.finish(),
+        watches,
+        domains,
+        forwards,
+        rewrites_domains,
+        is_partial,
+        inline_host,
+        hosts_files,
+        has_lameduck,
+    }
 }
 
 /// The faults of a Corefile that has no pod around it, so that every file and variable is unknown.

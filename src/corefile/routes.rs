@@ -1,7 +1,8 @@
 //! The zones that a Corefile answers for, and where it sends their queries.
 
-use super::block::{Block, MAX_COMPARED, NameRule};
-use super::zone::Zone;
+use super::block::Block;
+use super::chain::NameRule;
+use super::zone::{MAX_COMPARED, Zone};
 
 /// The most bytes that the list of routes may take. Zones times servers can be far larger than the file.
 const MAX_SIZE: usize = 3 << 20;
@@ -71,5 +72,5 @@ pub fn forwards(blocks: &[Block]) -> (Vec<(String, Vec<String>)>, bool) {
 }
 
 pub fn rewrites_domains(blocks: &[Block]) -> bool {
-    blocks.iter().flat_map(|block| &block.rewrites).any(|rewrite| !matches!(rewrite.rule, NameRule::Narrow))
+    blocks.iter().flat_map(Block::name_rules).any(|rule| !matches!(rule, NameRule::Narrow))
 }

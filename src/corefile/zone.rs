@@ -12,6 +12,9 @@ use super::lexer::{Span, Token};
 use super::quoted::Quoted;
 use super::table::changes::{KEYS_WITH_LEADING_DOT, KEYS_WITH_ZERO_NETWORKS};
 
+/// Only this many of a block's keys, or of a plugin's zones, are compared with others, which keeps the time linear.
+pub const MAX_COMPARED: usize = 256;
+
 /// A domain name without its final dot, so the root is empty. Case is kept.
 pub struct Zone<'a>(pub Cow<'a, str>);
 

@@ -20,6 +20,7 @@ const OFFICIAL: &[(&str, &str)] = &[
     ("k8s.gcr.io/coredns/coredns", "v"),
     ("coredns/coredns", ""),
     ("rancher/mirrored-coredns-coredns", ""),
+    ("registry.k8s.io/dns/k8s-dns-node-cache", ""),
 ];
 
 /// The user and group of the official image, where that is not root.

@@ -28,6 +28,7 @@ pub fn needed(revision: &Revision<'_>) -> Needs {
         return Needs::default();
     };
     let base = Rights::SERVICES | Rights::NAMESPACES | if watches.pods { Rights::PODS } else { Rights::NONE };
+    let base = base | if watches.service_imports { Rights::SERVICE_IMPORTS } else { Rights::NONE };
     match coredns.release {
         _ if !watches.endpoints => needs(base, Rights::NONE),
         Some(release) if release < Release::new(1, 8, 1) => needs(base | Rights::ENDPOINTS, Rights::NONE),

@@ -86,6 +86,22 @@ impl NodeTerm {
 pub struct PodAffinity {
     #[serde(rename = "requiredDuringSchedulingIgnoredDuringExecution")]
     pub required: List<PodTerm>,
+    #[serde(rename = "preferredDuringSchedulingIgnoredDuringExecution")]
+    preferred: List<PreferredPodTerm>,
+}
+
+impl PodAffinity {
+    /// Whether a term, required or only preferred, names the namespaces that it looks in.
+    pub fn crosses_namespaces(&self) -> bool {
+        let mut terms = self.required.iter().chain(self.preferred.iter().map(|it| &it.pod_affinity_term));
+        terms.any(|term| !term.namespaces.is_empty() || term.namespace_selector.is_some())
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, GetSize)]
+#[serde(default, rename_all = "camelCase")]
+struct PreferredPodTerm {
+    pod_affinity_term: PodTerm,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, GetSize)]

@@ -21,6 +21,8 @@ pub struct Node {
     pub cordoned: bool,
     pub ready: bool,
     pub allocatable: Amounts,
+    /// The kubelet's minor release. The API server's is the same, or up to three later.
+    pub minor_release: Option<u16>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, GetSize)]
@@ -45,8 +47,15 @@ struct Spec {
 }
 
 #[derive(Default, Deserialize)]
-#[serde(default)]
+#[serde(default, rename_all = "camelCase")]
+struct NodeInfo {
+    kubelet_version: Text,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
 struct Status {
+    node_info: NodeInfo,
     conditions: List<Condition>,
     allocatable: Amounts,
 }
@@ -57,6 +66,12 @@ pub(super) fn decode<'de, D: Deserializer<'de>>(source: D) -> Result<(Metadata, 
     let ready = status.as_ref().is_none_or(|status| condition(&status.conditions, "Ready", "True").is_some());
     // Nearly every node lists sizes of huge pages that it has none of.
     let is_kept = |(resource, it): &(&str, _)| *it != Quantity::ZERO || !resource.starts_with("hugepages-");
-    let allocatable = status.unwrap_or_default().allocatable.iter().filter(is_kept).collect();
-    Ok((metadata, Node { taints: spec.taints, cordoned: spec.unschedulable, ready, allocatable }))
+    let status = status.unwrap_or_default();
+    let minor_release =
+        status.node_info.kubelet_version.split('.').nth(1).and_then(|minor| minor.parse().ok());
+    let allocatable = status.allocatable.iter().filter(is_kept).collect();
+    Ok((
+        metadata,
+        Node { taints: spec.taints, cordoned: spec.unschedulable, ready, allocatable, minor_release },
+    ))
 }

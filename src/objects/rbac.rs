@@ -47,12 +47,13 @@ struct RoleRef {
     name: Text,
 }
 
-const RESOURCES: [(&str, &str); 5] = [
+const RESOURCES: [(&str, &str); 6] = [
     ("", "services"),
     ("", "namespaces"),
     ("", "pods"),
     ("", "endpoints"),
     ("discovery.k8s.io", "endpointslices"),
+    ("multicluster.x-k8s.io", "serviceimports"),
 ];
 const VERBS: [&str; 2] = ["list", "watch"];
 
@@ -67,6 +68,7 @@ impl Rights {
     pub const PODS: Self = Self(0b11 << 4);
     pub const ENDPOINTS: Self = Self(0b11 << 6);
     pub const ENDPOINT_SLICES: Self = Self(0b11 << 8);
+    pub const SERVICE_IMPORTS: Self = Self(0b11 << 10);
 
     fn each() -> impl Iterator<Item = (Self, &'static str, &'static str, &'static str)> {
         let rights =

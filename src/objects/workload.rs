@@ -1,5 +1,6 @@
 //! A Deployment, DaemonSet, StatefulSet, ReplicaSet, Job or CronJob: something that makes pods from a template.
 
+use std::collections::BTreeMap;
 use std::hash::BuildHasher;
 use std::sync::Arc;
 
@@ -8,7 +9,7 @@ use serde::{Deserialize, Deserializer};
 use serde_json::value::RawValue;
 
 use super::metadata::{Condition, Metadata, Parts, condition};
-use super::pod_spec::PodSpec;
+use super::pod_spec::{PodSpec, Profile, ProfileType};
 use super::{Labels, List, Selector, Text};
 
 #[derive(Clone, Debug, Default, PartialEq, GetSize)]
@@ -152,6 +153,21 @@ struct Template {
 #[serde(default)]
 struct TemplateMetadata {
     labels: Labels,
+    annotations: Option<BTreeMap<Text, serde_json::Value>>,
+}
+
+impl Template {
+    /// An annotation is the older way to set a container's AppArmor profile, and Pod Security reads both.
+    fn apply_app_armor_annotations(&mut self) {
+        let Some(annotations) = &self.metadata.annotations else { return };
+        for container in self.spec.containers.iter_mut().chain(self.spec.init_containers.iter_mut()) {
+            let key = format!("container.apparmor.security.beta.kubernetes.io/{}", container.name);
+            if annotations.get(key.as_str()).is_some_and(|profile| profile == "unconfined") {
+                container.security_context.app_armor_profile =
+                    Some(Profile { r#type: ProfileType::Unconfined });
+            }
+        }
+    }
 }
 
 #[derive(Default, Deserialize)]
@@ -216,9 +232,10 @@ pub(super) fn decode_cron_job<'de, D: Deserializer<'de>>(source: D) -> Decoded<D
 
 /// `defaults` are the kind's own `maxUnavailable` and `maxSurge`.
 fn distil(
-    Parts { metadata, spec, status }: Parts<Spec, WrittenStatus>,
+    Parts { metadata, mut spec, status }: Parts<Spec, WrittenStatus>,
     defaults: Option<[Share; 2]>,
 ) -> (Metadata, Workload) {
+    spec.template.apply_app_armor_annotations();
     let Strategy { r#type, rolling_update } = spec.strategy.or(spec.update_strategy).unwrap_or_default();
     let rollout = match defaults.filter(|_| !spec.paused && r#type != "OnDelete") {
         None => Rollout::Manual,

@@ -104,7 +104,7 @@ fn no_target(context: &Context<'_>, autoscaler: &Autoscaler<'_>, provider: &Prov
     let (key, target, Key { kind, namespace, name }) =
         (&autoscaler.object.key, Quoted(&autoscaler.target), &provider.object.key);
     let fix = match kind {
-        Kind::Deployment | Kind::StatefulSet | Kind::ReplicaSet => {
+        Kind::Deployment | Kind::ReplicaSet => {
             format!("Give it `--target={}/{name}` and `--namespace={namespace}`.", kind.name())
         }
         _ => format!("Remove it: it cannot scale {provider}."),
@@ -120,14 +120,29 @@ fn no_target(context: &Context<'_>, autoscaler: &Autoscaler<'_>, provider: &Prov
         .says(summary, fix)
 }
 
-/// Finds a flag, other than the target, that makes the autoscaler refuse to start.
+const TARGET_KINDS: &[&str] = &["deployment", "replicaset", "replicationcontroller"];
+const LONG_FLAGS: &[&str] =
+    &["target", "configmap", "namespace", "default-params", "nodelabels", "poll-period-seconds"];
+
+/// Finds a flag that makes the autoscaler refuse to start.
 fn refused_flag(autoscaler: &Autoscaler<'_>) -> Option<Fault> {
     let container = autoscaler.container;
     let is_empty = |flag| flags::last(container, flag, "").is_some_and(|value| value.is_empty());
     let has_own_namespace =
         flags::variable(container, "MY_POD_NAMESPACE").is_some() || !container.env_from.is_empty();
     let period = flags::last(container, "poll-period-seconds", "10");
-    let (problem, fix) = if is_empty("configmap") {
+    let is_refused = |target: &str| {
+        let kind = target.trim().split('/').next().unwrap_or_default();
+        !TARGET_KINDS.iter().any(|known| known.eq_ignore_ascii_case(kind))
+    };
+    let has_one_dash = |word: &str| {
+        !word.starts_with("--") && flags::split(word).is_some_and(|(name, _)| LONG_FLAGS.contains(&name))
+    };
+    let (problem, fix) = if container.command.iter().chain(&container.args).any(|word| has_one_dash(word)) {
+        ("a long flag with one dash", "Write each flag with two dashes.")
+    } else if !autoscaler.targets.is_empty() && autoscaler.target.split(',').any(is_refused) {
+        ("a `--target` of a kind that it does not take", "Start it with `Deployment/` or `ReplicaSet/`.")
+    } else if is_empty("configmap") {
         ("no `--configmap`", "Name the ConfigMap of its parameters.")
     } else if is_empty("namespace") && !has_own_namespace {
         ("no `--namespace`", "Name the namespace of its target.")

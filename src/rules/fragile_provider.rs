@@ -3,6 +3,7 @@ use super::{Context, Fault, Rule, Source};
 use crate::dns::scheduling::Demands;
 use crate::dns::{DnsService, Provider, next_pod};
 use crate::objects::priority_class::PriorityClass;
+use crate::objects::quantity::Quantity;
 use crate::objects::workload::Rollout;
 use crate::objects::{Kind, Object};
 
@@ -20,9 +21,12 @@ pub static RULE: Rule = Rule {
 This rule warns when a write to a provider:
 
 - reduces its replicas to less than half, or to one, as when an upgrade restores the default manifest
+- cuts its limit of memory or CPU to less than half, or from well above back to the stock 170Mi
 - lowers its priority, so that other pods can preempt it on a full node
 - lets a rollout stop all its pods at once
 - leaves only one node that can run its pods
+
+It also warns when the Corefile loses `lameduck`, without which a stopping pod drops the queries that still reach it.
 
 `audit` also warns when a provider has several Ready pods that are all on one node, although another node could run one. Delete
 one of the pods, and the scheduler can spread them again.",
@@ -51,6 +55,11 @@ fn check(context: &Context<'_>, faults: &mut Vec<Fault>) {
             }
             continue;
         }
+        if context.former(provider).is_some_and(|former| loses_lameduck(former, provider)) {
+            let problem = "loses `lameduck`, so each pod that stops drops the queries that still reach it";
+            let fix = "Keep `lameduck 5s` in the block of the `health` plugin.";
+            warn("no-lameduck", provider.pod_field("volumes"), problem.to_owned(), fix);
+        }
         let key = &provider.object.key;
         let is_written = |former: &&Provider<'_>| {
             former.is_running() && former.object.key == *key && context.write_to(key).is_some()
@@ -71,6 +80,12 @@ fn check(context: &Context<'_>, faults: &mut Vec<Fault>) {
                 problem,
                 "Keep at least two, and scale down in steps.",
             );
+        }
+        if let Some((resource, was, is)) = deep_cut(former, provider) {
+            let problem =
+                format!("has its {resource} limit cut from {was} to {is}, which may not carry the load");
+            let fix = "Compare it with what the pods use. If an installer wrote this, put your limit into its settings.";
+            warn("lower-limit", provider.pod_field("containers"), problem, fix);
         }
         let priority = |it: &Provider<'_>| {
             next_pod::priority_class(context.store, it.next.spec).map(|(_, class)| class.value)
@@ -113,6 +128,26 @@ fn check(context: &Context<'_>, faults: &mut Vec<Fault>) {
     }
 }
 
+fn loses_lameduck(former: &Provider<'_>, provider: &Provider<'_>) -> bool {
+    let has_it = |it: &Provider<'_>| {
+        Some(it.next.coredns()?.report.as_ref().filter(|report| report.is_sound())?.has_lameduck)
+    };
+    has_it(former) == Some(true) && has_it(provider) == Some(false)
+}
+
+/// A resource of the server's container, with its limit before and after.
+fn deep_cut(former: &Provider<'_>, provider: &Provider<'_>) -> Option<(&'static str, Quantity, Quantity)> {
+    const STOCK_MEMORY: Quantity = Quantity::mebibytes(170);
+    // A limit below these is a fault of `unstartable-pod`.
+    let least = [("memory", Quantity::mebibytes(25)), ("cpu", Quantity::thousandths(10))];
+    least.into_iter().find_map(|(resource, least)| {
+        let limit = |it: &Provider<'_>| it.next.coredns_container()?.resources.limits.get(resource);
+        let (was, is) = (limit(former)?, limit(provider).filter(|limit| *limit >= least)?);
+        let is_deep = was > is.times(2) || is == STOCK_MEMORY && was.times(2) >= is.times(3);
+        is_deep.then_some((resource, was, is))
+    })
+}
+
 /// How many nodes can take the provider's pods. Counting stops at two.
 fn nodes_for(context: &Context<'_>, provider: &Provider<'_>) -> usize {
     let (demands, mut count) = (Demands::of(provider.next.admitted()), 0);
@@ -153,6 +188,16 @@ mod tests {
         with_spec(&large, json!({"replicas": 4})).warned(ID).saying("from 9 replicas to 4");
         with_spec(&large, json!({"replicas": 5})).quiet();
         with_spec(&Cluster::healthy(), json!({"replicas": 1})).warned(ID);
+    }
+
+    #[test]
+    fn a_deep_cut_in_memory_is_a_warning() {
+        let limited = |it: &Cluster, to: &str| {
+            it.deployment(json!({"resources": {"limits": {"memory": to}}}), json!({}))
+        };
+        let large = Cluster::healthy().after(|it| limited(it, "300Mi"));
+        large.tries(|it| limited(it, "170Mi")).warned(ID).saying("from 300Mi to 170Mi");
+        large.tries(|it| limited(it, "200Mi")).quiet();
     }
 
     #[test]

@@ -28,6 +28,7 @@ resolve, so the first sign is usually a failing application.
 This rule warns, and names what is lost, when:
 
 - a zone that was forwarded, served from a file or served as a second `kubernetes` domain now goes to the default upstream or nowhere
+- all the records that `hosts` had in the Corefile are gone
 - specific upstream servers are replaced with `/etc/resolv.conf`
 - private upstream servers are replaced with public ones
 
@@ -60,6 +61,12 @@ fn check(context: &Context<'_>, faults: &mut Vec<Fault>) {
         }
         let upstreams = lost_upstreams(before, &old_routes, &new_routes);
         let lost = [
+            (
+                "hosts",
+                "no longer has the `hosts` records, such as",
+                Vec::from_iter(lost_host(&former.next, server.revision)),
+                "so those names may stop resolving",
+            ),
             ("zone", "no longer has the zone", zones, "so names there may stop resolving"),
             ("upstream", "no longer forwards to", upstreams, "so names that only it knows stop resolving"),
         ];
@@ -71,6 +78,14 @@ fn check(context: &Context<'_>, faults: &mut Vec<Fault>) {
             faults.push(place::in_configuration(fault, context.store, &server, ""));
         }
     }
+}
+
+/// One of the names, if the Corefile loses all its own records and reads no new file that they could have moved to.
+fn lost_host<'a>(former: &'a Revision<'_>, next: &Revision<'_>) -> Option<&'a str> {
+    let (old, new) = (former.coredns()?.report.as_ref()?, next.coredns()?.report.as_ref()?);
+    let is_lost =
+        new.inline_host.is_none() && new.hosts_files.iter().all(|file| old.hosts_files.contains(file));
+    old.inline_host.as_deref().filter(|_| is_lost && old.is_sound())
 }
 
 fn listed(names: &[&str]) -> String {
@@ -192,6 +207,14 @@ mod tests {
         cluster.edits("10.0.0.2", "9.9.9.9").warned(ID);
         cluster.edits("10.0.0.2", "10.0.0.3 9.9.9.9").quiet();
         cluster.after(|it| it.corefile("10.0.0.2", "9.9.9.9")).edits("9.9.9.9", "1.1.1.1").quiet();
+    }
+
+    #[test]
+    fn the_records_of_hosts_are_lost_unless_they_may_have_moved_to_a_file() {
+        let cluster = Cluster::healthy()
+            .step(|it| it.corefile("cache 30", "hosts {\n192.0.2.7 git.test\nfallthrough\n}"));
+        cluster.write(stock()).warned(ID).saying("`git.test`");
+        cluster.edits("hosts {\n192.0.2.7 git.test", "hosts /etc/hosts {").quiet();
     }
 
     #[test]

@@ -20,6 +20,10 @@ const fn form(name: &'static str, fits: fn(&str) -> bool) -> Form {
     Form { name, fits }
 }
 
+/// The words that Go's `strconv.ParseBool` takes.
+pub const BOOLEANS: &[&str] =
+    &["true", "false", "True", "False", "TRUE", "FALSE", "t", "f", "T", "F", "1", "0"];
+
 pub const IP: Form = form("an IP address", is_ip);
 pub const IP_AND_PORT: Form = form("an IP address, with a port or without", is_ip_and_port);
 pub const NETWORK: Form = form("a network, such as `192.0.2.0/24`", |text| network(text).is_some());

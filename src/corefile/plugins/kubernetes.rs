@@ -1,7 +1,9 @@
 //! `kubernetes [ZONES...]`
 
 use super::setup::{PluginOption, Setup, Stanza};
+use super::steps;
 use crate::corefile::block::{Kubernetes, Watches};
+use crate::corefile::chain::{Action, Filter};
 use crate::corefile::fault::Draft;
 use crate::corefile::zone::Zone;
 
@@ -25,6 +27,7 @@ pub fn record<'a>(setup: &mut Setup<'_, 'a>, stanza: &Stanza<'_, 'a>) {
         let opts_out = || arguments.iter().any(|word| word.text.contains('!') || word.text.contains("notin"));
         match name {
             "pods" => watches.pods = arguments.first().is_some_and(|mode| mode.is("verified")),
+            "multicluster" => watches.service_imports = true,
             "noendpoints" => watches.endpoints = false,
             "endpoint" | "kubeconfig" => has_own_credentials = false,
             "namespaces" | "labels" | "namespace_labels" if !opts_out() => filter = Some((name, word.span)),
@@ -35,6 +38,7 @@ pub fn record<'a>(setup: &mut Setup<'_, 'a>, stanza: &Stanza<'_, 'a>) {
             _ => {}
         }
     }
+    steps::add(setup, stanza, words, None, Filter::ALL, Action::Kubernetes);
     let (watches, span) = (has_own_credentials.then_some(watches), stanza.head.span);
     setup.budget.memory += size_of::<Kubernetes>();
     setup.block.kubernetes =

@@ -4,6 +4,7 @@ use super::setup::{Setup, Stanza};
 use crate::corefile::address::{AddressError, parse_ip, resembles_ipv4, split_host_port};
 use crate::corefile::block::{Bind, HttpListener};
 use crate::corefile::fault::{Certainty, Draft, Topic};
+use crate::corefile::forms::numbers::seconds;
 use crate::corefile::grammar::Http;
 use crate::corefile::lexer::Token;
 use crate::corefile::table::changes::{BIND_INTERFACES, LEADING_ZEROS};
@@ -21,7 +22,12 @@ pub fn http(setup: &mut Setup, stanza: &Stanza, http: Http) {
     let loopback = host == "localhost" || ip.is_some_and(|ip| ip.is_loopback());
     earlier.map(|index| setup.block.http_listeners.swap_remove(index));
     let host = ip.filter(|ip| !ip.is_unspecified());
-    setup.keep(|block| &mut block.http_listeners, HttpListener { plugin, port, loopback, host, span });
+    let lameduck = stanza.option("lameduck").and_then(|option| option.arguments.first());
+    let has_lameduck = lameduck.is_some_and(|time| seconds(&time.text) != Some(0.0));
+    setup.keep(
+        |block| &mut block.http_listeners,
+        HttpListener { plugin, port, loopback, host, has_lameduck, span },
+    );
 }
 
 fn listen_address<'t>(
@@ -55,17 +61,17 @@ fn listen_address<'t>(
 
 pub fn bind<'a>(setup: &mut Setup<'_, 'a>, stanza: &Stanza<'_, 'a>) {
     let excepted = stanza.options.iter().flat_map(|option| option.arguments);
-    for argument in stanza.arguments.iter().chain(excepted) {
+    for (index, argument) in stanza.arguments.iter().chain(excepted).enumerate() {
         if setup.faults.is_full() || setup.budget.is_spent() {
             return;
         }
-        let bind = bind_address(setup, argument);
-        if stanza.options.is_empty() {
-            setup.keep(|block| &mut block.binds, bind);
-        }
-    }
-    if !stanza.options.is_empty() {
-        setup.keep(|block| &mut block.binds, Bind::Unknown);
+        let bind = match bind_address(setup, argument) {
+            _ if index >= stanza.arguments.len() => continue,
+            bind if stanza.options.is_empty() => bind,
+            bind if bind.is_loopback() => Bind::PartOfLoopback,
+            _ => Bind::Unknown,
+        };
+        setup.keep(|block| &mut block.binds, bind);
     }
 }
 

@@ -5,8 +5,8 @@
 
 mod cursor;
 mod forward;
+mod hosts;
 mod identity;
-mod intercepts;
 mod kubernetes;
 mod line;
 mod listeners;
@@ -14,6 +14,7 @@ mod rewrite;
 mod rules;
 mod setup;
 mod stanza;
+mod steps;
 mod values;
 mod zone_file;
 
@@ -26,6 +27,7 @@ use super::fault::{Draft, Faults};
 use super::grammar::{Plugin, Role, Uses};
 use super::input::Input;
 use super::lexer::Token;
+use super::table::chain::WAITS_FOR_QUERIES;
 use cursor::Cursor;
 use identity::PluginMatch;
 pub use identity::identify;
@@ -64,6 +66,8 @@ pub fn set_up<'a>(
             | PluginMatch::Absent(plugin) => {
                 has_root |= plugin.role == Role::Root;
                 block.has_view |= plugin.role == Role::View;
+                block.never_ready =
+                    block.never_ready.or(WAITS_FOR_QUERIES.contains(&plugin.name).then_some(plugin));
                 block.answers_any_name |= plugin.answers_any_name;
                 block.responds |=
                     plugin.first_zone.is_some() || matches!(plugin.role, Role::Responds | Role::Acl);
@@ -86,6 +90,7 @@ pub fn set_up<'a>(
             read_uses(setup, &mut Cursor::new(&joined(words, uses)));
         }
     }
+    block.steps.sort_by_key(|step| step.rank);
 }
 
 fn joined<'w, 'a>(words: &'w [Token<'a>], uses: &[Directive]) -> Cow<'w, [Token<'a>]> {
@@ -149,16 +154,18 @@ fn record<'a>(setup: &mut Setup<'_, 'a>, stanza: &Stanza<'_, 'a>) {
         let zones = setup.zones(words);
         setup.keep(|block| &mut block.zone_sources, ZoneSource { zones });
     }
+    steps::record(setup, stanza);
     match setup.plugin.role {
         Role::Forward => forward::record(setup, stanza),
         Role::Kubernetes => kubernetes::record(setup, stanza),
-        Role::Hosts => intercepts::hosts(setup, stanza),
-        Role::Template => intercepts::template(setup, stanza),
-        Role::Acl => intercepts::acl(setup, stanza),
+        Role::Hosts => hosts::record(setup, stanza),
+        Role::Template => steps::template(setup, stanza),
+        Role::Acl => steps::acl(setup, stanza),
         Role::Rewrite => rewrite::record(setup, stanza),
         Role::Bind => listeners::bind(setup, stanza),
         Role::Http(http) => listeners::http(setup, stanza, http),
         Role::ZoneFile => zone_file::check(setup, stanza),
-        Role::None | Role::Responds | Role::View | Role::Root => {}
+        Role::View => steps::view(setup, stanza),
+        Role::None | Role::Responds | Role::Root => {}
     }
 }

@@ -3,11 +3,10 @@
 use std::collections::HashSet;
 
 use super::setup::{Setup, Stanza};
-use crate::corefile::block::MAX_COMPARED;
 use crate::corefile::forms::numbers::seconds;
 use crate::corefile::grammar::{Rule, Uses};
 use crate::corefile::lexer::Token;
-use crate::corefile::zone::Zone;
+use crate::corefile::zone::{MAX_COMPARED, Zone};
 
 pub fn check(setup: &mut Setup, stanza: &Stanza) {
     for &rule in setup.plugin.rules {

@@ -6,7 +6,7 @@ use crate::corefile::block::Block;
 use crate::corefile::budget::Budget;
 use crate::corefile::build::Build;
 use crate::corefile::container::{Container, Lookup, resolve_path};
-use crate::corefile::fault::{Certainty, Draft, Faults, Topic};
+use crate::corefile::fault::{Certainty, Draft, Faults, TRY_IT, Topic};
 use crate::corefile::grammar::{Keyword, Plugin};
 use crate::corefile::lexer::Token;
 use crate::corefile::spelling::did_you_mean;
@@ -67,6 +67,12 @@ impl<'a> Setup<'_, 'a> {
             self.faults
                 .defer(token.span, || Draft::new(format_args!("{} {cause}", self.plugin.name), summary, fix));
         }
+    }
+
+    /// Records that only a running pod can show whether the file serves.
+    pub fn doubt(&mut self, token: &Token, cause: &str, summary: impl Display) {
+        let cause = format_args!("{} {cause}", self.plugin.name);
+        self.faults.defer(token.span, || Draft::new(cause, summary, TRY_IT).topic(Topic::Untried));
     }
 
     /// Adds an item to one of the block's lists, and charges the budget for the memory.

@@ -47,6 +47,15 @@ fn judge<'t>(setup: &Setup, word: &'t Token, value: Syntax) -> Result<(), Proble
             }
         }
         File if setup.file(word) == Lookup::Missing => Err(Problem::NoFile),
+        KeyFiles => {
+            let base = text.strip_suffix(".key").or(text.strip_suffix(".private")).unwrap_or(text);
+            let file = |ending| setup.file(&Token { text: [base, ending].concat().into(), ..*word });
+            if [".key", ".private"].map(file).contains(&Lookup::Missing) {
+                Err(Problem::NoFile)
+            } else {
+                Ok(())
+            }
+        }
         Either([first, rest @ ..]) if !rest.is_empty() => {
             judge(setup, word, *first).or_else(|_| judge(setup, word, Either(rest)))
         }
@@ -84,7 +93,7 @@ pub fn check(setup: &mut Setup, name: &str, word: &Token, value: Syntax) {
         }
         Problem::NoFile => {
             let fix = match value {
-                File => "Mount the file first, or correct the path.".to_owned(),
+                File | KeyFiles => "Mount the file first, or correct the path.".to_owned(),
                 _ => format!("Give {value}."),
             };
             Draft::new(cause, format_args!("`{name}` reads {quoted}, which does not exist"), fix)
@@ -141,7 +150,7 @@ impl fmt::Display for Syntax {
             Regex(_) => f.write_str("a regular expression"),
             Substitution => f.write_str("a regular expression and its replacement"),
             GoTemplate(_) => f.write_str("a record in quotes, with each `{{` closed by `}}`"),
-            File => f.write_str("a file's path"),
+            File | KeyFiles => f.write_str("a file's path"),
             Either([only]) => only.fmt(f),
             Either([first, rest @ ..]) => write!(f, "{first}, or {}", Either(rest)),
             _ => f.write_str("its value"),

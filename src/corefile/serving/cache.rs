@@ -1,5 +1,7 @@
 //! Checks that NodeLocal DNSCache listens on its `-localip` addresses, and on no others.
 
+use std::net::IpAddr;
+
 use super::Cluster;
 use crate::corefile::block::{Bind, Block};
 use crate::corefile::fault::{Certainty, Draft, Faults, Topic};
@@ -37,7 +39,11 @@ pub fn check(blocks: &[Block], cluster: &Cluster, is_fully_known: bool, faults: 
         let summary =
             format_args!("this block binds {ip}, which the cache does not hold, so it may not start");
         let fix = "Add the address to the `-localip` argument first, or take it out of `bind`.";
-        let draft = Draft::new(format_args!("bind {ip}"), summary, fix).certainty(Certainty::Likely);
+        // The node may have the address. But if it is link-local and the block's only one, it was meant as the cache's.
+        let is_mistyped = matches!(ip, IpAddr::V4(ip) if ip.is_link_local())
+            && !local_ips.iter().any(|&held| block.may_listen_on(held));
+        let certainty = if is_mistyped { Certainty::Certain } else { Certainty::Likely };
+        let draft = Draft::new(format_args!("bind {ip}"), summary, fix).certainty(certainty);
         faults.at(block.span(), draft.topic(Topic::Answers));
     }
 }

@@ -1,9 +1,10 @@
 //! `forward` lines that no query reaches, and server blocks that answer nothing.
 
 use super::{Cluster, keys_on};
-use crate::corefile::block::{Block, Forward, MAX_COMPARED};
+use crate::corefile::block::{Block, Forward};
+use crate::corefile::chain::Action;
 use crate::corefile::fault::{Draft, Faults};
-use crate::corefile::zone::Zone;
+use crate::corefile::zone::{MAX_COMPARED, Zone};
 
 /// A `forward` is compared with only this many earlier lines, zones or plugins, which keeps the time linear.
 const MAX_SCANNED: usize = 16;
@@ -46,11 +47,7 @@ fn takes_all_of(forward: &Forward, zone: &Zone) -> bool {
 /// Any reason besides an earlier `forward` why a zone's queries never reach this one, with the fix.
 fn obstacle(block: &Block, zone: &Zone, cluster: &Cluster) -> Option<(&'static str, &'static str)> {
     // A network may stand for several zones, and a rewritten name may lie anywhere.
-    if !zone.is_domain()
-        || block.has_unknown_part
-        || !block.rewrites.is_empty()
-        || block.keys.len() > MAX_COMPARED
-    {
+    if !zone.is_domain() || block.has_unknown_part || block.renames || block.keys.len() > MAX_COMPARED {
         return None;
     }
     let kubernetes_takes_all = block.kubernetes.as_ref().is_some_and(|plugin| !plugin.falls_through)
@@ -63,10 +60,10 @@ fn obstacle(block: &Block, zone: &Zone, cluster: &Cluster) -> Option<(&'static s
     } else if kubernetes_takes_all {
         Some(("`kubernetes` takes them all", "Give the zone a server block of its own."))
     } else {
-        let mut intercepts = block.intercepts.iter().take(MAX_SCANNED);
-        let intercept =
-            intercepts.find(|it| it.fallthrough.is_empty() && it.takes(&zone.0, cluster.family()))?;
-        Some(("a plugin ahead of it takes them all", intercept.plugin.culprit_and_fix().1))
+        let mut steps =
+            block.steps.iter().take(MAX_SCANNED).take_while(|it| !matches!(it.action, Action::Pass));
+        let step = steps.find(|it| it.except.is_empty() && it.ends(&zone.0, cluster.family()))?;
+        Some(("a plugin ahead of it takes them all", step.link.fix))
     }
 }
 

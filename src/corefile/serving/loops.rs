@@ -84,7 +84,7 @@ fn route_back(block: &Block, target: Target, cluster: &Cluster) -> Option<(&'sta
 }
 
 /// Only the start of 127.0.0.0/8 counts, since a cluster on one machine may give the rest to its Services.
-fn is_this_host(ip: IpAddr) -> bool {
+pub fn is_this_host(ip: IpAddr) -> bool {
     ip.is_unspecified() || ip.is_loopback() && !matches!(ip, IpAddr::V4(ip) if ip.octets()[1] != 0)
 }
 
@@ -108,7 +108,7 @@ fn looping_zone<'b, 'a>(
     zones.find(|zone| {
         let cluster_zones = block.kubernetes.iter().flat_map(|plugin| block.zones_or(&plugin.zones));
         // Rewriting a zone's names and asking again is a common way to give Services a second domain.
-        let is_rewritten = !zone.is_root() && (block.has_unknown_part || !block.rewrites.is_empty());
+        let is_rewritten = !zone.is_root() && (block.has_unknown_part || block.renames);
         !is_rewritten
             && !cluster_zones
                 .take(MAX_COMPARED)

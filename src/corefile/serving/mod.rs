@@ -6,11 +6,13 @@ mod loops;
 mod names;
 mod probes;
 mod services;
+mod walk;
 
 use std::net::IpAddr;
 
-use super::block::{Bind, Block, Family};
-use super::fault::{Certainty, Draft, Faults, Topic};
+use super::block::{Bind, Block};
+use super::chain::Family;
+use super::fault::{Certainty, Draft, Faults, TRY_IT, Topic};
 use super::lexer::Span;
 use super::zone::Key;
 
@@ -19,6 +21,10 @@ use super::zone::Key;
 pub struct Cluster<'a> {
     /// The IP addresses on which clients reach this CoreDNS, at port 53.
     pub addresses: Vec<IpAddr>,
+    /// The addresses of a few pods, which show the network that queries come from.
+    pub pod_addresses: Vec<IpAddr>,
+    /// CoreDNS is the only program in its network namespace.
+    pub is_alone: bool,
     /// The port on which those queries arrive over UDP, if it is known and belongs to CoreDNS.
     pub port: Option<u16>,
     /// The port on which they arrive over TCP, which only large answers need.
@@ -49,6 +55,8 @@ pub struct Probe<'a> {
     pub port: u16,
     /// The HTTP path, or `None` for a probe that only connects.
     pub path: Option<&'a str>,
+    /// The address that the probe names, in place of the pod's own.
+    pub host: Option<IpAddr>,
     /// The probe can reach a listener on loopback.
     pub is_local: bool,
     /// Another program beside CoreDNS may be the one that answers the probe.
@@ -79,16 +87,41 @@ pub fn check<'a>(blocks: &[Block<'a>], cluster: &Cluster, faults: &mut Faults<'a
         cache::check(blocks, cluster, is_fully_known, faults);
     }
     // The names are checked even if the port is wrong, so that fixing the port uncovers no new fault.
-    names::check(blocks, cluster, cluster.port.filter(listens), is_fully_known, faults);
+    names::check(walk::Walk { blocks, cluster, port: cluster.port.filter(listens) }, is_fully_known, faults);
     if is_fully_known {
         cluster.probes.iter().for_each(|probe| probes::check(blocks, cluster, probe, faults));
     }
     if !cluster.is_cache && !cluster.is_auxiliary {
         services::check(blocks, cluster, faults);
     }
+    if cluster.is_alone {
+        check_fixed_addresses(blocks, cluster, faults);
+    }
     loops::check(blocks, cluster, faults);
     forwards::check(blocks, cluster, faults);
     faults.report_deferred();
+}
+
+/// A pod's address is given to it when it starts, so a Corefile can name it only through a variable.
+fn check_fixed_addresses(blocks: &[Block], cluster: &Cluster, faults: &mut Faults) {
+    let is_foreign =
+        |ip: &IpAddr| !ip.is_loopback() && !ip.is_unspecified() && !cluster.pod_addresses.contains(ip);
+    let found = blocks.iter().find_map(|block| {
+        let bound = block.binds.iter().filter_map(|bind| match bind {
+            Bind::Address(ip, _) => Some((*ip, block.span())),
+            _ => None,
+        });
+        let http = block.http_listeners.iter().filter(|it| it.plugin != "prometheus");
+        bound.chain(http.filter_map(|it| Some((it.host?, it.span)))).find(|(ip, _)| is_foreign(ip))
+    });
+    if let Some((ip, span)) = found {
+        let summary =
+            format_args!("CoreDNS cannot listen on {ip}, unless each new pod is given that address");
+        let fix =
+            format_args!("Leave the address out, or take it from a variable with the pod's IP. {TRY_IT}");
+        let draft = Draft::new(format_args!("listens on {ip}"), summary, fix).certainty(Certainty::Likely);
+        faults.at(span, draft.topic(Topic::Untried));
+    }
 }
 
 /// The keys by which a block takes plain DNS from other hosts, on `port` or on any.

@@ -30,7 +30,7 @@ pub fn check(blocks: &[Block], cluster: &Cluster, probe: &Probe, faults: &mut Fa
         |block| keys_on(block, None).any(|key| key.port == port && (path.is_none() || key.scheme != "dns"));
     let is_reached = |listener: &HttpListener| match listener.host {
         Some(ip) if cluster.is_cache && !cluster.addresses.is_empty() && !probe.is_local => {
-            cluster.addresses.contains(&ip)
+            probe.host == Some(ip)
         }
         _ => probe.is_local || !listener.loopback,
     };
@@ -39,6 +39,9 @@ pub fn check(blocks: &[Block], cluster: &Cluster, probe: &Probe, faults: &mut Fa
             listeners().find(|other| !is_wanted(other) && other.port == Some(port) && is_reached(other));
         if let Some((wanted, rival)) = wanted.zip(rival) {
             shared_port(probe, wanted, rival, faults);
+        }
+        if wanted == Some("ready") {
+            blocks.iter().for_each(|block| never_ready(block, faults));
         }
         return;
     }
@@ -52,6 +55,11 @@ pub fn check(blocks: &[Block], cluster: &Cluster, probe: &Probe, faults: &mut Fa
     }
     let misplaced = listeners().find(|listener| wanted == Some(listener.plugin));
     let fix = match wanted {
+        Some(_)
+            if cluster.is_cache && probe.host.is_none() && misplaced.is_some_and(|it| it.host.is_some()) =>
+        {
+            "Give the probe a `host`: the address that the plugin listens on.".to_owned()
+        }
         Some(plugin) if misplaced.is_some() => format!("Make this line `{plugin} :{port}`."),
         Some(plugin) => format!("Add `{plugin} :{port}` to the main server block."),
         None => "Point the probe at `/health` of the `health` plugin, or `/ready` of `ready`.".to_owned(),
@@ -66,6 +74,21 @@ pub fn check(blocks: &[Block], cluster: &Cluster, probe: &Probe, faults: &mut Fa
         misplaced.map(|listener| listener.span).or(blocks.first().map(Block::span)).unwrap_or(Span::TOP);
     let draft = Draft::new(format_args!("{kind} probe{asked} on {port}"), summary, fix);
     faults.at(span, draft.certainty(certainty).topic(Topic::Probe));
+}
+
+/// `ready` asks only the plugins of the blocks that it is in.
+fn never_ready(block: &Block, faults: &mut Faults) {
+    let ready = block.http_listeners.iter().find(|listener| listener.plugin == "ready");
+    if let Some((ready, plugin)) = ready.zip(block.never_ready.map(|plugin| plugin.name)) {
+        let summary = format_args!(
+            "`ready` waits until `{plugin}` has had queries, which only a Ready pod gets, so no new pod would be Ready"
+        );
+        let fix = format_args!("Remove `{plugin}`, or move it to a server block without `ready`.");
+        faults.at(
+            ready.span,
+            Draft::new(format_args!("{plugin} never ready"), summary, fix).topic(Topic::Answers),
+        );
+    }
 }
 
 /// The plugins listen with SO_REUSEPORT, so both start, and the kernel deals the connections out between them.

@@ -1,7 +1,8 @@
 //! Whether some of the cluster's Services are hidden, though the rest resolve.
 
 use super::{Cluster, keys_on};
-use crate::corefile::block::{Block, Interceptor};
+use crate::corefile::block::Block;
+use crate::corefile::chain::Action;
 use crate::corefile::fault::{Draft, Faults};
 use crate::corefile::lexer::Span;
 use crate::corefile::zone::Zone;
@@ -23,17 +24,16 @@ pub fn check(blocks: &[Block], cluster: &Cluster, faults: &mut Faults) {
         });
     }
     for domain in served().flat_map(Block::cluster_zones).filter(|zone| zone.is_domain()).take(MAX_DOMAINS) {
-        for block in
-            served().filter(|block| !block.has_view && !block.has_unknown_part && block.rewrites.is_empty())
-        {
+        for block in served().filter(|block| !block.has_view && !block.has_unknown_part && !block.renames) {
             if block.kubernetes.is_some() {
-                for intercept in block.intercepts.iter().filter(|it| it.plugin != Interceptor::Acl) {
-                    let is_taken = |zone: &&Zone| {
-                        depth(zone, domain) == Some(1) && intercept.takes(&zone.0, cluster.family())
-                    };
-                    let (culprit, fix) = intercept.plugin.culprit_and_fix();
-                    let zone = intercept.zones.iter().find(is_taken);
-                    zone.inspect(|zone| report(zone, intercept.span, culprit, fix, faults));
+                let ahead = block.steps.iter().take_while(|step| !matches!(step.action, Action::Kubernetes));
+                // An `acl` for one namespace is meant to hide it.
+                for step in ahead.filter(|step| step.link.plugin != "acl") {
+                    let is_taken =
+                        |zone: &&Zone| depth(zone, domain) == Some(1) && step.ends(&zone.0, cluster.family());
+                    if let Some(zone) = step.zones.iter().find(is_taken) {
+                        report(zone, step.span, &format!("`{}`", step.link.plugin), step.link.fix, faults);
+                    }
                 }
             } else if let Some(key) =
                 keys_on(block, cluster.port).find(|key| depth(&key.zone, domain).is_some())

@@ -6,7 +6,7 @@ use crate::corefile::grammar::Syntax::{self, *};
 use crate::corefile::grammar::{ANY_NAME, Braces, Keyword, Plugin, Role, Rule, Uses, many, plugin, word};
 
 pub const PLUGINS: &[Plugin] = &[
-    plugin("file").line(SOME).options(FILE).role(Role::ZoneFile).zones_from(1).answers_any_name(),
+    plugin("file").line(SOME).options(FILE).role(Role::ZoneFile).zones_from(1),
     plugin("auto").line(&[REST]).options(AUTO).zones_from(0).answers_any_name(),
     SECONDARY.before(1, 12, 2),
     SECONDARY.since(1, 12, 2).rules(&[Rule::Requires("transfer")]),
@@ -70,7 +70,7 @@ const AUTO: &[Keyword] = &[
     TRANSFER,
 ];
 
-const SECONDARY: Plugin = plugin("secondary").line(&[REST]).zones_from(0).answers_any_name().options(&[
+const SECONDARY: Plugin = plugin("secondary").line(&[REST]).zones_from(0).options(&[
     word("transfer").line(&[Choice(
         "direction",
         &[
@@ -93,7 +93,7 @@ const K8S_EXTERNAL: Plugin = plugin("k8s_external").line(&[REST]).zones_from(0).
 
 const SERVER: Syntax = Either(&[File, Is(&forms::SERVER)]);
 const SERVER_OR_SOCKET: Syntax = Either(&[Is(&forms::SOCKET), SERVER]);
-const GRPC: Plugin = plugin("grpc").once().zones_from(BLOCK_ZONES_ONLY).answers_any_name().options(&[
+const GRPC: Plugin = plugin("grpc").once().zones_from(BLOCK_ZONES_ONLY).options(&[
     word("except").line(SOME),
     word("policy").words(&[OneOf(&["random", "round_robin", "sequential"])]),
     word("tls").line(TLS_FILES),

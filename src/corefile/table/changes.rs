@@ -8,7 +8,7 @@ pub const IMPORT_LIMITS: Releases = Releases::since(1, 13, 0);
 pub const MAX_SNIPPET_IMPORTS: usize = 10_000;
 pub const NESTED_BLOCKS: Releases = Releases::since(1, 11, 0);
 
-pub const KEYS_WITH_LEADING_DOT: Releases = Releases::before(1, 11, 0);
+pub const KEYS_WITH_LEADING_DOT: Releases = Releases::before(1, 9, 4);
 /// These releases accept as a key an IPv6 network that starts with `:` or `0`.
 pub const KEYS_WITH_ZERO_NETWORKS: Releases = Releases::before(1, 9, 0);
 pub const KEYS_FOLD_CASE: Releases = Releases::since(1, 14, 7);
@@ -17,6 +17,9 @@ pub const LEADING_ZEROS: Releases = Releases::before(1, 9, 0);
 
 pub const BIND_INTERFACES: Releases = Releases::since(1, 8, 4);
 pub const REWRITE_ANSWER_AUTO: Releases = Releases::since(1, 8, 4);
+/// `rewrite edns0 ... revert` panics on an answer with no OPT record, and `kubernetes` gives no other.
+pub const REWRITE_REVERT_PANICS: Releases =
+    Releases { since: Releases::since(1, 11, 4).since, ..Releases::before(1, 14, 5) };
 
 pub const FORWARD_MAX_SERVERS: usize = 15;
 pub const FORWARD_NEEDS_A_SERVER: Releases = Releases::since(1, 6, 8);

@@ -1,7 +1,9 @@
 //! All that is known of CoreDNS's plugins and releases. A new release is added here and nowhere else.
 
 mod answers;
+pub mod chain;
 pub mod changes;
+mod known_faults;
 pub mod node_cache;
 mod queries;
 mod rewrite;

@@ -10,16 +10,16 @@ const fn v(major: u16, minor: u16, patch: u16) -> Release {
 /// The oldest image that is known.
 pub const OLDEST: Release = v(1, 15, 13);
 
-/// The last image of each range, and the newest CoreDNS that an image in the range may have. A newer CoreDNS accepts
-/// more, so an image between two known ones is given the later one's release.
+/// The last image of each range, and its CoreDNS, from `go.mod` at each tag of kubernetes/dns.
 pub const RELEASES: &[(Release, Release)] = &[
     (v(1, 15, 13), v(1, 6, 7)),
-    (v(1, 19, 0), v(1, 7, 0)),
-    (v(1, 21, 0), v(1, 8, 3)),
-    (v(1, 21, 1), v(1, 7, 0)),
-    (v(1, 25, 0), v(1, 11, 3)),
+    (v(1, 19, 1), v(1, 7, 0)),
+    (v(1, 20, 0), v(1, 8, 3)),
+    (v(1, 22, 13), v(1, 7, 0)),
+    (v(1, 23, 1), v(1, 10, 0)),
+    (v(1, 26, 4), v(1, 11, 3)),
     (v(1, 26, 5), v(1, 12, 2)),
-    (v(1, 26, 8), v(1, 14, 7)),
+    (v(1, 26, 7), v(1, 13, 1)),
 ];
 
 /// Each plugin, and the first image that may have it.
@@ -28,8 +28,8 @@ pub const PLUGINS: &[(&str, Release)] = &[
     ("bind", OLDEST), ("cache", OLDEST), ("debug", OLDEST), ("errors", OLDEST), ("forward", OLDEST),
     ("health", OLDEST), ("loadbalance", OLDEST), ("log", OLDEST), ("loop", OLDEST), ("pprof", OLDEST),
     ("prometheus", OLDEST), ("reload", OLDEST), ("template", OLDEST), ("whoami", OLDEST),
-    ("hosts", v(1, 15, 14)), ("rewrite", v(1, 15, 14)), ("trace", v(1, 15, 14)), ("bufsize", v(1, 16, 0)),
-    ("dns64", v(1, 21, 3)), ("timeouts", v(1, 24, 0)),
+    ("hosts", v(1, 17, 0)), ("rewrite", v(1, 17, 0)), ("trace", v(1, 17, 0)), ("bufsize", v(1, 22, 7)),
+    ("dns64", v(1, 21, 3)), ("timeouts", v(1, 26, 8)),
     // Other plugins import these, which registers them.
     ("dnstap", v(1, 16, 0)), ("metadata", OLDEST),
 ];

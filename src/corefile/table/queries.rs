@@ -34,7 +34,10 @@ pub const PLUGINS: &[Plugin] = &[
     plugin("metadata").once().line(&[REST]).options(&[]),
     plugin("minimal").since(1, 8, 4).uses(Uses::First).braces(Braces::Refused),
     plugin("nsid").once().line(&[REST]),
-    plugin("sign").since(1, 6, 3).line(SOME).options(&[word("key").line(SOME), word("directory").line(ONE)]),
+    plugin("sign").since(1, 6, 3).line(SOME).options(&[
+        word("key").line(&[Choice("source of keys", &[word("file").line(KEYS)])]),
+        word("directory").line(ONE),
+    ]),
     TRACE.before(1, 14, 4).braces(Braces::KnownOptions),
     TRACE.since(1, 14, 4),
     plugin("transfer").since(1, 6, 5).line(&[REST]).rules(&[Rule::Requires("to")]).options(&[
@@ -57,8 +60,9 @@ const DNS64: &[Keyword] = &[
     word("allow_ipv4").since(1, 8, 7).words(&[]),
 ];
 
+const KEYS: Line = &[KeyFiles, many(&[KeyFiles])];
 const DNSSEC: &[Keyword] = &[
-    word("key").line(&[ChoiceOr(&[word("file").line(SOME), word("aws_secretsmanager").line(SOME)], ONE)]),
+    word("key").line(&[ChoiceOr(&[word("file").line(KEYS), word("aws_secretsmanager").line(SOME)], ONE)]),
     word("cache_capacity").words(&[INTEGER]),
 ];
 
@@ -90,7 +94,7 @@ const TRACE: Plugin =
     plugin("trace").line(&[ByCount(&[&[], ONE, &[AnyCaseOf(&["zipkin", "datadog"]), Any]])]).options(&[
         word("every").line(&[COUNT]),
         word("service").line(ONE),
-        word("client_server").line(&[Optional(&[AnyCaseOf(&["true", "false", "t", "f", "1", "0"])])]),
+        word("client_server").line(&[Optional(&[OneOf(forms::BOOLEANS)])]),
         word("datadog_analytics_rate").since(1, 8, 0).line(&[Optional(&[Decimal(0.0, 1.0)])]),
         word("zipkin_max_backlog_size").since(1, 9, 4).line(&[INTEGER]),
         word("zipkin_max_batch_size").since(1, 9, 4).line(&[INTEGER]),

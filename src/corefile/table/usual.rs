@@ -109,7 +109,8 @@ const FORWARD: Plugin = plugin("forward")
         word("prefer_udp"),
         word("health_check")
             .line(&[NON_NEGATIVE_DURATION, many(&[Choice("`health_check` setting", HEALTH_CHECK)])]),
-        word("max_fails").words(&[COUNT]),
+        word("max_fails").before(1, 9, 0).words(&[COUNT]),
+        word("max_fails").since(1, 9, 0).words(&[Number(0, u32::MAX as i64)]),
         word("policy").words(&[OneOf(&["random", "round_robin", "sequential"])]),
         word("tls").line(TLS_FILES),
         word("tls_servername").words(ONE),
@@ -121,7 +122,7 @@ const FORWARD: Plugin = plugin("forward")
         word("max_age").since(1, 14, 3).words(&[NON_NEGATIVE_DURATION]),
         word("resolver").since(1, 14, 4).line(&[IP_AND_PORT, many(&[IP_AND_PORT])]),
         word("next_on_nodata").since(1, 14, 4),
-        word("doh_method").since(1, 14, 5).words(&[AnyCaseOf(&["GET", "POST"])]),
+        word("doh_method").since(1, 14, 5).words(&[OneOf(&["GET", "POST"])]),
         word("read_timeout").since(1, 14, 5).words(&[POSITIVE_DURATION]),
         word("source_address").since(1, 14, 6).words(&[IP]),
     ]);

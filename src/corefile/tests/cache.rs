@@ -19,8 +19,14 @@ cluster.local:53 {
 ";
 
 fn cache_faults(text: &str, tag: &str) -> Vec<(Certainty, String)> {
-    let probe =
-        Probe { kind: "liveness", port: 8099, path: Some("/health"), is_local: false, has_neighbours: true };
+    let probe = Probe {
+        kind: "liveness",
+        port: 8099,
+        path: Some("/health"),
+        host: Some([169, 254, 20, 10].into()),
+        is_local: false,
+        has_neighbours: true,
+    };
     let addresses = vec![[169, 254, 20, 10].into(), [10, 96, 0, 10].into()];
     let cluster =
         Cluster { addresses, port: Some(53), probes: vec![probe], is_cache: true, ..Cluster::default() };

@@ -24,7 +24,7 @@ const CASES: &[(&str, &[&str])] = &[
     ("chaos name author", &["author>author {;x;}"]),
     ("clouddns a.test:project:zone", &[":zone>"]),
     ("dns64 {;prefix 2001:db8::/64;allow_ipv4;}", &["/64>/60", "2001:db8::/64>192.0.2.1/32", "ipv4>ipv6"]),
-    ("dnssec {;key file Ka;cache_capacity 5;}", &[" Ka>", "5>five"]),
+    ("dnssec {;key file secret/Ka;cache_capacity 5;}", &[" secret/Ka>", "secret/Ka>Ka", "5>five"]),
     ("dnstap listen tls://:6000 full 2 2 {;tls pem pem;}", &["listen >", "2 2>2 0", "pem pem>pem"]),
     ("erratic {;delay 2 1s;large;}", &["2>-2", "1s>1"]),
     ("errors {;consolidate 1m a info show_first;}", &["info show_first>show_first info", " a > ( "]),

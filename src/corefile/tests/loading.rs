@@ -162,7 +162,7 @@ fn every_fault_is_reported_in_the_order_of_the_text() {
 #[test]
 fn the_rights_that_kubernetes_needs_follow_its_options() {
     let watches = |lines| report(&block(lines), "1.12.2", &EMPTY_POD, None).watches;
-    let all = Watches { endpoints: false, pods: true };
+    let all = Watches { endpoints: false, pods: true, service_imports: false };
     assert_eq!(watches("kubernetes a {\npods verified\nnoendpoints\n}"), Some(all));
     assert_eq!(watches("kubernetes a {\nkubeconfig /other\n}"), None);
     assert_eq!(watches("log"), None);

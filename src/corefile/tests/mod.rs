@@ -2,6 +2,7 @@
 
 mod bounds;
 mod cache;
+mod chain;
 mod grammar;
 mod harm;
 mod loading;

@@ -8,8 +8,14 @@ use super::*;
 const SERVICE: &[IpAddr] = &[IpAddr::V4(Ipv4Addr::new(10, 96, 0, 10))];
 
 pub fn cluster() -> Cluster<'static> {
-    let probe =
-        |kind, port, path| Probe { kind, port, path: Some(path), is_local: false, has_neighbours: false };
+    let probe = |kind, port, path| Probe {
+        kind,
+        port,
+        path: Some(path),
+        host: None,
+        is_local: false,
+        has_neighbours: false,
+    };
     let probes = vec![probe("liveness", 8080, "/health"), probe("readiness", 8181, "/ready")];
     Cluster { addresses: SERVICE.to_vec(), port: Some(53), probes, ..Cluster::default() }
 }
@@ -116,8 +122,14 @@ fn a_plugin_may_not_share_the_port_of_one_that_is_probed() {
 #[test]
 fn a_probe_that_a_neighbour_may_answer_is_left_alone() {
     let with = |has_neighbours| {
-        let probe =
-            Probe { kind: "liveness", port: 9000, path: Some("/healthz"), is_local: false, has_neighbours };
+        let probe = Probe {
+            kind: "liveness",
+            port: 9000,
+            path: Some("/healthz"),
+            host: None,
+            is_local: false,
+            has_neighbours,
+        };
         Cluster { probes: vec![probe], ..cluster() }
     };
     assert_faults(USUAL, &with(true), &[]);

@@ -37,9 +37,10 @@ pub fn read(context: ServerContext<'_>, pod: &PodSpec, index: usize, container: 
         Some(resolve_path(files.working_directory(), &flags::last(container, flag, default)?))
     };
     let (conf, base) = (path_in("conf", "Corefile"), path_in("basecorefile", "/etc/coredns/Corefile.base"));
-    // The cache cannot write its Corefile into a ConfigMap's volume, and writes none if it has no template.
+    // The cache cannot write its Corefile into a ConfigMap's volume, and writes none without a template and `-conf`.
     let base = base.filter(|base| {
-        conf.as_deref().is_some_and(|conf| !files.is_read_only(conf))
+        flags::values(container, &["conf"]).next().is_some()
+            && conf.as_deref().is_some_and(|conf| !files.is_read_only(conf))
             && (files.entry(base) != Lookup::Missing || files.origin(base).is_some())
     });
     let path = base.clone().or(conf);

@@ -158,6 +158,8 @@ fn expectations<'a>(
     let resolvers = pod.dns_config.nameservers.iter().filter(|_| !has_own_resolv_conf);
     Cluster {
         addresses: context.service.iter().flat_map(|spec| spec.addresses()).collect(),
+        pod_addresses: pod_addresses(context),
+        is_alone: !has_neighbours(pod),
         port: port(Protocol::Udp),
         tcp_port: port(Protocol::Tcp),
         is_auxiliary: context.is_auxiliary,
@@ -170,16 +172,31 @@ fn expectations<'a>(
     }
 }
 
+/// The DNS pods are on the same network as their clients, and their addresses are at hand.
+fn pod_addresses(context: ServerContext<'_>) -> Vec<IpAddr> {
+    const SAMPLED_PODS: usize = 16;
+    let selector = context.service.map(|service| &service.selector).filter(|selector| !selector.is_empty());
+    let pods = selector.into_iter().flat_map(|selector| context.store.pods(context.namespace, selector));
+    pods.take(SAMPLED_PODS)
+        .filter_map(|it| it.live_pod().filter(|pod| !pod.spec.host_network)?.address)
+        .collect()
+}
+
+fn has_neighbours(pod: &PodSpec) -> bool {
+    pod.containers.len() + pod.init_containers.len() > 1 || pod.host_network
+}
+
 /// The container's probes that are sent to the pod itself, or to one of the `held` addresses.
 fn probes<'a>(pod: &PodSpec, container: &'a Container, held: &[IpAddr]) -> Vec<Probe<'a>> {
-    let has_neighbours = pod.containers.len() + pod.init_containers.len() > 1 || pod.host_network;
+    let has_neighbours = has_neighbours(pod);
     let probes = container.probes().filter_map(|(kind, probe)| {
         let target = probe.http_get.as_ref().or(probe.tcp_socket.as_ref())?;
         let is_local = pod.host_network && ["127.0.0.1", "::1", "localhost"].contains(&&*target.host);
         let path = probe.http_get.as_ref().map(|get| &*get.path);
         let port = container.port_number(&target.port)?;
-        let is_own = target.host.is_empty() || target.host.parse().is_ok_and(|host| held.contains(&host));
-        (is_local || is_own).then_some(Probe { kind, port, path, is_local, has_neighbours })
+        let host = target.host.parse().ok();
+        let is_own = target.host.is_empty() || host.is_some_and(|host| held.contains(&host));
+        (is_local || is_own).then_some(Probe { kind, port, path, host, is_local, has_neighbours })
     });
     probes.collect()
 }

@@ -14,7 +14,7 @@ use serde::Deserialize;
 
 pub use self::container::{Container, ContainerPort, Probe};
 pub use self::resources::Resources;
-pub use self::security::{ProcMount, ProfileType, SAFE_SYSCTLS, SecurityContext};
+pub use self::security::{ProcMount, Profile, ProfileType, SAFE_SYSCTLS, SecurityContext};
 pub use self::volume::{ConfigMapSource, Projected, SecretSource, Volume, VolumeMount, trim_path};
 use super::affinity::{Affinity, NodeAffinity, NodeTerm, PodTerm, Preference, Spread, Toleration};
 use super::node::Taint;

@@ -20,6 +20,8 @@ pub const SAFE_SYSCTLS: &[(&str, u32)] = &[
     ("net.ipv4.tcp_keepalive_probes", 29),
     ("net.ipv4.tcp_rmem", 32),
     ("net.ipv4.tcp_wmem", 32),
+    ("net.ipv4.tcp_slow_start_after_idle", 37),
+    ("net.ipv4.tcp_notsent_lowat", 37),
 ];
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, GetSize)]
@@ -44,12 +46,19 @@ pub struct SecurityContext {
 
 impl SecurityContext {
     /// Whether the container has a capability that runtimes give by default. They apply `ALL` first and drops last.
+    /// As in containerd, a name that starts with `CAP_` has no effect.
     pub fn keeps(&self, capability: &str) -> bool {
-        let has = |names: &[Text], wanted: &str| {
-            names.iter().any(|name| name.to_ascii_uppercase().trim_start_matches("CAP_") == wanted)
-        };
+        let has = |names: &[Text], wanted: &str| names.iter().any(|name| name.eq_ignore_ascii_case(wanted));
         let Capabilities { add, drop } = &self.capabilities;
         self.privileged || (!has(drop, capability) && (has(add, capability) || !has(drop, "ALL")))
+    }
+
+    /// Whether the capability is added with `CAP_` before its name, which CRI-O takes and containerd ignores.
+    pub fn adds_with_prefix(&self, capability: &str) -> bool {
+        self.capabilities
+            .add
+            .iter()
+            .any(|name| name.to_ascii_uppercase().strip_prefix("CAP_") == Some(capability))
     }
 }
 

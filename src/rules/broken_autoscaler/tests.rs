@@ -99,8 +99,10 @@ fn the_target_must_be_a_provider() {
     for target in ["Deployment/kube-dns", "DaemonSet/coredns", "coredns", "Deployment/scaler", ""] {
         flags(&["--target", target]).warned(ID).saying("`--target=Deployment/coredns`");
     }
+    flags(&["--target", "deployments.apps/coredns"]).warned(ID).saying("does not start");
+    flags(&["-target=Deployment/coredns"]).warned(ID).saying("two dashes");
     flags(&["--namespace=default"]).warned(ID);
-    for target in ["deployment/CoreDNS", "deployments.apps/coredns", "$(TARGET)"] {
+    for target in ["deployment/CoreDNS", "$(TARGET)"] {
         flags(&["--target", target]).quiet();
     }
 }

@@ -1,8 +1,8 @@
 //! Whether stock CoreDNS, or the node cache, takes its command line.
 
 use super::ID;
-use crate::corefile::{Quoted, did_you_mean};
-use crate::dns::{Server, flags};
+use crate::corefile::{BOOLEANS, Quoted, did_you_mean, seconds};
+use crate::dns::{Server, flags, image};
 use crate::rules::Fault;
 
 struct Program {
@@ -47,8 +47,13 @@ pub fn check(server: Server<'_>) -> Option<Fault> {
             let fix = format!("Give it only flags and their values, as in `args: {}`.", program.example);
             break (word, "is not a flag", fix, true);
         };
-        if with_value.contains(&name) {
-            if value.is_none() && words.next().is_none() {
+        let value =
+            value.or_else(|| with_value.contains(&name).then(|| words.next().map(|it| it.as_str()))?);
+        let known = value.filter(|value| !value.contains("$("));
+        if let Some(fix) = known.and_then(|value| refusal(name, value, switches.contains(&name))) {
+            break (word, "has a value that it cannot use", fix.to_owned(), true);
+        } else if with_value.contains(&name) {
+            if value.is_none() {
                 break (
                     word,
                     "lacks its value",
@@ -62,7 +67,8 @@ pub fn check(server: Server<'_>) -> Option<Fault> {
         } else if !switches.contains(&name) {
             // The libraries of some releases bring flags of their own.
             let near = did_you_mean(name, with_value.iter().chain(&switches).copied());
-            break (word, "is no flag that it documents", near + "Its `-help` lists the flags.", false);
+            let is_misspelt = !near.is_empty() && name.len() > 3 && image::is_official(container);
+            break (word, "is no flag that it documents", near + "Its `-help` lists the flags.", is_misspelt);
         }
     };
     let word = Quoted(word);
@@ -74,6 +80,19 @@ pub fn check(server: Server<'_>) -> Option<Fault> {
         format!("{server} gives {} {word}, which {problem}, so new DNS pods {outcome} start.", program.name),
         fix,
     ))
+}
+
+/// The fix, if the program stops at this value of a flag.
+fn refusal(flag: &str, value: &str, is_switch: bool) -> Option<&'static str> {
+    // The cache multiplies the interval by a second. The product overflows, and it panics if that is not positive.
+    let is_interval = |seconds: f64| ((seconds * 1e9).round() as i64).wrapping_mul(1_000_000_000) > 0;
+    match flag {
+        _ if is_switch => (!BOOLEANS.contains(&value)).then_some("Give it `true` or `false`."),
+        "health-port" => value.parse::<i64>().is_err().then_some("Give it only the port's number."),
+        "syncinterval" => (!seconds(value).is_some_and(is_interval))
+            .then_some("The cache reads each nanosecond as a second, so write `60ns` for a minute."),
+        _ => None,
+    }
 }
 
 #[cfg(test)]
@@ -105,6 +124,7 @@ mod tests {
             ("coredns", "not a flag"),
             ("", "not a flag"),
             ("-pidfile", "its value"),
+            ("-quiet=yes", "cannot use"),
             ("-p 53", "two arguments"),
         ] {
             let found = also(&[extra]).denied(ID);
@@ -117,8 +137,9 @@ mod tests {
     }
 
     #[test]
-    fn an_unknown_flag_is_a_warning_and_a_custom_build_may_have_any() {
-        assert!(also(&["-dns.prot", "53"]).warned(ID).text().contains("Did you mean `dns.port`?"));
+    fn an_unknown_flag_is_a_warning_unless_misspelt_and_a_custom_build_may_have_any() {
+        also(&["-logtostderr"]).warned(ID);
+        assert!(also(&["-dns.prot", "53"]).denied(ID).text().contains("Did you mean `dns.port`?"));
         with(json!({"image": "example.test/resolver:7", "args": ["run", "-conf", "/etc/coredns/Corefile"]}))
             .quiet();
     }

@@ -10,7 +10,7 @@ use super::common::corefile::{self, BROKEN_CONFIG as ID};
 use super::example::{Example, Step};
 use super::{Basis, Context, Fault, Rule};
 use crate::corefile::{Quoted, Release};
-use crate::dns::Server;
+use crate::dns::{Server, image};
 
 const EXAMPLE: Example = Example::new(
     Step::EditCorefile("loadbalance", "loadbalanse"),
@@ -29,15 +29,20 @@ whether you change the ConfigMap, the workload or the Service. This rule denies 
 
 - the Corefile does not load, or the arguments of the official CoreDNS image are invalid
 - nothing listens on the Service's target port, or nothing answers a probe
-- the `kubernetes` plugin is missing, or another plugin hides it
+- the `kubernetes` plugin is missing, or a `view` or another plugin keeps the pods' queries from it
+- names outside the cluster, which were resolved before, no longer are
+- the official image of CoreDNS 1.11 or later lacks `NET_BIND_SERVICE`, or the node cache lacks `NET_ADMIN` or the host's network
 - CoreDNS forwards to itself, directly or through NodeLocal DNSCache
 - the `stubDomains` or `upstreamNameservers` of kube-dns are invalid
 
 It warns when:
 
-- nothing resolves names outside the cluster
+- nothing resolves names outside the cluster, as is usual in a cluster that is cut off
+- an `acl` or a `view` seems to shut the pods out, or a plugin needs a service outside CoreDNS. `dnsguard try` settles these
+- AAAA queries get an error, which makes some clients drop the A record too
+- the image moves to a release with a known fault
 - the node cache bypasses one of CoreDNS's stub zones
-- CoreDNS 1.11 or later lacks `NET_BIND_SERVICE`, or CoreDNS is given an undocumented flag
+- a capability is spelled with `CAP_`, which containerd ignores, or CoreDNS is given an undocumented flag
 - the ConfigMap uses a plugin or option of a newer CoreDNS version, as it does in the first half of an upgrade
 - the fault depends on the version, and the image is a custom build or newer than dnsguard knows. Set `coredns.version` and
   `coredns.extraPlugins` in the policy to have these denied
@@ -60,9 +65,14 @@ fn check(context: &Context<'_>, faults: &mut Vec<Fault>) {
         faults.extend(corefile::faults(ID, *context, server));
         if server.is_next {
             faults.extend(
-                [arguments::check(server), no_corefile(server), lacks_capability(server)]
-                    .into_iter()
-                    .flatten(),
+                [
+                    arguments::check(server),
+                    no_corefile(server),
+                    lacks_capability(server),
+                    faulty_release(context, server),
+                ]
+                .into_iter()
+                .flatten(),
             );
         }
     }
@@ -88,10 +98,34 @@ fn lacks_capability(server: Server<'_>) -> Option<Fault> {
     let (coredns, container) = (server.coredns()?, server.coredns_container()?);
     // Of the vendors' builds, Amazon's is known to be made the same way.
     let release = coredns.upstream.or(coredns.release.filter(|_| container.image.contains("-eksbuild")))?;
-    (release >= Release::new(1, 11, 0) && !container.security_context.keeps("NET_BIND_SERVICE")).then(|| {
-        Fault::at_start(ID, server, "no-capability").provisional().at_field(server.container_field("securityContext.capabilities")).says(
-            format!("{server} drops NET_BIND_SERVICE, and CoreDNS 1.11 and later does not start without it."),
-            "Add NET_BIND_SERVICE to the container's `securityContext.capabilities.add`, whatever port it listens on.",
+    let security = &container.security_context;
+    if release < Release::new(1, 11, 0) || security.keeps("NET_BIND_SERVICE") {
+        return None;
+    }
+    let has_prefix = security.adds_with_prefix("NET_BIND_SERVICE");
+    let problem = if has_prefix {
+        "adds CAP_NET_BIND_SERVICE, a spelling that containerd ignores"
+    } else {
+        "drops NET_BIND_SERVICE"
+    };
+    let fault = Fault::at_start(ID, server, "no-capability")
+        .at_field(server.container_field("securityContext.capabilities"));
+    // A copy in another registry may have been built anew.
+    let is_certain = image::is_official(container) && !has_prefix;
+    Some(if is_certain { fault } else { fault.provisional().likely_if(has_prefix) }.says(
+        format!("{server} {problem}, and CoreDNS 1.11 and later does not start without that capability."),
+        "Add NET_BIND_SERVICE to the container's `securityContext.capabilities.add`, whatever port it listens on.",
+    ))
+}
+
+/// Only a move to the release is reported, since a cluster that runs it may not be hit.
+fn faulty_release(context: &Context<'_>, server: Server<'_>) -> Option<Fault> {
+    let release = server.coredns()?.release?;
+    let known = release.known_fault()?;
+    (context.former(server.provider)?.next.coredns()?.release != Some(release)).then(|| {
+        Fault::of(ID, server, "faulty-release").likely().at_field(server.container_field("image")).says(
+            format!("{server} moves to CoreDNS {release}, which {}.", known.problem),
+            format!("Run {} or later. See {}.", known.fixed_in, known.source),
         )
     })
 }

@@ -15,7 +15,9 @@ const MAX_ZONES: usize = 100;
 
 pub fn check(context: &Context<'_>, faults: &mut Vec<Fault>) {
     for server in context.next_pods().filter(Server::is_cache) {
-        faults.extend([bad_address(server), cannot_hold_address(server)].into_iter().flatten());
+        faults.extend(
+            [bad_address(server), cannot_hold_address(server), stray_probe(server)].into_iter().flatten(),
+        );
     }
     for cache in context.used_caches() {
         faults.extend(passed_by(context, cache));
@@ -55,8 +57,7 @@ fn cannot_hold_address(server: Server<'_>) -> Option<Fault> {
         return None;
     }
     let security = &container.security_context;
-    let is_net_admin =
-        |name: &str| ["ALL", "NET_ADMIN", "CAP_NET_ADMIN"].iter().any(|it| name.eq_ignore_ascii_case(it));
+    let is_net_admin = |name: &str| ["ALL", "NET_ADMIN"].iter().any(|it| name.eq_ignore_ascii_case(it));
     let (cause, field, lack, fix) = if !server.spec.host_network {
         (
             "no-host-network",
@@ -65,7 +66,8 @@ fn cannot_hold_address(server: Server<'_>) -> Option<Fault> {
             "Set `hostNetwork: true`.",
         )
     } else if !security.privileged && !security.capabilities.add.iter().any(|name| is_net_admin(name)) {
-        let fix = "Add NET_ADMIN to the container's `securityContext.capabilities.add`.";
+        let fix =
+            "Add NET_ADMIN, with no `CAP_` before it, to the container's `securityContext.capabilities.add`.";
         ("no-capability", server.container_field("securityContext"), "lacks NET_ADMIN", fix)
     } else {
         return None;
@@ -73,7 +75,31 @@ fn cannot_hold_address(server: Server<'_>) -> Option<Fault> {
     let summary = format!(
         "{server} {lack}, so it cannot put its addresses on the node, and queries to them go unanswered."
     );
-    Some(Fault::of(ID, server, cause).likely().at_field(field).says(summary, fix))
+    let may_have_it = server.spec.host_network && security.adds_with_prefix("NET_ADMIN");
+    Some(Fault::at_start(ID, server, cause).likely_if(may_have_it).at_field(field).says(summary, fix))
+}
+
+/// A probe with a host that is not the cache's. The Corefile checker sees only those that are.
+fn stray_probe(server: Server<'_>) -> Option<Fault> {
+    let container = server.coredns_container()?;
+    let held = Some(flags::local_addresses(container)).filter(|held| !held.is_empty())?;
+    let (kind, host, is_certain) = container.probes().find_map(|(kind, probe)| {
+        let host = &probe.target()?.host;
+        let is_certain = match host.parse::<IpAddr>() {
+            Ok(ip) if held.contains(&ip) || ip.is_loopback() => return None,
+            Ok(ip) => matches!(ip, IpAddr::V4(ip) if ip.is_link_local()),
+            Err(_) if host.is_empty() || host == "localhost" => return None,
+            Err(_) => host.starts_with("169.254."),
+        };
+        Some((kind, Quoted(host), is_certain))
+    })?;
+    let fault = Fault::at_start(ID, server, "probe-unanswered").detail(format!("{kind} probe elsewhere"));
+    Some(fault.likely_if(!is_certain).at_field(server.container_field(&format!("{kind}Probe"))).says(
+        format!(
+            "{server} sends its {kind} probe to {host}, which the cache does not hold, so the probe fails."
+        ),
+        "Make the probe's `host` an address of `-localip`.",
+    ))
 }
 
 fn providers<'a>(context: &Context<'a>) -> impl Iterator<Item = Server<'a>> {

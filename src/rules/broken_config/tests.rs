@@ -27,7 +27,7 @@ fn each_kind_of_fault_says_where_it_is_and_how_to_get_out() {
         cluster.write(cluster.target_port(5353)).denied(ID),
         cluster.write(cluster.deployment(json!({}), json!({"dnsPolicy": null}))).denied(ID),
         cluster.write(cluster.deployment(json!({"args": ["-conf", "/etc/Corefile"]}), json!({}))).denied(ID),
-        cluster.write(cluster.deployment(no_capability, json!({}))).warned(ID),
+        cluster.write(cluster.deployment(no_capability, json!({}))).denied(ID),
         cluster.after(|it| it.image(CUSTOM_IMAGE)).edits("loop", "k8s_gateway corp.test").warned(ID),
         kube_dns().write(config_map("kube-dns", json!({"stubDomains": "{\n  corp.test: []}"}))).denied(ID),
     ];
@@ -64,11 +64,25 @@ fn what_the_repair_of_a_garbled_file_uncovers_is_denied_only_if_ready_pods_would
 #[test]
 fn an_upgrade_may_write_the_corefile_first_and_a_downgrade_must() {
     let cluster = Cluster::healthy();
-    cluster.edits("loop", "nomad").warned(ID);
+    cluster.edits("loop", "quic").warned(ID);
     let upgraded =
-        cluster.after(|it| it.corefile("loop", "nomad")).step(|it| it.image("coredns/coredns:1.13.0"));
+        cluster.after(|it| it.corefile("loop", "quic")).step(|it| it.image("coredns/coredns:1.13.0"));
     upgraded.tries(|it| it.image(OLD_IMAGE)).denied(ID);
-    upgraded.step(|it| it.corefile("nomad", "loop")).step(|it| it.image(OLD_IMAGE));
+    upgraded.step(|it| it.corefile("quic", "loop")).step(|it| it.image(OLD_IMAGE));
+}
+
+#[test]
+fn only_the_loss_of_outside_names_is_denied() {
+    let cut_off = |it: &Cluster| it.corefile("forward .", "forward corp.test");
+    Cluster::healthy().tries(cut_off).denied(ID).saying("outside the cluster");
+    Cluster::healthy().after(cut_off).edits("cache 30", "cache 60").quiet();
+}
+
+#[test]
+fn a_move_to_a_release_with_a_known_fault_is_a_warning() {
+    let faulty = |it: &Cluster| it.image("coredns/coredns:1.12.0");
+    Cluster::healthy().tries(faulty).warned(ID).saying("Run 1.12.1");
+    Cluster::healthy().after(faulty).edits("cache 30", "cache 60").quiet();
 }
 
 #[test]

@@ -1,8 +1,9 @@
 //! What the rules about the next pod share.
 
 use crate::dns::{Provider, Server};
-use crate::objects::Kind;
+use crate::objects::node::Node;
 use crate::objects::pod_spec::{Container, PodSpec};
+use crate::objects::{Kind, Store};
 use crate::rules::{Context, Source};
 
 /// How many faults one rule reports for one provider. A spec can hold thousands of containers with the same fault.
@@ -23,6 +24,13 @@ pub fn doubts(context: &Context<'_>, provider: &Provider<'_>) -> bool {
     }
     let ready = provider.object.workload().map_or(0, |it| it.status.ready).max(provider.ready());
     context.source == Source::Cluster && ready <= provider.wanted() / 2
+}
+
+/// The cluster's minor release, going by a few of its kubelets. With none to go by, it is taken to be the newest.
+pub fn minor_release(store: &Store) -> u32 {
+    const SAMPLED_NODES: usize = 64;
+    let nodes = store.all(Kind::Node).take(SAMPLED_NODES);
+    nodes.filter_map(|node| node.facts::<Node>()?.minor_release).max().map_or(u32::MAX, u32::from)
 }
 
 /// Each container, paired with its path in the spec.

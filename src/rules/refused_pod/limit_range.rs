@@ -45,6 +45,35 @@ pub fn check(context: &Context<'_>, server: Server<'_>, faults: &mut Vec<Fault>)
         })
     });
     faults.extend(above_default.take(MAX_FAULTS));
+
+    let above_pod = spec.resources.limits.iter().filter_map(|(resource, most)| {
+        let (name, limit) = spec.containers.iter().find_map(|it| {
+            Some((&it.name, it.resources.limits.get(resource).filter(|limit| *limit > most)?))
+        })?;
+        let problem =
+            format!("container \"{name}\" gets a limit of {limit} of {resource}, above the pod's own {most}");
+        Some(refusal(server, "limit-range", first, &problem, FIX).detail(format!("pod limit {resource}")))
+    });
+    faults.extend(above_pod.take(MAX_FAULTS));
+    if faults.is_empty() {
+        faults.extend(rival_default(context, server));
+    }
+}
+
+/// Which of several LimitRanges gives a default is not defined, so some pods get each.
+fn rival_default(context: &Context<'_>, server: Server<'_>) -> Option<Fault> {
+    let items = limit_ranges::items(context.store, &server.provider.object.key.namespace);
+    let defaults = items.flat_map(|(key, item)| item.default.iter().map(move |default| (key, default)));
+    defaults.take(MAX_FAULTS).find_map(|(range, (resource, limit))| {
+        let container = server.spec.all_containers().find(|it| {
+            it.resources.limits.get(resource).is_none() && it.resources.requests.get(resource) > Some(limit)
+        })?;
+        let problem = format!(
+            "whenever its default is the one that is taken, container \"{}\" requests more {resource} than its limit of {limit}",
+            container.name
+        );
+        Some(refusal(server, "limit-range", range, &problem, FIX).detail(format!("rival default {resource}")).likely())
+    })
 }
 
 fn violation(

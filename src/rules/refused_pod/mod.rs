@@ -39,6 +39,8 @@ This rule denies a write after which a new DNS pod would be rejected by:
 It applies whether you change the pod template or the other object. It warns about:
 
 - a quota that has room for some DNS pods, but not for all of them plus one replacement
+- a quota that has no room for a new ReplicaSet. This is denied if the rollout stops the old pods first
+- a default that is too low in one of several LimitRanges, since the API server takes any of them
 - a Pod Security level that the pods do not meet, because the API server may exempt the namespace. This is denied if the rollout
   stops the old pods first
 
@@ -57,6 +59,7 @@ fn check(context: &Context<'_>, faults: &mut Vec<Fault>) {
         let mut found = Vec::new();
         limit_range::check(context, server, &mut found);
         quota::check(context, server, &mut found);
+        found.extend(quota::check_replica_sets(context, server));
         found.extend(pod_security::check(context, server));
         check_classes(context, server, &mut found);
         if server.is_next && found.iter().all(|it| it.certainty < Certainty::Provisional) {

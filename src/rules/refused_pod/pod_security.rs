@@ -4,6 +4,7 @@ use super::refusal;
 use crate::dns::Server;
 use crate::objects::pod_spec::{PodSpec, ProcMount, ProfileType, SAFE_SYSCTLS, SecurityContext};
 use crate::objects::{FieldPath, Kind};
+use crate::rules::common::next_pod;
 use crate::rules::{Context, Fault};
 
 const LEVEL: &str = "pod-security.kubernetes.io/enforce";
@@ -36,6 +37,10 @@ const BASELINE: &[Check] = &[
     (0, "unmasks /proc", |pod, _| {
         pod.host_users != Some(false) && containers(pod).any(|it| it.proc_mount == ProcMount::Unmasked)
     }),
+    (34, "has a probe with a `host`", |pod, _| {
+        let mut probes = pod.all_containers().flat_map(|container| container.probes());
+        probes.any(|(_, probe)| probe.target().is_some_and(|target| !target.host.is_empty()))
+    }),
     (0, "sets an unsafe sysctl", |pod, minor| {
         let is_safe = |name| SAFE_SYSCTLS.iter().any(|(safe, since)| *safe == name && *since <= minor);
         pod.security_context.sysctls.iter().any(|sysctl| !is_safe(sysctl.name.as_str()))
@@ -44,9 +49,11 @@ const BASELINE: &[Check] = &[
 
 const RESTRICTED: &[Check] = &[
     (0, "has a volume of a restricted type", |pod, _| pod.volumes.iter().any(|volume| volume.nfs.is_some())),
-    (0, "does not set runAsNonRoot to true", |pod, _| {
+    (0, "does not set runAsNonRoot to true", |pod, minor| {
         let inherited = pod.security_context.run_as_non_root;
-        inherited == Some(false) || containers(pod).any(|it| it.run_as_non_root.or(inherited) != Some(true))
+        !may_be_root(pod, minor)
+            && (inherited == Some(false)
+                || containers(pod).any(|it| it.run_as_non_root.or(inherited) != Some(true)))
     }),
     (8, "does not set allowPrivilegeEscalation to false", |pod, _| {
         containers(pod).any(|it| it.allow_privilege_escalation != Some(false))
@@ -61,8 +68,15 @@ const RESTRICTED: &[Check] = &[
             !it.drop.iter().any(|name| name == "ALL") || it.add.iter().any(|name| name != "NET_BIND_SERVICE")
         })
     }),
-    (23, "sets runAsUser to 0", |pod, _| contexts(pod).any(|it| it.run_as_user == Some(0))),
+    (23, "sets runAsUser to 0", |pod, minor| {
+        !may_be_root(pod, minor) && contexts(pod).any(|it| it.run_as_user == Some(0))
+    }),
 ];
+
+/// Root in a user namespace is not root on the node.
+fn may_be_root(pod: &PodSpec, minor: u32) -> bool {
+    minor >= 35 && pod.host_users == Some(false)
+}
 
 fn containers(pod: &PodSpec) -> impl Iterator<Item = &SecurityContext> {
     pod.all_containers().map(|container| &container.security_context)
@@ -77,6 +91,7 @@ pub fn check(context: &Context<'_>, server: Server<'_>) -> Option<Fault> {
     let level = namespace.labels.get(LEVEL).filter(|level| *level != "privileged")?;
     let minor =
         namespace.labels.get(VERSION).and_then(|it| it.strip_prefix("v1.")?.parse().ok()).unwrap_or(u32::MAX);
+    let minor = minor.min(next_pod::minor_release(context.store));
     let checks = BASELINE.iter().chain(if level == "baseline" { &[] } else { RESTRICTED });
     let broken: Vec<_> = checks
         .filter(|(since, _, does)| *since <= minor && does(server.spec, minor))

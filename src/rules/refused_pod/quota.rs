@@ -7,7 +7,7 @@ use foldhash::HashMap;
 
 use super::refusal;
 use crate::dns::{Server, next_pod};
-use crate::objects::affinity::PodTerm;
+use crate::objects::affinity::PodAffinity;
 use crate::objects::pod_spec::{PodSpec, Resources};
 use crate::objects::quantity::{Quantity, Totals};
 use crate::objects::resource_quota::ResourceQuota;
@@ -31,16 +31,13 @@ impl<'a> Class<'a> {
                 ["cpu", "memory"].into_iter().flat_map(|name| [it.requests.get(name), it.limits.get(name)]);
             amounts.flatten().any(|quantity| quantity > Quantity::ZERO)
         };
-        let reaches_out = |term: &PodTerm| !term.namespaces.is_empty() || term.namespace_selector.is_some();
         Self {
             priority_class: &spec.priority_class_name,
             is_terminating: spec.active_deadline_seconds.is_some(),
             is_best_effort: !asks(&spec.resources) && !spec.all_containers().any(|it| asks(&it.resources)),
-            has_cross_namespace_affinity: spec
-                .pod_affinity()
-                .iter()
-                .chain(spec.anti_affinity())
-                .any(reaches_out),
+            has_cross_namespace_affinity: spec.affinity.as_deref().is_some_and(|it| {
+                it.pod_affinity.iter().chain(&it.pod_anti_affinity).any(PodAffinity::crosses_namespaces)
+            }),
         }
     }
 
@@ -61,6 +58,8 @@ impl<'a> Class<'a> {
 #[derive(Clone, Copy)]
 enum Counted<'a> {
     Pods,
+    /// Pods that have ended count too, until they are deleted.
+    PodObjects,
     Requests(&'a str),
     Limits(&'a str),
 }
@@ -68,8 +67,10 @@ enum Counted<'a> {
 impl<'a> Counted<'a> {
     fn by(name: &'a str) -> Option<Self> {
         let is_standard = |it: &&str| matches!(*it, "cpu" | "memory" | "ephemeral-storage");
-        if matches!(name, "pods" | "count/pods") {
-            return Some(Self::Pods);
+        match name {
+            "pods" => return Some(Self::Pods),
+            "count/pods" => return Some(Self::PodObjects),
+            _ => {}
         }
         let bare = Some(name).filter(|it| is_standard(it) || it.starts_with("hugepages-"));
         let limits = name.strip_prefix("limits.").filter(is_standard).map(Self::Limits);
@@ -80,6 +81,7 @@ impl<'a> Counted<'a> {
 #[derive(Default)]
 struct Usage<'a> {
     pods: Quantity,
+    ended_pods: Quantity,
     requests: Totals<'a>,
     limits: Totals<'a>,
 }
@@ -97,6 +99,7 @@ impl<'a> Usage<'a> {
     fn of(&self, counted: Counted<'_>) -> Quantity {
         match counted {
             Counted::Pods => self.pods,
+            Counted::PodObjects => self.pods.plus(self.ended_pods),
             Counted::Requests(resource) => self.requests.get(resource).unwrap_or_default(),
             Counted::Limits(resource) => self.limits.get(resource).unwrap_or_default(),
         }
@@ -145,7 +148,7 @@ pub fn check(context: &Context<'_>, server: Server<'_>, faults: &mut Vec<Fault>)
                 return fault;
             }
             let summary = format!("{key} has no room for every pod of {server} and a replacement: {problem}.");
-            fault.likely_if(true).says(summary, fix)
+            fault.likely().says(summary, fix)
         })
     };
     let covering =
@@ -181,5 +184,30 @@ fn usage_of_others<'a>(store: &'a Store, server: Server<'_>) -> BTreeMap<Class<'
     for (spec, pods) in counts.into_values() {
         usage.entry(Class::of(spec)).or_default().add(spec, pods);
     }
+    let pods = store.in_namespace(Kind::Pod, &server.provider.object.key.namespace);
+    for pod in pods.filter(|pod| !pod.terminating).filter_map(Object::pod).filter(|pod| pod.finished) {
+        let usage = usage.entry(Class::of(&pod.spec)).or_default();
+        usage.ended_pods = usage.ended_pods.plus(Quantity::whole(1));
+    }
     usage
+}
+
+/// A Deployment needs a ReplicaSet for each template, and `Recreate` stops the old pods before it asks for one.
+pub fn check_replica_sets(context: &Context<'_>, server: Server<'_>) -> Option<Fault> {
+    const NAME: &str = "count/replicasets.apps";
+    let (store, object) = (context.store, server.provider.object);
+    let (template, former) = (object.workload()?, context.former(server.provider)?.object.workload()?);
+    if object.key.kind != Kind::Deployment || !server.is_next || template.has_same_template(former) {
+        return None;
+    }
+    let sets = || store.in_namespace(Kind::ReplicaSet, &object.key.namespace).filter_map(Object::workload);
+    let key = store.in_namespace(Kind::ResourceQuota, &object.key.namespace).find_map(|it| {
+        let hard = it.facts::<ResourceQuota>()?.hard.get(NAME)?;
+        (sets().count() as f64 >= hard.as_f64()).then_some(&it.key)
+    })?;
+    (!sets().any(|set| set.has_same_template(template))).then(|| {
+        let problem = format!("its {NAME} has no room for the ReplicaSet of the new template");
+        let fix = "Raise the quota, or delete ReplicaSets that have no pods.";
+        refusal(server, "quota-exceeded", key, &problem, fix).detail(format!("{key} {NAME}")).provisional()
+    })
 }

@@ -124,7 +124,7 @@ fn check(context: &Context<'_>, all: &mut Vec<Fault>) {
             runtime::check_container(part, &mut faults);
         }
         image::check_change(context, &mut faults);
-        runtime::check_pod(&mut faults);
+        runtime::check_pod(next_pod::minor_release(context.store), &mut faults);
         all.append(&mut faults.found);
     }
 }

@@ -139,7 +139,7 @@ fn check_profiles(context: &SecurityContext, field: &str, faults: &mut TemplateF
     }
 }
 
-pub fn check_pod(faults: &mut TemplateFaults<'_>) {
+pub fn check_pod(minor_release: u32, faults: &mut TemplateFaults<'_>) {
     let (spec, key) = (faults.server.spec, &faults.server.provider.object.key);
     let security = &spec.security_context;
     check_limits(SERVER_NEEDS, &spec.resources, "the pod", "resources", faults);
@@ -147,7 +147,7 @@ pub fn check_pod(faults: &mut TemplateFaults<'_>) {
     for name in security.sysctls.iter().map(|sysctl| sysctl.name.replace('/', ".")) {
         let (certainty, why, fix) = if spec.host_network && name.starts_with("net.") {
             (Certain, "which no pod on the host's network may set", "Remove the sysctl, or `hostNetwork`.")
-        } else if SAFE_SYSCTLS.iter().any(|(safe, _)| *safe == name) {
+        } else if SAFE_SYSCTLS.iter().any(|(safe, since)| *safe == name && *since <= minor_release) {
             continue;
         } else {
             (

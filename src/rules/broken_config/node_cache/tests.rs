@@ -39,6 +39,9 @@ fn only_a_template_has_its_placeholders_filled() {
 fn a_command_line_that_stops_it_is_denied() {
     for (args, problem) in [
         (&["-localip", "169.254.20.10,"][..], "not an IP address"),
+        (&["-syncinterval", "60"], "`60ns`"),
+        (&["-syncinterval", "30s"], "`60ns`"),
+        (&["-health-port", ":8080"], "port's number"),
         (&["-setupiptables", "false"], "is not a flag"),
         (&["-conf", "/etc/coredns/Corefile"], "no volume puts a file there"),
         (&["-basecorefile", "/etc/coredns/Corefile"], "no volume puts a file there"),
@@ -53,8 +56,8 @@ fn a_command_line_that_stops_it_is_denied() {
 #[test]
 fn it_needs_the_hosts_network_unless_it_sets_up_no_interface() {
     let off_the_host = |it: &Cluster| it.cache(json!({"livenessProbe": null}), json!({"hostNetwork": false}));
-    cached().tries(off_the_host).warned(ID).saying("hostNetwork");
-    cached().tries(|it| it.cache(json!({"securityContext": null}), json!({}))).warned(ID).saying("NET_ADMIN");
+    cached().tries(off_the_host).denied(ID).saying("hostNetwork");
+    cached().tries(|it| it.cache(json!({"securityContext": null}), json!({}))).denied(ID).saying("NET_ADMIN");
     let redirected = cached().step(|it| it.cache_with_args(&["-setupinterface=false"]));
     let unprivileged = json!({"securityContext": null, "livenessProbe": null});
     redirected.tries(|it| it.cache(unprivileged.clone(), json!({"hostNetwork": false}))).quiet();

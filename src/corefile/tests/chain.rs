@@ -1,0 +1,83 @@
+//! What becomes of a query on its way through a block's plugins.
+
+use super::Certainty::*;
+use super::serving::{assert_faults, cluster};
+use super::*;
+
+fn with_pod_at(address: [u8; 4]) -> Cluster<'static> {
+    Cluster { pod_addresses: vec![address.into()], is_alone: true, ..cluster() }
+}
+
+#[test]
+fn a_plugin_that_ends_or_spoils_every_cluster_query_is_certain() {
+    for (lines, cause) in [
+        ("tsig {\nrequire all\n}", "`tsig`"),
+        ("k8s_external", "`k8s_external`"),
+        ("rewrite type A AAAA", "`rewrite`"),
+        ("rewrite name substring cluster other", "`rewrite`"),
+        ("rewrite edns0 nsid set revert", "`rewrite`"),
+        ("acl {\nallow net 127.0.0.1\nblock\n}", "`acl`"),
+        ("view a {\nexpr incidr(client_ip(), '2001:db8::/32')\n}", "`view`"),
+        ("view a {\nexpr type() in ['MX']\n}", "`view`"),
+        ("bind lo {\nexcept ::1\n}", "no listener"),
+        ("erratic", "never ready"),
+        ("dnssec {\nkey file Ka.test\n}", "`Ka.test`"),
+    ] {
+        assert_faults(&usual_with(lines), &cluster(), &[(Certain, cause)]);
+    }
+}
+
+#[test]
+fn a_plugin_for_other_queries_is_harmless() {
+    for lines in [
+        "tsig {\nrequire AXFR\n}",
+        "k8s_external a.test",
+        "etcd {\nfallthrough\n}",
+        "rewrite type AAAA A",
+        "rewrite edns0 nsid set\nrewrite name suffix local test",
+        "view a {\nexpr type() in ['A', 'AAAA']\n}",
+        "grpc . 192.0.2.1",
+        "whoami",
+    ] {
+        assert_faults(&usual_with(lines), &cluster(), &[]);
+    }
+}
+
+#[test]
+fn a_list_of_networks_is_held_against_the_pods_addresses() {
+    for lines in [
+        "acl {\nallow net 172.20.0.0/16\nblock\n}",
+        "view a {\nexpr incidr(client_ip(), '192.0.2.0/24') or incidr(client_ip(), '172.20.0.0/16')\n}",
+    ] {
+        assert_faults(&usual_with(lines), &with_pod_at([172, 20, 1, 5]), &[]);
+        let found =
+            report(&usual_with(lines), "1.12.1", &EMPTY_POD, Some(&with_pod_at([10, 1, 1, 5]))).faults;
+        assert!(found[0].fix.contains("dnsguard try"));
+        assert_eq!(certainties(found), [Likely]);
+    }
+}
+
+#[test]
+fn a_plugin_between_kubernetes_and_forward_may_take_the_outside_names() {
+    for lines in ["etcd", "secondary {\ntransfer from 192.0.2.1\n}", "file /run/secret/db"] {
+        assert_faults(&usual_with(lines), &cluster(), &[(Likely, "outside names")]);
+    }
+    let to_itself = USUAL.replace("/etc/resolv.conf", "127.0.0.1:5301");
+    assert_faults(&to_itself, &with_pod_at([10, 1, 1, 5]), &[(Likely, "outside names")]);
+    assert_faults(&to_itself, &cluster(), &[]);
+}
+
+#[test]
+fn an_error_for_the_other_address_record_is_a_warning() {
+    assert_faults(
+        &usual_with("template ANY AAAA {\nrcode NXDOMAIN\n}"),
+        &cluster(),
+        &[(Likely, "fails AAAA")],
+    );
+    assert_faults(&usual_with("acl {\ndrop type AAAA\n}"), &cluster(), &[(Likely, "fails AAAA")]);
+}
+
+#[test]
+fn a_plugin_that_needs_an_outside_service_is_to_be_tried() {
+    assert_faults(&usual_with("route53 a.test.:Z1"), &cluster(), &[(Likely, "needs a service")]);
+}
