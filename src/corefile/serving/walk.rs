@@ -186,7 +186,7 @@ fn renamed(rule: &NameRule, name: &str) -> Option<String> {
         NameRule::Substring(from, to) if to.len() <= MAX_NAME => {
             whole.contains(&**from).then(|| whole.replace(&**from, to))
         }
-        NameRule::Every(to) if to.len() <= MAX_NAME => Some(to.replace("{1}", &whole)),
+        NameRule::Every(to) if to.len() <= MAX_NAME => Some(to.replace("{0}", "{1}").replace("{1}", &whole)),
         _ => None,
     }
 }
