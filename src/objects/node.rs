@@ -23,6 +23,8 @@ pub struct Node {
     pub allocatable: Amounts,
     #[get_size(ignore)]
     pub addresses: List<std::net::IpAddr>,
+    /// The kubelet's minor release. The API server's is the same, or up to three later.
+    pub minor_release: Option<u16>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, GetSize)]
@@ -47,8 +49,15 @@ struct Spec {
 }
 
 #[derive(Default, Deserialize)]
-#[serde(default)]
+#[serde(default, rename_all = "camelCase")]
+struct NodeInfo {
+    kubelet_version: Text,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
 struct Status {
+    node_info: NodeInfo,
     conditions: List<Condition>,
     allocatable: Amounts,
     addresses: List<Address>,
@@ -68,6 +77,11 @@ pub(super) fn decode<'de, D: Deserializer<'de>>(source: D) -> Result<(Metadata, 
     let is_kept = |(resource, it): &(&str, _)| *it != Quantity::ZERO || !resource.starts_with("hugepages-");
     let status = status.unwrap_or_default();
     let addresses = status.addresses.iter().filter_map(|it| it.address.parse().ok()).take(4).collect();
+    let minor_release =
+        status.node_info.kubelet_version.split('.').nth(1).and_then(|minor| minor.parse().ok());
     let allocatable = status.allocatable.iter().filter(is_kept).collect();
-    Ok((metadata, Node { taints: spec.taints, cordoned: spec.unschedulable, ready, allocatable, addresses }))
+    Ok((
+        metadata,
+        Node { taints: spec.taints, cordoned: spec.unschedulable, ready, allocatable, addresses, minor_release },
+    ))
 }
