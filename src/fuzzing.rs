@@ -8,7 +8,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use crate::admission::Review;
-use crate::corefile::{self, Build, Cluster, Container, Input, Lookup, Probe, Release};
+use crate::corefile::{self, Build, Container, Expectations, Input, Lookup, Probe, Release};
 use crate::engine;
 use crate::objects::{Kind, Object, Store};
 use crate::policy::Policy;
@@ -47,9 +47,9 @@ pub fn corefile(bytes: &[u8]) {
         path: Some("/health"),
         host: None,
         is_local: false,
-        has_neighbours: false,
+        has_sidecars: false,
     }];
-    let cluster = Cluster { addresses, port: Some(53), probes, ..Cluster::default() };
+    let cluster = Expectations { addresses, port: Some(53), probes, ..Expectations::default() };
     let causes = |text: &str| {
         let input = Input { path: "/Corefile", text, build, default_port: Some(53), container };
         let faults = corefile::check(&input, Some(&cluster)).faults;

@@ -29,7 +29,7 @@ impl<'a> Build<'a> {
 
     /// The CoreDNS inside the NodeLocal DNSCache image with this tag. An unknown tag counts as an unknown release.
     pub fn node_cache(tag: &str) -> Self {
-        let known = Release::starting(tag).filter(|&image| image >= node_cache::OLDEST).and_then(|image| {
+        let known = Release::from_tag(tag).filter(|&image| image >= node_cache::OLDEST).and_then(|image| {
             let &(_, release) = node_cache::RELEASES.iter().find(|&&(last, _)| image <= last)?;
             Some((image, release))
         });

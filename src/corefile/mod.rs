@@ -50,7 +50,7 @@ pub use forms::numbers::seconds;
 pub use input::Input;
 pub use quoted::Quoted;
 pub use release::Release;
-pub use serving::{Cluster, Probe};
+pub use serving::{Expectations, Probe};
 pub use spelling::{did_you_mean, nearest};
 
 #[derive(Debug, Default)]
@@ -85,7 +85,7 @@ impl Report {
 }
 
 /// Every fault of a Corefile; with a `cluster`, also those that keep it from serving that cluster.
-pub fn check(input: &Input, cluster: Option<&Cluster>) -> Report {
+pub fn check(input: &Input, cluster: Option<&Expectations>) -> Report {
     let mut faults = Faults::new(input.path, input.text);
     let blocks = parser::parse(input, &mut faults);
     duplicates::check(&blocks, input.build, &mut faults);

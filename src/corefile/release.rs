@@ -18,7 +18,7 @@ impl Release {
     }
 
     /// The release that an image's tag starts with, as `v1.13.2-eksbuild.19` does.
-    pub fn starting(tag: &str) -> Option<Self> {
+    pub fn from_tag(tag: &str) -> Option<Self> {
         Self::split(tag).map(|(release, _)| release)
     }
 

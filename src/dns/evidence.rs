@@ -65,6 +65,7 @@ fn build(store: &Store, server: Server<'_>, pod: &Object) -> Option<Build> {
         image: image.to_string(),
         repository: image.repository().to_owned(),
         plugins: faults.iter().filter_map(|fault| fault.unknown_plugin()).map(str::to_owned).collect(),
+        has_kubernetes: !server.domains().is_empty(),
         tolerated: faults.iter().map(|fault| fault.cause.clone()).collect(),
     })
 }

@@ -71,7 +71,7 @@ pub fn misspelling(container: &Container) -> Option<String> {
             || (written.len().abs_diff(official.len()) <= 1 && strsim::osa_distance(official, written) <= 1)
     };
     let (official, prefix) = OFFICIAL.iter().find(|(official, _)| is_near(official))?;
-    let release = Release::starting(tag).map_or_else(|| "X.Y.Z".to_owned(), |release| release.to_string());
+    let release = Release::from_tag(tag).map_or_else(|| "X.Y.Z".to_owned(), |release| release.to_string());
     // A digest is pulled whatever the tag is, and only Docker Hub has `latest`.
     let has_tag = container.image.contains('@')
         || tag.strip_prefix(prefix) == Some(&release)
@@ -85,7 +85,7 @@ pub fn has_stock_name(container: &Container) -> bool {
 }
 
 pub fn stock_release(container: &Container) -> Option<Release> {
-    has_stock_name(container).then(|| Release::starting(container.image.tag()))?
+    has_stock_name(container).then(|| Release::from_tag(container.image.tag()))?
 }
 
 /// The release, if this is the CoreDNS project's own image or a copy of it. A vendor that builds its own, with

@@ -19,6 +19,8 @@ pub struct Build {
     pub repository: String,
     /// The plugins that it has besides the stock ones.
     pub plugins: Vec<String>,
+    /// Whether the Corefile has the `kubernetes` plugin as well.
+    pub has_kubernetes: bool,
     /// The causes of other faults in spite of which it has loaded its Corefile.
     pub tolerated: Vec<String>,
 }

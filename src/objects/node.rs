@@ -82,6 +82,13 @@ pub(super) fn decode<'de, D: Deserializer<'de>>(source: D) -> Result<(Metadata, 
     let allocatable = status.allocatable.iter().filter(is_kept).collect();
     Ok((
         metadata,
-        Node { taints: spec.taints, cordoned: spec.unschedulable, ready, allocatable, addresses, minor_release },
+        Node {
+            taints: spec.taints,
+            cordoned: spec.unschedulable,
+            ready,
+            allocatable,
+            addresses,
+            minor_release,
+        },
     ))
 }

@@ -127,7 +127,7 @@ fn left_to_others(server: Server<'_>) -> impl Iterator<Item = Fault> {
         let fault = Fault::of(ID, server, cause).detail(format!("{cause} {}", name?)).likely();
         Some(fault.at_field(server.provider.pod_field(field)).says(
             format!(
-                "New pods of {server} stay Pending unless {what} {} {happens}, which dnsguard cannot check.",
+                "New pods of {server} stay Pending unless {what} {} {happens}, which dnsguard cannot check. `dnsguard try` finds out.",
                 Quoted(name?)
             ),
             format!("Remove `{field}`, or make sure that this happens without cluster DNS."),

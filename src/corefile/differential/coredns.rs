@@ -32,7 +32,7 @@ pub fn release() -> Release {
     let output =
         output.expect("`coredns` is not on PATH: run `make test`, which installs it from conda-forge");
     let banner = String::from_utf8_lossy(&output.stdout);
-    banner.strip_prefix("CoreDNS-").and_then(Release::starting).expect("`coredns -version` names a release")
+    banner.strip_prefix("CoreDNS-").and_then(Release::from_tag).expect("`coredns -version` names a release")
 }
 
 pub fn start(corefile: &str) -> Outcome {

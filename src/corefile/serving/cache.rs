@@ -2,7 +2,7 @@
 
 use std::net::IpAddr;
 
-use super::Cluster;
+use super::Expectations;
 use crate::corefile::block::{Bind, Block};
 use crate::corefile::fault::{Certainty, Draft, Faults, Topic};
 use crate::corefile::lexer::Span;
@@ -10,7 +10,7 @@ use crate::corefile::lexer::Span;
 /// Only this many addresses are checked, because each costs a pass over all the blocks.
 const MAX_ADDRESSES: usize = 8;
 
-pub fn check(blocks: &[Block], cluster: &Cluster, is_fully_known: bool, faults: &mut Faults) {
+pub fn check(blocks: &[Block], cluster: &Expectations, is_fully_known: bool, faults: &mut Faults) {
     for key in blocks.iter().flat_map(|block| &block.keys).filter(|key| key.zone.0.contains("__PILLAR__")) {
         let summary = format_args!("{} is a placeholder that the installer should have filled", key.zone);
         let draft = Draft::new("placeholder", summary, "Put the cluster's domain in its place.");

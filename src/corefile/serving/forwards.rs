@@ -1,6 +1,6 @@
 //! `forward` lines that no query reaches, and server blocks that answer nothing.
 
-use super::{Cluster, keys_on};
+use super::{Expectations, keys_on};
 use crate::corefile::block::{Block, Forward};
 use crate::corefile::chain::Action;
 use crate::corefile::fault::{Draft, Faults};
@@ -9,7 +9,7 @@ use crate::corefile::zone::{MAX_COMPARED, Zone};
 /// A `forward` is compared with only this many earlier lines, zones or plugins, which keeps the time linear.
 const MAX_SCANNED: usize = 16;
 
-pub fn check<'a>(blocks: &[Block<'a>], cluster: &Cluster, faults: &mut Faults<'a>) {
+pub fn check<'a>(blocks: &[Block<'a>], cluster: &Expectations, faults: &mut Faults<'a>) {
     for block in blocks {
         let Some(first) = block.keys.first() else { continue };
         faults.scope = first.zone.0.clone();
@@ -45,7 +45,7 @@ fn takes_all_of(forward: &Forward, zone: &Zone) -> bool {
 }
 
 /// Any reason besides an earlier `forward` why a zone's queries never reach this one, with the fix.
-fn obstacle(block: &Block, zone: &Zone, cluster: &Cluster) -> Option<(&'static str, &'static str)> {
+fn obstacle(block: &Block, zone: &Zone, cluster: &Expectations) -> Option<(&'static str, &'static str)> {
     // A network may stand for several zones, and a rewritten name may lie anywhere.
     if !zone.is_domain() || block.has_unknown_part || block.renames || block.keys.len() > MAX_COMPARED {
         return None;
@@ -68,7 +68,7 @@ fn obstacle(block: &Block, zone: &Zone, cluster: &Cluster) -> Option<(&'static s
 }
 
 /// Warns of a block in which no plugin answers. The root zone is left to the check of outside names in `names`.
-fn check_silent(block: &Block, cluster: &Cluster, faults: &mut Faults) {
+fn check_silent(block: &Block, cluster: &Expectations, faults: &mut Faults) {
     let may_answer =
         block.responds || block.has_unknown_part || block.has_custom_plugin || block.kubernetes.is_some();
     if may_answer || !block.forwards.is_empty() {

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::net::{IpAddr, SocketAddr};
 
-use super::Cluster;
+use super::Expectations;
 use crate::corefile::block::{Bind, Block, Forward, Server, Target};
 use crate::corefile::fault::{Certainty, Draft, Faults, Topic};
 use crate::corefile::zone::Zone;
@@ -11,7 +11,7 @@ use crate::corefile::zone::Zone;
 /// Only this many keys, zones and addresses are compared with each upstream server, which keeps the time linear.
 const MAX_COMPARED: usize = 16;
 
-pub fn check<'a>(blocks: &[Block<'a>], cluster: &Cluster, faults: &mut Faults<'a>) {
+pub fn check<'a>(blocks: &[Block<'a>], cluster: &Expectations, faults: &mut Faults<'a>) {
     let has_view = blocks.iter().any(|block| block.has_view);
     let mut served = None;
     for block in blocks {
@@ -46,7 +46,7 @@ pub fn check<'a>(blocks: &[Block<'a>], cluster: &Cluster, faults: &mut Faults<'a
 }
 
 /// How a query sent to `target` comes back to the addresses that the block binds, and on which port.
-fn route_back(block: &Block, target: Target, cluster: &Cluster) -> Option<(&'static str, u16)> {
+fn route_back(block: &Block, target: Target, cluster: &Expectations) -> Option<(&'static str, u16)> {
     let binds = |accepts: &dyn Fn(&Bind) -> bool| {
         let is_wildcard = |bind: &Bind| matches!(bind, Bind::Address(ip, _) if ip.is_unspecified());
         block.binds.is_empty()

@@ -18,11 +18,13 @@ use super::zone::Key;
 
 /// What is expected of CoreDNS where it runs.
 #[derive(Default)]
-pub struct Cluster<'a> {
+pub struct Expectations<'a> {
     /// The IP addresses on which clients reach this CoreDNS, at port 53.
     pub addresses: Vec<IpAddr>,
     /// The addresses of a few pods, which show the network that queries come from.
     pub pod_addresses: Vec<IpAddr>,
+    /// The running pods have `kubernetes` beside their custom plugins, so none of those stands in for it.
+    pub needs_kubernetes: bool,
     /// CoreDNS is the only program in its network namespace.
     pub is_alone: bool,
     /// The port on which those queries arrive over UDP, if it is known and belongs to CoreDNS.
@@ -42,7 +44,7 @@ pub struct Cluster<'a> {
     pub resolves_through_itself: bool,
 }
 
-impl Cluster<'_> {
+impl Expectations<'_> {
     /// The IP family of the cluster's Services.
     fn family(&self) -> Family {
         self.addresses.first().map_or(Family::V4, |&ip| Family::of(ip))
@@ -60,10 +62,10 @@ pub struct Probe<'a> {
     /// The probe can reach a listener on loopback.
     pub is_local: bool,
     /// Another program beside CoreDNS may be the one that answers the probe.
-    pub has_neighbours: bool,
+    pub has_sidecars: bool,
 }
 
-pub fn check<'a>(blocks: &[Block<'a>], cluster: &Cluster, faults: &mut Faults<'a>) {
+pub fn check<'a>(blocks: &[Block<'a>], cluster: &Expectations, faults: &mut Faults<'a>) {
     if faults.is_cut_short() {
         return;
     }
@@ -103,7 +105,7 @@ pub fn check<'a>(blocks: &[Block<'a>], cluster: &Cluster, faults: &mut Faults<'a
 }
 
 /// A pod's address is given to it when it starts, so a Corefile can name it only through a variable.
-fn check_fixed_addresses(blocks: &[Block], cluster: &Cluster, faults: &mut Faults) {
+fn check_fixed_addresses(blocks: &[Block], cluster: &Expectations, faults: &mut Faults) {
     let is_foreign =
         |ip: &IpAddr| !ip.is_loopback() && !ip.is_unspecified() && !cluster.pod_addresses.contains(ip);
     let found = blocks.iter().find_map(|block| {

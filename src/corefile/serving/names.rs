@@ -133,7 +133,10 @@ fn no_kubernetes(walk: Walk, plugin: Option<Span>, faults: &mut Faults) {
     };
     let fix = "Put `kubernetes cluster.local in-addr.arpa ip6.arpa`, with this cluster's domain, in the main block.";
     let may_stand_in = walk.cluster.is_auxiliary
-        || blocks(walk).any(|block| block.has_custom_plugin || block.forwards_within_pod(walk.port));
+        || blocks(walk).any(|block| {
+            (block.has_custom_plugin && !walk.cluster.needs_kubernetes)
+                || block.forwards_within_pod(walk.port)
+        });
     let certainty = if may_stand_in { Certainty::Likely } else { Certainty::Certain };
     let span = plugin.or(blocks(walk).next().map(Block::span)).unwrap_or(Span::TOP);
     faults.at(span, Draft::new("no kubernetes", summary, fix).certainty(certainty).topic(Topic::Answers));

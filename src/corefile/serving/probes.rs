@@ -1,6 +1,6 @@
 //! Whether something answers where a probe looks.
 
-use super::{Cluster, Probe, keys_on};
+use super::{Expectations, Probe, keys_on};
 use crate::corefile::block::{Block, HttpListener};
 use crate::corefile::fault::{Certainty, Draft, Faults, Topic};
 use crate::corefile::grammar::Role;
@@ -8,7 +8,7 @@ use crate::corefile::lexer::Span;
 use crate::corefile::quoted::Quoted;
 use crate::corefile::table;
 
-pub fn check(blocks: &[Block], cluster: &Cluster, probe: &Probe, faults: &mut Faults) {
+pub fn check(blocks: &[Block], cluster: &Expectations, probe: &Probe, faults: &mut Faults) {
     let Probe { kind, port, .. } = *probe;
     let path = probe.path.map(|path| path.split('?').next().unwrap_or(path).trim_start_matches('/'));
     let answers = |served: &str| {
@@ -50,7 +50,7 @@ pub fn check(blocks: &[Block], cluster: &Cluster, probe: &Probe, faults: &mut Fa
     }
     let is_taken = listeners().any(|listener| listener.port == Some(port) && !listener.loopback);
     let is_usual = http.is_some_and(|http| http.host.is_empty() && (http.port == port || cluster.is_cache));
-    if probe.has_neighbours && !is_taken && !is_usual {
+    if probe.has_sidecars && !is_taken && !is_usual {
         return;
     }
     let misplaced = listeners().find(|listener| wanted == Some(listener.plugin));

@@ -1,6 +1,6 @@
 //! Whether some of the cluster's Services are hidden, though the rest resolve.
 
-use super::{Cluster, keys_on};
+use super::{Expectations, keys_on};
 use crate::corefile::block::Block;
 use crate::corefile::chain::Action;
 use crate::corefile::fault::{Draft, Faults};
@@ -10,7 +10,7 @@ use crate::corefile::zone::Zone;
 /// Only this many cluster domains are checked, because each costs a pass over all the blocks.
 const MAX_DOMAINS: usize = 8;
 
-pub fn check(blocks: &[Block], cluster: &Cluster, faults: &mut Faults) {
+pub fn check(blocks: &[Block], cluster: &Expectations, faults: &mut Faults) {
     let served = || blocks.iter().filter(|block| keys_on(block, cluster.port).next().is_some());
     // A plugin with its own `kubeconfig` or `endpoint` may serve another cluster, so it is left out.
     let plugins = || served().filter_map(|block| block.kubernetes.as_ref()).filter(|it| it.watches.is_some());

@@ -9,7 +9,7 @@ use std::net::IpAddr;
 use ipnet::IpNet;
 
 use super::loops::is_this_host;
-use super::{Cluster, keys_on};
+use super::{Expectations, keys_on};
 use crate::corefile::address::without_final_dot;
 use crate::corefile::block::{Block, Forward, Target};
 use crate::corefile::chain::{Action, Family, Filter, NameRule, Sources, Step, Then};
@@ -48,7 +48,7 @@ pub struct Failure<'b, 'a> {
 #[derive(Clone, Copy)]
 pub struct Walk<'b, 'a> {
     pub blocks: &'b [Block<'a>],
-    pub cluster: &'b Cluster<'b>,
+    pub cluster: &'b Expectations<'b>,
     /// `None` when any port will do.
     pub port: Option<u16>,
 }
@@ -118,7 +118,7 @@ impl<'b, 'a> Walk<'b, 'a> {
                 Action::Answer | Action::Fail => return fails_at(step),
             }
         }
-        let end = if block.has_custom_plugin {
+        let end = if block.has_custom_plugin && !(query.is_for_kubernetes && self.cluster.needs_kubernetes) {
             return None;
         } else if query.is_for_kubernetes {
             if block.forwards_within_pod(self.port) {
@@ -141,7 +141,7 @@ impl<'b, 'a> Walk<'b, 'a> {
 
     /// Whether the filter is taken to apply to the query, and whether that is so for every pod.
     fn test(self, filter: &Filter, query: Query) -> (bool, bool) {
-        let Cluster { addresses, pod_addresses, .. } = self.cluster;
+        let Expectations { addresses, pod_addresses, .. } = self.cluster;
         let networks = match &filter.sources {
             _ if !filter.family.includes(query.family) => return (false, true),
             Sources::All => return (true, true),

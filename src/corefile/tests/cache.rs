@@ -25,11 +25,16 @@ fn cache_faults(text: &str, tag: &str) -> Vec<(Certainty, String)> {
         path: Some("/health"),
         host: Some([169, 254, 20, 10].into()),
         is_local: false,
-        has_neighbours: true,
+        has_sidecars: true,
     };
     let addresses = vec![[169, 254, 20, 10].into(), [10, 96, 0, 10].into()];
-    let cluster =
-        Cluster { addresses, port: Some(53), probes: vec![probe], is_cache: true, ..Cluster::default() };
+    let cluster = Expectations {
+        addresses,
+        port: Some(53),
+        probes: vec![probe],
+        is_cache: true,
+        ..Expectations::default()
+    };
     let build = Build::node_cache(tag);
     let input = Input { path: "/run/Corefile", text, build, default_port: Some(53), container: &EMPTY_POD };
     check(&input, Some(&cluster)).faults.into_iter().map(|fault| (fault.certainty, fault.cause)).collect()

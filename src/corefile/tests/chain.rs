@@ -4,8 +4,8 @@ use super::Certainty::*;
 use super::serving::{assert_faults, cluster};
 use super::*;
 
-fn with_pod_at(address: [u8; 4]) -> Cluster<'static> {
-    Cluster { pod_addresses: vec![address.into()], is_alone: true, ..cluster() }
+fn with_pod_at(address: [u8; 4]) -> Expectations<'static> {
+    Expectations { pod_addresses: vec![address.into()], is_alone: true, ..cluster() }
 }
 
 #[test]

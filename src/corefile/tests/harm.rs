@@ -65,7 +65,7 @@ fn kubernetes_should_serve_every_service() {
     let with = |option| USUAL.replace("pods insecure", option);
     for option in ["namespaces web", "labels team=web", "namespace_labels team in (web)"] {
         assert_warns(&with(option), "kubernetes");
-        assert_faults(&with(option), &Cluster { is_auxiliary: true, ..cluster() }, &[]);
+        assert_faults(&with(option), &Expectations { is_auxiliary: true, ..cluster() }, &[]);
     }
     assert_quiet(&with("labels !hidden"));
     assert_quiet(&beside("web.test", "kubernetes {\nnamespaces web\n}"));

@@ -170,7 +170,7 @@ fn the_rights_that_kubernetes_needs_follow_its_options() {
 
 #[test]
 fn a_tag_names_the_release_that_it_starts_with() {
-    assert_eq!(Release::starting("v1.13.2-eksbuild.19"), Some(Release::new(1, 13, 2)));
-    assert_eq!(["latest", "v4.0", "1.x.2"].map(Release::starting), [None; 3]);
+    assert_eq!(Release::from_tag("v1.13.2-eksbuild.19"), Some(Release::new(1, 13, 2)));
+    assert_eq!(["latest", "v4.0", "1.x.2"].map(Release::from_tag), [None; 3]);
     assert!("1.12.1-rc".parse::<Release>().is_err());
 }

@@ -46,7 +46,7 @@ fn block(lines: &str) -> String {
 }
 
 /// `release` is a release, or anything else for a custom build.
-fn report(text: &str, release: &str, pod: &Pod, cluster: Option<&Cluster>) -> Report {
+fn report(text: &str, release: &str, pod: &Pod, cluster: Option<&Expectations>) -> Report {
     let build = Build::new(release.parse().ok(), &[]);
     check(&Input { path: "/run/Corefile", text, build, default_port: Some(53), container: pod }, cluster)
 }

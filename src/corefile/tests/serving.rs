@@ -7,21 +7,21 @@ use super::*;
 
 const SERVICE: &[IpAddr] = &[IpAddr::V4(Ipv4Addr::new(10, 96, 0, 10))];
 
-pub fn cluster() -> Cluster<'static> {
+pub fn cluster() -> Expectations<'static> {
     let probe = |kind, port, path| Probe {
         kind,
         port,
         path: Some(path),
         host: None,
         is_local: false,
-        has_neighbours: false,
+        has_sidecars: false,
     };
     let probes = vec![probe("liveness", 8080, "/health"), probe("readiness", 8181, "/ready")];
-    Cluster { addresses: SERVICE.to_vec(), port: Some(53), probes, ..Cluster::default() }
+    Expectations { addresses: SERVICE.to_vec(), port: Some(53), probes, ..Expectations::default() }
 }
 
 #[track_caller]
-pub fn assert_faults(text: &str, cluster: &Cluster, expected: &[(Certainty, &str)]) {
+pub fn assert_faults(text: &str, cluster: &Expectations, expected: &[(Certainty, &str)]) {
     let found = report(text, "1.12.1", &EMPTY_POD, Some(cluster)).faults;
     let is_expected = |(fault, (certainty, cause)): (&Fault, &(_, _))| {
         fault.certainty == *certainty && fault.cause.contains(cause)
@@ -121,16 +121,16 @@ fn a_plugin_may_not_share_the_port_of_one_that_is_probed() {
 
 #[test]
 fn a_probe_that_a_neighbour_may_answer_is_left_alone() {
-    let with = |has_neighbours| {
+    let with = |has_sidecars| {
         let probe = Probe {
             kind: "liveness",
             port: 9000,
             path: Some("/healthz"),
             host: None,
             is_local: false,
-            has_neighbours,
+            has_sidecars,
         };
-        Cluster { probes: vec![probe], ..cluster() }
+        Expectations { probes: vec![probe], ..cluster() }
     };
     assert_faults(USUAL, &with(true), &[]);
     assert_faults(USUAL, &with(false), &[(Certain, "liveness")]);
@@ -142,9 +142,9 @@ fn forwarding_to_itself_is_a_loop_by_any_road() {
         assert_faults(&USUAL.replace("/etc/resolv.conf", target), &cluster(), &[(Certain, "loop")]);
     }
     assert_faults(&format!("{USUAL}a.test {{\nforward . 10.96.0.10\n}}"), &cluster(), &[(Certain, "loop")]);
-    assert_faults(USUAL, &Cluster { resolves_through_itself: true, ..cluster() }, &[(Certain, "loop")]);
-    assert_faults(USUAL, &Cluster { resolvers: SERVICE.to_vec(), ..cluster() }, &[(Certain, "loop")]);
-    let among_others = Cluster { resolvers: SERVICE.to_vec(), has_other_resolvers: true, ..cluster() };
+    assert_faults(USUAL, &Expectations { resolves_through_itself: true, ..cluster() }, &[(Certain, "loop")]);
+    assert_faults(USUAL, &Expectations { resolvers: SERVICE.to_vec(), ..cluster() }, &[(Certain, "loop")]);
+    let among_others = Expectations { resolvers: SERVICE.to_vec(), has_other_resolvers: true, ..cluster() };
     assert_faults(USUAL, &among_others, &[(Likely, "loop")]);
 }
 

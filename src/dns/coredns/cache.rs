@@ -4,7 +4,7 @@ use std::fmt::Write;
 use std::net::{IpAddr, Ipv4Addr};
 
 use super::{CoreDns, ServerContext, default_port, probes};
-use crate::corefile::{self, Build, Cluster, Container as _, Input, Lookup, resolve_path};
+use crate::corefile::{self, Build, Container as _, Expectations, Input, Lookup, resolve_path};
 use crate::dns::files::Files;
 use crate::dns::routes::{self, Routes};
 use crate::dns::{flags, image};
@@ -62,13 +62,13 @@ pub fn read(context: ServerContext<'_>, pod: &PodSpec, index: usize, container: 
             None => std::borrow::Cow::from(written),
         };
         let is_cluster_first = pod.host_network && pod.dns_policy == "ClusterFirstWithHostNet";
-        let cluster = Cluster {
+        let cluster = Expectations {
             port: Some(DNS_PORT),
             is_cache: true,
             probes: probes(pod, container, &addresses),
             resolves_through_itself: is_cluster_first && !files.is_mounted("/etc/resolv.conf"),
             addresses: addresses.clone(),
-            ..Cluster::default()
+            ..Expectations::default()
         };
         let (build, default_port) = (Build::node_cache(tag.unwrap_or_default()), default_port(container));
         let input = Input { path, text: &text, build, default_port, container: &files };

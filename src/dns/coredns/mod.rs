@@ -9,7 +9,7 @@ pub use cache::CacheFacts;
 use super::files::Files;
 use super::{flags, image};
 use crate::corefile::{
-    self, Build, Cluster, Container as _, Input, Lookup, Probe, Release, Report, resolve_path,
+    self, Build, Container as _, Expectations, Input, Lookup, Probe, Release, Report, resolve_path,
 };
 use crate::objects::Store;
 use crate::objects::pod_spec::{Container, PodSpec};
@@ -94,7 +94,10 @@ impl CoreDns {
             let Lookup::File(text) = found else { return None };
             let build = Build::new(release, &plugins);
             let input = Input { path, text, build, default_port: default_port(container), container: &files };
-            let mut report = corefile::check(&input, Some(&expectations(context, pod, container, &files)));
+            let needs_kubernetes = context.policy.coredns.extra_plugins.is_empty()
+                && builds().any(|it| it.has_kubernetes && !it.plugins.is_empty());
+            let expected = Expectations { needs_kubernetes, ..expectations(context, pod, container, &files) };
+            let mut report = corefile::check(&input, Some(&expected));
             report.faults.retain(|fault| {
                 !builds().any(|it| it.image == *container.image && it.tolerated.contains(&fault.cause))
             });
@@ -142,7 +145,7 @@ fn expectations<'a>(
     pod: &'a PodSpec,
     container: &'a Container,
     files: &Files<'_>,
-) -> Cluster<'a> {
+) -> Expectations<'a> {
     let port = |protocol| {
         let number = context.target_port(pod, protocol)?;
         // Another container, such as a cache, may stand in front.
@@ -156,10 +159,10 @@ fn expectations<'a>(
         policy => policy == "ClusterFirstWithHostNet",
     };
     let resolvers = pod.dns_config.nameservers.iter().filter(|_| !has_own_resolv_conf);
-    Cluster {
+    Expectations {
         addresses: context.service.iter().flat_map(|spec| spec.addresses()).collect(),
         pod_addresses: pod_addresses(context),
-        is_alone: !has_neighbours(pod),
+        is_alone: !has_sidecars(pod),
         port: port(Protocol::Udp),
         tcp_port: port(Protocol::Tcp),
         is_auxiliary: context.is_auxiliary,
@@ -168,7 +171,7 @@ fn expectations<'a>(
         has_other_resolvers: !is_cluster_first
             && (&*pod.dns_policy != "None" || pod.dns_config.nameservers.len() > 1),
         resolves_through_itself: is_cluster_first && !context.is_auxiliary && !has_own_resolv_conf,
-        ..Cluster::default()
+        ..Expectations::default()
     }
 }
 
@@ -182,13 +185,13 @@ fn pod_addresses(context: ServerContext<'_>) -> Vec<IpAddr> {
         .collect()
 }
 
-fn has_neighbours(pod: &PodSpec) -> bool {
+fn has_sidecars(pod: &PodSpec) -> bool {
     pod.containers.len() + pod.init_containers.len() > 1 || pod.host_network
 }
 
 /// The container's probes that are sent to the pod itself, or to one of the `held` addresses.
 fn probes<'a>(pod: &PodSpec, container: &'a Container, held: &[IpAddr]) -> Vec<Probe<'a>> {
-    let has_neighbours = has_neighbours(pod);
+    let has_sidecars = has_sidecars(pod);
     let probes = container.probes().filter_map(|(kind, probe)| {
         let target = probe.http_get.as_ref().or(probe.tcp_socket.as_ref())?;
         let is_local = pod.host_network && ["127.0.0.1", "::1", "localhost"].contains(&&*target.host);
@@ -196,7 +199,7 @@ fn probes<'a>(pod: &PodSpec, container: &'a Container, held: &[IpAddr]) -> Vec<P
         let port = container.port_number(&target.port)?;
         let host = target.host.parse().ok();
         let is_own = target.host.is_empty() || host.is_some_and(|host| held.contains(&host));
-        (is_local || is_own).then_some(Probe { kind, port, path, host, is_local, has_neighbours })
+        (is_local || is_own).then_some(Probe { kind, port, path, host, is_local, has_sidecars })
     });
     probes.collect()
 }

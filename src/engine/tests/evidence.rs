@@ -27,6 +27,7 @@ fn a_ready_pod_shows_the_plugins_of_its_build_and_of_no_other() {
         cluster.patch("Deployment", "coredns", restart()).quiet();
         cluster.edits("cache 30", "cache 20").quiet();
         cluster.edits("loadbalance", "loadbalanse").denied("broken-config");
+        cluster.edits("kubernetes cluster.local in-addr.arpa ip6.arpa {\n        fallthrough in-addr.arpa ip6.arpa\n    }", "").denied("broken-config");
     }
     let cluster = vendors_build("2029-12-31T11:00:00Z", json!({}));
     cluster

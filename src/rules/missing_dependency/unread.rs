@@ -28,7 +28,7 @@ pub fn faults(context: &Context<'_>, server: Server<'_>) -> Vec<Fault> {
         let fault =
             Fault::of(ID, server, "unchecked").likely().at_field(server.provider.pod_field("volumes"));
         fault.detail(&*what).says(
-            format!("{server} needs {what}, which could not be checked. If it is not there, new DNS pods cannot start."),
+            format!("{server} needs {what}, which could not be checked. If it is not there, new DNS pods cannot start. `dnsguard try` finds out."),
             "Make sure that it is there. A Secret can be marked `optional: true`.",
         )
     };

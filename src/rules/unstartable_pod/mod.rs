@@ -75,7 +75,9 @@ impl TemplateFaults<'_> {
         let outcome = match certainty {
             Certainty::Certain => "New DNS pods cannot become Ready.",
             Certainty::Likely => "New DNS pods are not likely to become Ready.",
-            Certainty::Unchecked => "dnsguard cannot check whether new DNS pods will become Ready.",
+            Certainty::Unchecked => {
+                "dnsguard cannot check whether new DNS pods will become Ready. `dnsguard try` finds out."
+            }
         };
         let fault = Fault::at_start(ID, self.server, cause).detail(format!("{cause} {detail}"));
         let fault =

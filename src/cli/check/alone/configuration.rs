@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use crate::corefile::secrets::Secrets;
-use crate::corefile::{self, Build, Cluster, Container, Lookup};
+use crate::corefile::{self, Build, Container, Expectations, Lookup};
 use crate::manifests::Manifest;
 use crate::objects::{FieldPath, Key, Kind};
 use crate::policy::Policy;
@@ -91,7 +91,7 @@ impl<'a> Configuration<'a> {
             default_port: Some(53),
             container: self,
         };
-        let found = corefile::check(&input, Some(&Cluster::default())).faults.into_iter();
+        let found = corefile::check(&input, Some(&Expectations::default())).faults.into_iter();
         // A Corefile with no server block is of no use to any server.
         let found =
             found.filter(|it| is_cluster_dns || it.topic.stops_loading() || it.cause.ends_with(" empty"));
