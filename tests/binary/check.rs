@@ -209,11 +209,12 @@ fn the_pre_commit_hook_passes_over_unrelated_files_and_no_other() {
 }
 
 #[test]
-fn a_network_plugins_own_policies_draw_one_note_for_each_kind() {
-    let policy = "---\napiVersion: cilium.io/v2\nkind: CiliumNetworkPolicy\nmetadata: {name: deny}\n";
+fn a_kind_of_network_policy_that_is_not_read_draws_one_note() {
+    let policy =
+        "---\napiVersion: crd.antrea.io/v1beta1\nkind: ClusterNetworkPolicy\nmetadata: {name: deny}\n";
     let outcome =
-        Folder::new().with("dns.yaml", HEALTHY).with("cilium.yaml", policy.repeat(2)).run("check .");
-    outcome.assert_prints(0, "CiliumNetworkPolicy (cilium.io), which are not judged");
+        Folder::new().with("dns.yaml", HEALTHY).with("antrea.yaml", policy.repeat(2)).run("check .");
+    outcome.assert_prints(0, "ClusterNetworkPolicy (crd.antrea.io), which are not judged");
     assert_eq!(outcome.stdout.matches("not judged").count(), 1);
 }
 

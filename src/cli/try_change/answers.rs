@@ -8,12 +8,12 @@ use futures_util::future::{OptionFuture, try_join_all};
 use hickory_proto::rr::Name;
 use kube::Client;
 
-use super::outcome::Failed;
-use super::plan::Plan;
+use super::failure::Failed;
 use crate::cli::options::reason;
 use crate::cluster::trial::{self, Answer, Trial};
 use crate::dns::routes::Routes;
 use crate::dns::{DnsPath, Revision, Server};
+use crate::objects::Key;
 
 /// It is reserved for examples, and public DNS gives it an address.
 const OUTSIDE_NAME: &str = "example.com";
@@ -97,7 +97,12 @@ pub fn text(name: &Name) -> String {
     name.to_ascii().trim_end_matches('.').to_owned()
 }
 
-pub async fn gather(client: &Client, trial: &Trial, plan: &Plan) -> Result<Vec<Comparison>> {
+pub async fn gather(
+    client: &Client,
+    (trial, port): (&Trial, u16),
+    live: Option<&(Key, u16)>,
+    questions: &[Question],
+) -> Result<Vec<Comparison>> {
     let ask = async |pod: (&str, &str, u16), name: &Name| {
         let first = trial::ask(client, pod, name).await;
         // A resolver asks twice too.
@@ -112,15 +117,14 @@ pub async fn gather(client: &Client, trial: &Trial, plan: &Plan) -> Result<Vec<C
         })
     };
     let compare = async |question: &Question| {
-        let live =
-            plan.live.as_ref().map(|(pod, port)| ask((&pod.namespace, &pod.name, *port), &question.name));
+        let live = live.map(|(pod, port)| ask((&pod.namespace, &pod.name, *port), &question.name));
         let (live, tried) = tokio::join!(
             OptionFuture::from(live),
-            ask((&trial.namespace, &trial.name, plan.port), &question.name)
+            ask((&trial.namespace, &trial.name, port), &question.name)
         );
         Ok(Comparison { question: question.clone(), live: live.transpose()?, trial: tried? })
     };
-    try_join_all(plan.questions.iter().map(compare)).await
+    try_join_all(questions.iter().map(compare)).await
 }
 
 /// Succeeds if no answer of the trial pod is worse, and the answers say something about the change.

@@ -2,7 +2,7 @@
 
 use anyhow::{Result, bail, ensure};
 
-use super::outcome::Failed;
+use super::failure::Failed;
 use super::overlay::Overlay;
 use crate::dns::{DnsPath, Server, rights, routes};
 use crate::objects::port::DNS_PORT;

@@ -6,6 +6,7 @@
 
 mod answers;
 mod coverage;
+mod failure;
 mod outcome;
 mod overlay;
 mod plan;
@@ -23,7 +24,8 @@ use kube::Client;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::time::timeout;
 
-use self::outcome::{Failed, Format, Outcome, progress};
+use self::failure::Failed;
+use self::outcome::{Format, Outcome, progress};
 use self::overlay::Overlay;
 use self::plan::Plan;
 use super::audit::Installed;
@@ -151,7 +153,7 @@ async fn try_pod(
         Ok(admitted) => admitted,
         // The guard's own rules are for `check --live` to report.
         Err(kube::Error::Api(status)) if status.message.contains(".dnsguard.dev\"") => next,
-        Err(error) => return Err(outcome::refusal("the API server refuses the pod", error)),
+        Err(error) => return Err(failure::refusal("the API server refuses the pod", error)),
     };
     let pod = pod::for_trial(plan, admitted, &trial.name, &mut outcome.notes)?;
     progress(&format!(
@@ -164,7 +166,8 @@ async fn try_pod(
     startup::wait(trial, plan, patience, &mut outcome.log).await?;
 
     progress("Looking names up");
-    outcome.answers = answers::gather(client, trial, plan).await?;
+    outcome.answers =
+        answers::gather(client, (trial, plan.port), plan.live.as_ref(), &plan.questions).await?;
     // Some faults, such as a forwarding loop, stop CoreDNS only once it is asked.
     startup::confirm(trial, plan, &mut outcome.log).await?;
     let verdict = answers::judge(&outcome.answers, &mut outcome.notes);

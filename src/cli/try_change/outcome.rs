@@ -4,22 +4,17 @@ use std::fmt::Write as _;
 use std::io::Write as _;
 use std::process::ExitCode;
 
-use anyhow::{Result, anyhow};
+use anyhow::Result;
 use hickory_proto::op::ResponseCode;
 use serde_json::{Value, json};
 
 use super::answers::{self, Comparison};
-use crate::cli::options::reason;
+use super::failure::Failed;
 use crate::cli::print;
 use crate::cli::report::COULD_NOT_RUN;
 use crate::cluster::trial::Answer;
 use crate::objects::Key;
 use crate::text::{printable, printable_json};
-
-/// The change is at fault. Any other error means that it could not be tried.
-#[derive(Debug, thiserror::Error)]
-#[error("{0}")]
-pub struct Failed(pub String);
 
 #[derive(Clone, Copy, clap::ValueEnum)]
 pub enum Format {
@@ -36,17 +31,6 @@ pub struct Outcome {
     pub answers: Vec<Comparison>,
     pub log: Vec<String>,
     pub notes: Vec<String>,
-}
-
-/// A refusal by admission is the change's fault. One that is about the caller, or about one pod more, is not.
-pub fn refusal(what: &str, error: kube::Error) -> anyhow::Error {
-    let is_fault = matches!(&error, kube::Error::Api(status) if {
-        let says = |words: &[&str]| words.iter().any(|it| status.message.contains(it));
-        let is_from_admission = matches!(status.code, 400 | 403 | 422) || says(&["admission webhook", "failed calling webhook"]);
-        is_from_admission && !says(&["\" cannot ", "exceeded quota"])
-    });
-    let message = format!("{what}: {}", reason(error));
-    if is_fault { Failed(message).into() } else { anyhow!(message) }
 }
 
 pub fn progress(line: &str) {

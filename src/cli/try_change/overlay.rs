@@ -6,7 +6,7 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 use kube::Client;
 use serde_json::{Value, json};
 
-use super::outcome::refusal;
+use super::failure::refusal;
 use crate::cli::check::is_intercepted;
 use crate::cli::options::{read_cluster, reason};
 use crate::cluster::{raw_objects, rehearse};

@@ -9,7 +9,7 @@ use serde_json::Value;
 
 use super::answers::{self, Question};
 use super::coverage;
-use super::outcome::Failed;
+use super::failure::Failed;
 use super::overlay::Overlay;
 use crate::corefile::secrets::Secrets;
 use crate::dns::{DnsPath, DnsService, Server};

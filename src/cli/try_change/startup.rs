@@ -5,7 +5,8 @@ use std::time::{Duration, Instant};
 use anyhow::{Result, anyhow};
 use k8s_openapi::api::core::v1::{ContainerStatus, Event, PodStatus};
 
-use super::outcome::{Failed, progress};
+use super::failure::Failed;
+use super::outcome::progress;
 use super::plan::Plan;
 use super::pod::{LIVENESS_FAILURES, copy_names};
 use crate::cli::options::reason;
