@@ -94,6 +94,7 @@ impl Scene<'_> {
             Match::Ports(first, last) => Some((*first..=*last).contains(&self.flow.port)),
             Match::NamedPort(name) => {
                 let End::Pod(receiver) = self.flow.to else { return Some(false) };
+                self.budget.set(self.budget.get().saturating_sub(receiver.spec?.ports().count()));
                 let mut ports = receiver.spec?.ports();
                 Some(ports.any(|it| {
                     it.name == name

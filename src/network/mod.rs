@@ -3,6 +3,7 @@
 mod agent;
 mod flow;
 mod order;
+mod tiers;
 
 pub use agent::{Agent, CILIUM_CONFIG};
 pub use flow::{End, Flow, Place, Pod, some_pod_of};

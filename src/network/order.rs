@@ -1,11 +1,13 @@
 //! The order in which policies decide: by tier, then by policy, then by rule.
 
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
+use std::rc::Rc;
 
 use super::agent::{Agent, Plugin};
 use super::flow::{End, Flow, Pod, Scene};
+use super::tiers::{self, Placed, TierRules};
 use crate::objects::network_policy::{Action, Direction, NetworkPolicy, Spec, Tier, TierSettings};
-use crate::objects::{Key, Kind, Object, Store, Write};
+use crate::objects::{Key, Kind, Labels, Object, Store, Text, Write};
 
 /// About a tenth of a second's work. Past it, every verdict is unknown.
 const MAX_CONDITIONS: usize = 5_000_000;
@@ -30,23 +32,18 @@ pub struct Block<'a> {
     pub is_by_name: bool,
 }
 
-#[derive(Clone, Copy)]
-struct Placed<'a> {
-    key: &'a Key,
-    spec: &'a Spec,
-    /// The tier's order, or `None` if the tier is not there.
-    tier: Option<f64>,
-    tier_name: &'a str,
-    tier_passes: bool,
-}
-
 pub struct Network<'a> {
     store: &'a Store,
     writes: &'a [Write],
     pub agent: Agent,
     cluster_wide: Vec<Placed<'a>>,
     budget: Cell<usize>,
+    /// Every namespace's queries meet the same few receivers, so their rules are arranged once.
+    ingress: RefCell<Vec<(Receiver, Rc<[TierRules<'a>]>)>>,
 }
+
+/// A pod's namespace, labels and account.
+type Receiver = (Text, Labels, Text);
 
 impl<'a> Network<'a> {
     /// `writes` are being judged, and `store` is the state before or after them.
@@ -57,6 +54,7 @@ impl<'a> Network<'a> {
             agent: Agent::find(store),
             cluster_wide: Vec::new(),
             budget: Cell::new(MAX_CONDITIONS),
+            ingress: RefCell::default(),
         };
         this.cluster_wide = this.specs_in("");
         this
@@ -75,7 +73,8 @@ impl<'a> Network<'a> {
 
     /// The specs for one direction in a namespace, or with an empty name the cluster-wide ones.
     pub fn specs(&self, namespace: &str, direction: Direction) -> impl Iterator<Item = &'a Spec> + use<'a> {
-        self.specs_in(namespace).into_iter().map(|it| it.spec).filter(move |spec| spec.direction == direction)
+        let placed = if namespace.is_empty() { self.cluster_wide.clone() } else { self.specs_in(namespace) };
+        placed.into_iter().map(|it| it.spec).filter(move |spec| spec.direction == direction)
     }
 
     /// A flow needs the sender's egress and the receiver's ingress.
@@ -106,29 +105,10 @@ impl<'a> Network<'a> {
             !self.store.can_read(*kind)
                 || self.store.knows_all_in(*kind, if kind.is_namespaced() { pod.namespace } else { "" })
         };
-        if !self.agent.kinds.iter().all(is_whole) {
+        if self.is_exhausted() || !self.agent.kinds.iter().all(is_whole) {
             return Verdict::Unknown;
         }
-        let selecting = |placed: Placed<'a>| {
-            let holds =
-                |pod| self.scene(flow, &placed.key.namespace, pod).holds(&placed.spec.subject, End::Pod(pod));
-            let selects =
-                holds(pod).or_else(|| holds(Pod { is_any: false, ..pod }).filter(|selects| *selects));
-            (selects != Some(false)).then_some((placed, selects.is_some() && placed.tier.is_some()))
-        };
-        let all = self.cluster_wide.iter().copied().chain(self.specs_in(pod.namespace));
-        let mut specs: Vec<_> =
-            all.filter(|it| it.spec.direction == direction).filter_map(selecting).collect();
-        specs.sort_by(|(a, _), (b, _)| {
-            // Between admin policies of equal priority the order is undefined, so one that denies is taken to come last.
-            let comes_last = |spec: &Spec| {
-                matches!(spec.tier, Tier::Admin | Tier::Baseline)
-                    && spec.rules.iter().any(|it| it.action == Action::Deny)
-            };
-            let [first, second] =
-                [a, b].map(|it| (it.tier, it.tier_name, it.spec.order, comes_last(it.spec), &it.key.name));
-            first.partial_cmp(&second).unwrap_or(std::cmp::Ordering::Equal)
-        });
+        let tiers = self.tiers(flow, pod, direction);
         let block = |policy, is_by_name| Block { policy, direction, is_by_name };
         let (mut may_allow, mut denial) = (false, None);
         let outcome = |may_allow, denial| match (may_allow, denial) {
@@ -136,44 +116,36 @@ impl<'a> Network<'a> {
             (_, None) => Verdict::Allow,
             (true, Some(_)) => Verdict::Unknown,
         };
-        // If a flow may have been passed on, then a later rule of the tier may not be reached.
-        'tiers: for tier in specs.chunk_by(|(a, _), (b, _)| a.tier_name == b.tier_name) {
+        let namespace = if let End::Pod(peer) = peer { Some(peer.namespace) } else { None };
+        'tiers: for tier in tiers.iter() {
             let (mut may_pass, mut refusing) = (false, None);
-            for (Placed { key, spec, .. }, is_selected) in tier {
-                for rule in &spec.rules {
-                    let holds = self.scene(flow, &key.namespace, pod).holds(&rule.peer, peer);
-                    if holds == Some(false) {
-                        continue;
-                    } else if !rule.names.is_empty()
-                        && flow
-                            .domain
-                            .is_some_and(|domain| !rule.names.iter().any(|it| fits_a_service(it, domain)))
-                    {
-                        refusing = Some(*key);
-                        continue;
-                    }
-                    match rule.action {
-                        Action::Allow => may_allow = true,
-                        Action::Deny => denial = denial.or(Some(block(Some(*key), false))),
-                        Action::Pass => may_pass = true,
-                    }
-                    match (holds.is_some() && *is_selected, may_pass) {
-                        (true, true) => continue 'tiers,
-                        (true, false) => return outcome(may_allow, denial),
-                        (false, _) => {}
-                    }
+            for (key, rule, is_selected) in tier.for_peer(namespace).take_while(|_| !self.is_exhausted()) {
+                let holds = self.scene(flow, &key.namespace, pod).holds(&rule.peer, peer);
+                if holds == Some(false) {
+                    continue;
+                }
+                self.spend(rule.names.len());
+                if !rule.names.is_empty()
+                    && flow
+                        .domain
+                        .is_some_and(|domain| !rule.names.iter().any(|it| fits_a_service(it, domain)))
+                {
+                    refusing = Some(key);
+                    continue;
+                }
+                match rule.action {
+                    Action::Allow => may_allow = true,
+                    Action::Deny => denial = denial.or(Some(block(Some(key), false))),
+                    Action::Pass => may_pass = true,
+                }
+                match (holds.is_some() && is_selected, may_pass) {
+                    (true, true) => continue 'tiers,
+                    (true, false) => return outcome(may_allow, denial),
+                    (false, _) => {}
                 }
             }
-            let is_isolating = |(it, is_selected): &&(Placed<'_>, bool)| {
-                *is_selected
-                    && !it.tier_passes
-                    && (it.spec.isolates
-                        || (self.agent.always_denies_by_default && it.spec.tier == Tier::Default))
-            };
-            if let Some((isolating, _)) =
-                tier.iter().filter(is_isolating).min_by_key(|(it, _)| it.spec.rules.len())
-            {
-                denial = denial.or(Some(block(refusing.or(Some(isolating.key)), refusing.is_some())));
+            if let Some(isolating) = tier.isolating {
+                denial = denial.or(Some(block(refusing.or(Some(isolating)), refusing.is_some())));
                 if !may_pass {
                     return outcome(may_allow, denial);
                 }
@@ -183,6 +155,39 @@ impl<'a> Network<'a> {
             true => outcome(may_allow, denial.or(Some(block(None, false)))),
             false => outcome(true, denial),
         }
+    }
+
+    fn tiers(&self, flow: &Flow<'_>, pod: Pod<'_>, direction: Direction) -> Rc<[TierRules<'a>]> {
+        let is_it = |(namespace, labels, account): &Receiver| {
+            direction == Direction::Ingress
+                && namespace == pod.namespace
+                && labels == pod.labels
+                && account == pod.account
+        };
+        if let Some((_, known)) = self.ingress.borrow().iter().find(|(receiver, _)| is_it(receiver)) {
+            return Rc::clone(known);
+        }
+        let selecting = |placed: Placed<'a>| {
+            let holds =
+                |pod| self.scene(flow, &placed.key.namespace, pod).holds(&placed.spec.subject, End::Pod(pod));
+            let selects =
+                holds(pod).or_else(|| holds(Pod { is_any: false, ..pod }).filter(|selects| *selects));
+            (selects != Some(false)).then_some((placed, selects.is_some() && placed.tier.is_some()))
+        };
+        let all = self.cluster_wide.iter().copied().chain(self.specs_in(pod.namespace));
+        let specs: Vec<_> = all.filter(|it| it.spec.direction == direction).filter_map(selecting).collect();
+        self.spend(self.cluster_wide.len() + specs.iter().map(|(it, _)| it.spec.rules.len()).sum::<usize>());
+        let tiers: Rc<[_]> = tiers::arrange(specs, self.agent.always_denies_by_default).into();
+        if direction == Direction::Ingress {
+            self.ingress
+                .borrow_mut()
+                .push(((pod.namespace.into(), pod.labels.clone(), pod.account.into()), Rc::clone(&tiers)));
+        }
+        tiers
+    }
+
+    fn spend(&self, conditions: usize) {
+        self.budget.set(self.budget.get().saturating_sub(conditions));
     }
 
     fn objects_in(&self, namespace: &str) -> impl Iterator<Item = &'a Object> {
@@ -212,7 +217,7 @@ impl<'a> Network<'a> {
             specs.map(|spec| self.placed(&object.key, spec))
         };
         let specs: Vec<_> = self.objects_in(namespace).flat_map(of_object).collect();
-        self.budget.set(self.budget.get().saturating_sub(specs.len()));
+        self.spend(10 * specs.len());
         specs
     }
 

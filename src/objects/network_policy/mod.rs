@@ -173,8 +173,33 @@ impl Match {
         )
     }
 
+    /// Peers that only name a namespace become one sorted list, since a policy may name thousands.
     fn any(parts: impl IntoIterator<Item = Self>) -> Self {
-        Self::joined(parts, Self::Any)
+        let (mut names, mut others) = (Vec::new(), Vec::new());
+        for part in parts {
+            match &part {
+                Self::All(inner)
+                    if let [Self::Pod, Self::Value(Field::Namespace, Test::In(own))] = &inner[..] =>
+                {
+                    names.extend_from_slice(own)
+                }
+                _ => others.push(part),
+            }
+        }
+        names.sort_unstable();
+        let named = (!names.is_empty()).then(|| {
+            Self::all([Self::Pod, Self::Value(Field::Namespace, Test::In(names.into_iter().collect()))])
+        });
+        Self::joined(named.into_iter().chain(others), Self::Any)
+    }
+
+    /// The namespaces to whose pods the condition is limited, if it plainly is.
+    pub fn namespaces(&self) -> Option<&[Text]> {
+        match self {
+            Self::Value(Field::Namespace, Test::In(names)) => Some(names),
+            Self::All(parts) => parts.iter().find_map(Self::namespaces),
+            _ => None,
+        }
     }
 
     /// In most dialects an empty list of peers or ports stands for all.

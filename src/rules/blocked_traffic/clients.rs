@@ -93,6 +93,9 @@ fn host_clients(ends: &Ends<'_>, faults: &mut Vec<Fault>) {
 }
 
 pub fn check_in(ends: &Ends<'_>, namespace: &str, faults: &mut Vec<Fault>) {
+    if ends.network.is_exhausted() {
+        return;
+    }
     let (plain, subject) = (ends.pod_in(namespace), Key::new(Kind::Namespace, "", namespace));
     let blocked = |pod| Blocked::of(|protocol| ends.block_of(ends.queries(pod, protocol)));
     let specs: Vec<_> =

@@ -340,3 +340,20 @@ fn admitting_every_namespace_shuts_out_a_client_on_the_hosts_network() {
     let fence = policy("kube-system", "fence", json!({"ingress": [{"from": [{"namespaceSelector": {}}]}]}));
     Cluster::healthy().with_cache().write(fence).warned(ID).saying("host's network");
 }
+
+#[test]
+fn thousands_of_namespaces_that_are_let_in_by_name_are_all_judged() {
+    let names =
+        || (0..2000).map(|n| format!("team-{n}")).chain(["default", "kube-system"].map(str::to_owned));
+    let from =
+        |name: &str| json!({"namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": name}}});
+    let each =
+        names().map(|name| policy("kube-system", &name, json!({"ingress": [{"from": [from(&name)]}]})));
+    each.fold(with_teams(2000), Cluster::with)
+        .delete("NetworkPolicy", "team-999")
+        .warned(ID)
+        .saying("namespace team-999");
+    let peers: Vec<_> = names().filter(|name| name != "team-999").map(|name| from(&name)).collect();
+    let one = policy("kube-system", "all", json!({"ingress": [{"from": peers}]}));
+    with_teams(2000).write(one).warned(ID).saying("namespace team-999");
+}
