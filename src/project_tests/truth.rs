@@ -47,7 +47,7 @@ fn real_outages_are_announced_and_harmless_writes_pass() {
         .fold(Cluster::empty(), Cluster::with);
     cluster.standing(Source::Cluster).quiet();
 
-    let (mut outages, mut harmless) = (0, 0);
+    let (mut outages, mut stopped, mut harmless) = (0, 0, 0);
     let (mut missed, mut denied, mut warned) = (Vec::new(), Vec::new(), Vec::new());
     for trial in trials.lines().map(|line| serde_json::from_str::<Trial>(line).unwrap()) {
         let found = trial.replay(&cluster);
@@ -55,6 +55,7 @@ fn real_outages_are_announced_and_harmless_writes_pass() {
         *if trial.dns == "down" { &mut outages } else { &mut harmless } += 1;
         match (trial.dns == "down", found.0.iter().map(|finding| finding.severity()).max()) {
             (true, None) => missed.push(line),
+            (true, Some(Severity::Error)) => stopped += 1,
             (false, Some(Severity::Error)) => denied.push(line),
             (false, Some(_)) => warned.push(line),
             _ => {}
@@ -62,6 +63,7 @@ fn real_outages_are_announced_and_harmless_writes_pass() {
     }
     println!("Missed: {missed:#?}\nHarmless, and denied: {denied:#?}\nHarmless, and warned of: {warned:#?}");
     println!("Outages announced: {} of {outages}", outages - missed.len());
+    println!("Outages denied: {stopped} of {outages}");
     println!("Harmless writes denied: {} of {harmless}", denied.len());
     println!("Harmless writes warned of: {} of {harmless}", warned.len());
     assert!(outages >= 100 && harmless >= 100, "too few writes to judge by");
