@@ -339,29 +339,32 @@ fn audit_learns_from_the_guard_which_address_a_lost_service_had() {
 }
 
 #[test]
-fn audit_notes_a_network_plugins_policies_once_there_are_any() {
+fn audit_notes_policies_of_a_kind_that_it_does_not_read_once_there_are_any() {
     let cluster = Cluster::with_dns();
     let schema = json!({"openAPIV3Schema": {"type": "object"}});
     let definition = json!({
         "apiVersion": "apiextensions.k8s.io/v1",
         "kind": "CustomResourceDefinition",
-        "metadata": {"name": "ciliumnetworkpolicies.cilium.io"},
+        "metadata": {"name": "networkpolicies.crd.antrea.io"},
         "spec": {
-            "group": "cilium.io",
+            "group": "crd.antrea.io",
             "scope": "Namespaced",
-            "names": {"kind": "CiliumNetworkPolicy", "plural": "ciliumnetworkpolicies"},
-            "versions": [{"name": "v2", "served": true, "storage": true, "schema": schema}],
+            "names": {"kind": "NetworkPolicy", "plural": "networkpolicies"},
+            "versions": [{"name": "v1beta1", "served": true, "storage": true, "schema": schema}],
         },
     });
     cluster.apply(definition).succeeded();
-    cluster.kubectl("wait --for condition=Established crd/ciliumnetworkpolicies.cilium.io").succeeded();
-    assert!(!cluster.dnsguard("audit").text().contains("Cilium"));
+    cluster.kubectl("wait --for condition=Established crd/networkpolicies.crd.antrea.io").succeeded();
+    assert!(!cluster.dnsguard("audit").text().contains("antrea"));
 
     let policy =
-        json!({"apiVersion": "cilium.io/v2", "kind": "CiliumNetworkPolicy", "metadata": {"name": "deny"}});
+        json!({"apiVersion": "crd.antrea.io/v1beta1", "kind": "NetworkPolicy", "metadata": {"name": "deny"}});
     eventually("the kind is served", || cluster.apply(&policy).result().is_ok());
     assert!(
-        cluster.dnsguard("audit").text().contains("the cluster has policies of the kind CiliumNetworkPolicy")
+        cluster
+            .dnsguard("audit")
+            .text()
+            .contains("the cluster has policies of the kind NetworkPolicy (crd.antrea.io)")
     );
 }
 
