@@ -170,7 +170,7 @@ pub fn wide_policies(target: &Target, count: u8) {
 /// Each is small enough to be kept, and together they are not.
 fn every_tenant(target: &Target) {
     let (before, names) =
-        (target.left_out("NetworkPolicy"), (0..24).map(|number| format!("tenant-{number}")));
+        (target.left_out("NetworkPolicy"), (0..48).map(|number| format!("tenant-{number}")));
     target.store(names.clone().map(|name| namespace(&name)));
     target.store(names.map(|name| policy(&name, 12_000)));
     eventually("some are left out", || target.left_out("NetworkPolicy") > before);
