@@ -175,8 +175,12 @@ fn missing_paths(webhook: Webhook, stored: &DynamicObject) -> Result<Option<Valu
     let token =
         ring::rand::generate(&SystemRandom::new()).map_err(|_| anyhow!("the system gave no random bytes"))?;
     let path = format!("/{}/{:032x}", webhook.name(), u128::from_ne_bytes(token.expose()));
-    let can_take_one =
-        |entry: &&Value| entry["failurePolicy"] == "Ignore" && entry["clientConfig"]["service"].is_object();
+    // Whoever has set the bare route may be running replicas that answer no other, as in a rollback.
+    let bare_route = format!("/{}", webhook.name());
+    let can_take_one = |entry: &&Value| {
+        let service = &entry["clientConfig"]["service"];
+        entry["failurePolicy"] == "Ignore" && service.is_object() && service["path"] != bare_route
+    };
     let lacking = token_bearers(&stored.data["webhooks"])
         .filter(|entry| token_of(entry).is_none())
         .filter(can_take_one);

@@ -2,6 +2,7 @@
 
 use serde_json::json;
 
+use crate::safety::paths;
 use crate::support::objects::{self, DNS_SERVICE, dns_service, in_namespace, with};
 use crate::support::{CHART, Cluster, Guard, ROOT, eventually};
 
@@ -61,8 +62,13 @@ fn the_first_chart_upgrades_with_its_values_and_its_secret_and_then_enforces() {
     guard.helm(&format!("install dnsguard {first}")).succeeded();
     let guard = guard.with_replicas(1, "");
     let secret = cluster.api.get(Guard::SECRET).json()["data"].take();
+    // The first release's replicas answer only this path, and may still be running.
+    assert!(paths(&cluster).iter().all(|path| path == "/validate"));
 
     guard.helm(&format!("upgrade dnsguard '{CHART}' --reuse-values")).succeeded();
+    eventually("it has a token", || {
+        paths(&cluster)[1].as_str().is_some_and(|it| it.starts_with("/validate/"))
+    });
     guard.wait_until_guarding();
     eventually("it still audits", || cluster.api.dry().delete(DNS_SERVICE).is_warned("service-deletion"));
     guard.upgrade(json!({"policy": {"mode": "Enforce"}}));

@@ -12,7 +12,7 @@ fn misspelt() -> Value {
     json!({"data": {"Corefile": ".:53 {\n  kubernets\n}"}})
 }
 
-fn paths(cluster: &Cluster) -> Vec<Value> {
+pub fn paths(cluster: &Cluster) -> Vec<Value> {
     let webhooks = cluster.api.get(Guard::VALIDATING).json()["webhooks"].take();
     webhooks.as_array().unwrap().iter().map(|it| it["clientConfig"]["service"]["path"].clone()).collect()
 }
@@ -79,8 +79,8 @@ fn without_a_token_writes_are_still_judged_and_audit_and_a_metric_say_so() {
     let account = cluster.api.acting_as(ACCOUNT, &[]);
     eventually("the right is gone", || !account.dry().patch(Guard::VALIDATING, &json!({})).ok);
     let remove_tokens = |it: &mut Value| {
-        for webhook in it["webhooks"].as_array_mut().unwrap() {
-            webhook["clientConfig"]["service"]["path"] = "/validate".into();
+        for webhook in &mut it["webhooks"].as_array_mut().unwrap()[1..] {
+            webhook["clientConfig"]["service"]["path"] = Value::Null;
         }
     };
     cluster.api.edit(Guard::VALIDATING, remove_tokens).succeeded();
