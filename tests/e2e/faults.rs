@@ -126,3 +126,34 @@ fn no_call_fails_while_silent_clients_take_every_connection() {
         });
     });
 }
+
+#[test]
+fn staleness_grows_while_the_api_server_answers_watches_with_429() {
+    let cluster = Cluster::with_dns_objects();
+    let guard = Guard::install(&cluster, json!({}));
+    let replica = &guard.replicas[0];
+    // A priority level with no seats and no queue refuses every request.
+    let flow_control = |kind, spec| json!({"apiVersion": "flowcontrol.apiserver.k8s.io/v1", "kind": kind, "metadata": {"name": "none"}, "spec": spec});
+    let limited = json!({"nominalConcurrencyShares": 0, "borrowingLimitPercent": 0, "limitResponse": {"type": "Reject"}});
+    let level = flow_control("PriorityLevelConfiguration", json!({"type": "Limited", "limited": limited}));
+    let account =
+        json!({"kind": "ServiceAccount", "serviceAccount": {"namespace": "dnsguard", "name": "dnsguard"}});
+    let reads = json!({"verbs": ["list", "watch"], "apiGroups": ["*"], "resources": ["*"], "clusterScope": true, "namespaces": ["*"]});
+    let rules = json!([{"subjects": [account], "resourceRules": [reads]}]);
+    let schema = flow_control(
+        "FlowSchema",
+        json!({"matchingPrecedence": 2, "priorityLevelConfiguration": {"name": "none"}, "rules": rules}),
+    );
+    cluster.api.create_all([level, schema.clone()]);
+
+    // The watches are limited when they start again.
+    replica.signal(Signal::STOP);
+    cluster.restart_api_server();
+    let as_guard = cluster.api.acting_as("system:serviceaccount:dnsguard:dnsguard", &[]);
+    eventually("lists are refused", || as_guard.get("/api/v1/nodes").code == 429);
+    replica.signal(Signal::CONT);
+    eventually("it outlasts several retries", || staleness(replica) > 10.0);
+
+    cluster.api.delete(&path(&schema)).succeeded();
+    eventually("the watches have resumed", || staleness(replica) == 0.0);
+}
