@@ -22,11 +22,11 @@ const MAX_WARNINGS: usize = 14;
 pub fn denial(verdict: &Verdict, user: &User, policy: &Policy, now: Timestamp) -> Option<String> {
     let findings: Vec<_> = verdict.denials().collect();
     let write = verdict.writes.first().filter(|_| !findings.is_empty())?;
-    let mut message = String::with_capacity(768);
+    let mut message = String::new();
     let shown = first_of_each_rule(&findings);
     for finding in &shown {
         let (summary, fix) = (sentence(&finding.summary), sentence(&finding.fix));
-        message.extend(["[", finding.rule, "] After this write: ", &summary, "\nFix: ", &fix, "\n"]);
+        message += &format!("[{}] After this write: {summary}\nFix: {fix}\n", finding.rule);
     }
     if findings.len() > shown.len() {
         message +=
@@ -65,16 +65,11 @@ pub fn denial(verdict: &Verdict, user: &User, policy: &Policy, now: Timestamp) -
         } else {
             ""
         };
-        let (command, allow) = (target.key.kubectl("annotate"), [ALLOW_ANNOTATION, "=", &rules].concat());
-        message.extend([
-            "If you mean it, run this and try again",
-            caution,
-            ": ",
-            &command,
-            " ",
-            &shell_word(&allow),
-        ]);
-        message.extend([" ", UNTIL_ANNOTATION, "=", &until, " --overwrite"]);
+        let (command, allow) = (target.key.kubectl("annotate"), format!("{ALLOW_ANNOTATION}={rules}"));
+        message += &format!(
+            "If you mean it, run this and try again{caution}: {command} {} {UNTIL_ANNOTATION}={until} --overwrite",
+            shell_word(&allow)
+        );
     }
     Some(message)
 }
@@ -99,7 +94,7 @@ pub fn headline(finding: &Finding) -> String {
     let (rule, summary) = (finding.rule, sentence(&finding.summary));
     match &finding.ruling {
         Ruling::Lifted(lift) => format!("[{rule}] Let through by {}: {summary}", sentence(&lift.to_string())),
-        _ => ["[", rule, "] ", &summary].concat(),
+        _ => format!("[{rule}] {summary}"),
     }
 }
 

@@ -66,11 +66,6 @@ impl Review {
                 all
             }),
         };
-        let mut body = Vec::with_capacity(1024);
-        serde_json::to_writer(
-            &mut body,
-            &Envelope { api_version: API_VERSION, kind: "AdmissionReview", response },
-        )?;
-        Ok(body)
+        serde_json::to_vec(&Envelope { api_version: API_VERSION, kind: "AdmissionReview", response })
     }
 }

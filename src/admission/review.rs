@@ -86,7 +86,10 @@ impl Review {
         let is_from_audit = dry_run && options.is_from_audit();
         let is_dry_apply = dry_run && options.is_apply(fields_of(old_object), fields_of(object));
         let digest = match &change {
-            Some(write @ Change::Write { new, .. }) => {
+            // An object that exists holds the approval of its own writes.
+            Some(write @ Change::Write { old, new })
+                if old.as_ref().is_none_or(|old| old.approval.is_some()) =>
+            {
                 write.key().map(|key| approval::digest(key, new.as_deref().zip(object.map(RawValue::get))))
             }
             _ => None,

@@ -14,7 +14,6 @@ use super::check::is_intercepted;
 use super::options::{Connection, Judging, read_cluster, reason};
 use super::report::{Diagnostic, Level, Report};
 use crate::cluster::{raw_objects, rehearse};
-use crate::dns::DnsPath;
 use crate::engine::{self, Change, Rehearsal, Request};
 use crate::manifests::{Definitions, Input, Manifest, Reading};
 use crate::objects::{Key, Object, Store, approval};
@@ -63,8 +62,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
     let (base, new) = (Definitions::read(&args.base, reading)?, Definitions::read(&args.paths, reading)?);
     let report = args.connection.run(async |client| {
         let namespace = args.namespace.as_deref().unwrap_or(client.default_namespace());
-        let installed = Installed::find(client).await;
-        let policy = given.as_ref().or(installed.policy()).cloned().unwrap_or_default();
+        let policy = Installed::policy_unless(client, given.as_ref()).await;
         approve(client, &policy, (&base.in_namespace(namespace), &new.in_namespace(namespace)), &args).await
     })?;
     args.judging.output.print(report)
@@ -111,9 +109,7 @@ async fn approve(client: &Client, policy: &Policy, inputs: (&Input, &Input), arg
         }
     }));
 
-    // An object that is not there yet cannot hold its own approval.
-    let path = DnsPath::without_providers(&store, policy, &[]);
-    let service = path.services.iter().find_map(|service| service.object).map(|object| &object.key);
+    let service = engine::holder_of_creations(&store, policy).map(|service| &service.key);
     let mut by_holder = BTreeMap::<&Key, Vec<&str>>::new();
     let approved: Vec<_> = rehearsal.bearing_on_dns().filter_map(|key| plan.get_key_value(key)).collect();
     for (key, planned) in &approved {
@@ -154,12 +150,11 @@ async fn plan(
     let deletion = |key| (approval::digest(key, None), false);
     let mut plan = BTreeMap::new();
     for (key, manifest) in new.manifests.iter().filter(|(key, _)| is_intercepted(key, policy)) {
-        let (old, former) = (stored(key), base.manifests.get(key).map(Manifest::json));
-        if old.is_some() && former == Some(manifest.json()) {
+        let (old, former, json) = (stored(key), base.manifests.get(key).map(Manifest::json), manifest.json());
+        if old.is_some() && former.as_ref() == Some(&json) {
             continue;
         }
-        let outcome =
-            rehearse::apply(client, key, former.as_ref(), manifest.json(), &crate::rules::ids()).await?;
+        let outcome = rehearse::apply(client, key, former.as_ref(), json, &crate::rules::ids()).await?;
         let mut object = match &outcome.json {
             Some(json) => Object::from_json(key.kind, json).with_context(|| format!("cannot read {key}"))?,
             None => manifest.object.clone(),

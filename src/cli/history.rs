@@ -8,9 +8,9 @@ use serde_json::json;
 
 use super::causes::Change;
 use super::options::{Connection, reason};
-use super::print;
+use super::print::{self, Format};
 use crate::history::{History, Listing, Objects, Operation, Record, Timeline, diff};
-use crate::text::{printable, printable_json};
+use crate::text::printable;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -21,12 +21,6 @@ pub struct Args {
     output: Format,
     #[command(flatten)]
     place: Place,
-}
-
-#[derive(Clone, Copy, clap::ValueEnum)]
-enum Format {
-    Text,
-    Json,
 }
 
 /// The flags that say where history is, and how to show it.
@@ -56,7 +50,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
         Ok((opened, Some((change, objects))))
     })?;
     let timeline = Timeline::of(&opened.listing.records);
-    let json = |changes| print::plain(&printable_json(&format!("{:#}\n", json!({"changes": changes}))));
+    let json = |changes| print::json(&json!({"changes": changes}));
     match (args.output, shown) {
         (Format::Text, None) => print::plain(&table(&opened, &timeline)),
         (Format::Json, None) => {
@@ -148,8 +142,7 @@ fn table(opened: &Opened, timeline: &Timeline<'_>) -> String {
             .map(|it| if at == 0 { it } else { String::new() });
         let (operation, summary) =
             (change.operation.map_or("", Operation::name), change.summary.as_deref().unwrap_or_default());
-        [&time, &user, &dns, id, operation, &change.object.described(), summary, &notes]
-            .map(|cell| printable(cell).into_owned())
+        [&time, &user, &dns, id, operation, &change.object.described(), summary, &notes].map(str::to_owned)
     };
     let head = ["TIME", "USER", "DNS", "ID", "OPERATION", "OBJECT", "CHANGED", "NOTES"].map(str::to_owned);
     let rows = timeline.sets.iter().flat_map(|set| set.0.iter().enumerate().map(row));
@@ -157,11 +150,5 @@ fn table(opened: &Opened, timeline: &Timeline<'_>) -> String {
     if rows.len() == 1 {
         return format!("No change is recorded {}.\n", opened.whereabouts());
     }
-    let width = |column: usize| rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0);
-    let line = |row: &[String; 8]| {
-        let cells: String =
-            row.iter().enumerate().map(|(at, cell)| format!("{cell:0$}  ", width(at))).collect();
-        format!("{}\n", cells.trim_end())
-    };
-    rows.iter().map(line).collect()
+    print::table(&rows)
 }

@@ -1,15 +1,15 @@
-//! What `audit` and `check` have in common: the policy, the format and the way to a cluster.
+//! What the commands have in common: the policy, the format and the way to a cluster.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, anyhow};
 use kube::Client;
 
 use super::report::{Output, Report};
-use crate::cluster::connect::{self, connect};
+use crate::cluster::connect::{self, Retries, connect};
 use crate::cluster::plugin_policies::{self, Presence};
-use crate::cluster::{Unread, is_unavailable, read_store};
+use crate::cluster::{Unread, is_unavailable, raw_objects, read_store};
 use crate::objects::{Key, Store};
 use crate::policy::Policy;
 use crate::server::policy_file;
@@ -44,36 +44,21 @@ pub struct Connection {
 
 impl Connection {
     pub fn run<T>(&self, work: impl AsyncFnOnce(&Client) -> Result<T>) -> Result<T> {
-        block_on(self.run_in(self.context.as_deref(), work))?
+        block_on(self.run_in(self.context.as_deref(), Retries::On, work))?
     }
 
     /// For a write that must not be sent twice, because an answer of 504 can come after it is stored.
     pub fn run_without_retries<T>(&self, work: impl AsyncFnOnce(&Client) -> Result<T>) -> Result<T> {
-        self.run(async |_| {
-            work(
-                &connect::connect_without_retries(self.kubeconfig.as_deref(), self.context.as_deref())
-                    .await?,
-            )
-            .await
-        })
+        block_on(self.run_in(self.context.as_deref(), Retries::Off, work))?
     }
 
     pub async fn run_in<T>(
         &self,
         context: Option<&str>,
+        retries: Retries,
         work: impl AsyncFnOnce(&Client) -> Result<T>,
     ) -> Result<T> {
-        let connected = async {
-            let client = connect(self.kubeconfig.as_deref(), context).await?;
-            // One line for a cluster that is not there, and not one for each kind that is read.
-            client.apiserver_version().await.map_err(|error| {
-                anyhow::anyhow!(
-                    "cannot use the cluster ({}): see whether `kubectl version` can",
-                    reason(error)
-                )
-            })?;
-            work(&client).await
-        };
+        let connected = async { work(&reach(self.kubeconfig.as_deref(), context, retries).await?).await };
         let outcome = tokio::time::timeout(Duration::from_secs(self.timeout), connected).await;
         outcome.ok().with_context(|| {
             format!("the cluster did not answer within {} s: raise --timeout", self.timeout)
@@ -91,6 +76,20 @@ impl Connection {
     pub fn all_contexts(&self) -> Result<Vec<String>> {
         connect::contexts(self.kubeconfig.as_deref())
     }
+}
+
+/// Gives one line for a cluster that is not there, and not one for each kind that is read.
+pub async fn reach(kubeconfig: Option<&Path>, context: Option<&str>, retries: Retries) -> Result<Client> {
+    let client = connect(kubeconfig, context, retries).await?;
+    let unusable =
+        |error| anyhow!("cannot use the cluster ({}): see whether `kubectl version` can", reason(error));
+    client.apiserver_version().await.map_err(unusable)?;
+    Ok(client)
+}
+
+/// An object's JSON, or `None` if it does not exist.
+pub async fn read_object(client: &Client, key: &Key) -> Result<Option<String>> {
+    raw_objects::get(client, key).await.map_err(|error| anyhow!("cannot read {key}: {}", reason(error)))
 }
 
 pub fn block_on<T>(work: impl Future<Output = T>) -> Result<T> {

@@ -3,6 +3,31 @@
 use std::io::{ErrorKind, Write, stdout};
 
 use anyhow::{Context, Result};
+use serde_json::Value;
+
+use crate::text::{printable, printable_json};
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+pub enum Format {
+    Text,
+    Json,
+}
+
+pub fn json(value: &Value) -> Result<()> {
+    plain(&printable_json(&format!("{value:#}\n")))
+}
+
+/// The rows in aligned columns, with unsafe characters escaped.
+pub fn table<const N: usize>(rows: &[[String; N]]) -> String {
+    let rows: Vec<_> = rows.iter().map(|row| row.each_ref().map(|cell| printable(cell))).collect();
+    let widths: [_; N] =
+        std::array::from_fn(|at| rows.iter().map(|row| row[at].chars().count()).max().unwrap_or(0));
+    let line = |row: &[_; N]| {
+        let cells: String = row.iter().zip(widths).map(|(cell, width)| format!("{cell:width$}  ")).collect();
+        format!("{}\n", cells.trim_end())
+    };
+    rows.iter().map(line).collect()
+}
 
 pub fn plain(text: &str) -> Result<()> {
     to(stdout().lock(), text)

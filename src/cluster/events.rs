@@ -13,7 +13,6 @@ use parking_lot::Mutex;
 use tokio::sync::{Notify, watch};
 use tokio::time::{Instant, sleep, timeout};
 
-use super::objects::Collection;
 use crate::objects::{Key, Text};
 use crate::policy::Policy;
 use crate::text::shorten;
@@ -152,7 +151,7 @@ impl Writer {
             action: Some(incident.action.to_string()),
             note: Some(incident.note.clone()),
             regarding: Some(ObjectReference {
-                api_version: Some(Collection::of(key.kind, "").resource().api_version),
+                api_version: Some(key.kind.api_version()),
                 kind: Some(key.kind.name().to_owned()),
                 // The API server takes an Event about an object of no namespace only in kube-system and default.
                 namespace: filled(&key.namespace).or((namespace != "kube-system").then(|| namespace.clone())),

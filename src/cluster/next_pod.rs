@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use super::objects::Collection;
 use crate::admission::AUDIT_MANAGER;
-use crate::objects::{Kind, Object};
+use crate::objects::{Key, Kind, Object};
 
 pub enum Admission {
     Admitted,
@@ -34,7 +34,11 @@ pub async fn dry_run(client: &Client, workload: &Object, owner: &Object) -> Admi
             .get(&key.name)
             .await?;
         let options = PostParams { dry_run: true, field_manager: Some(AUDIT_MANAGER.to_owned()) };
-        let body = pod(&whole.data["spec"], owner).to_string().into();
+        let claim = |name: &Value| json!({"name": name, "persistentVolumeClaim": {"claimName": name}});
+        let mut pod = pod(&whole.data["spec"], (&owner.key, &owner.uid), claim);
+        let hash = owner.labels.get("pod-template-hash").filter(|_| owner.key.kind == Kind::ReplicaSet);
+        json_patch::merge(&mut pod, &json!({"metadata": {"labels": {"pod-template-hash": hash}}}));
+        let body = pod.to_string().into();
         let request = Request::new(Pod::url_path(&(), Some(&key.namespace))).create(&options, body);
         let mut request = request.map_err(kube::Error::BuildRequest)?;
         if let Some(user) = as_user.and_then(|name| name.parse().ok()) {
@@ -77,26 +81,20 @@ fn is_from_admission(code: u16, message: &str) -> bool {
     !is_about_the_caller && (is_a_webhooks || is_a_plugins)
 }
 
-/// The pod as its controller would send it.
-fn pod(workload_spec: &Value, owner: &Object) -> Value {
-    let Object { key, uid, .. } = owner;
-    let (kind, version) = (key.kind, key.kind.version());
+/// The pod as its controller would send it. `claim` makes the volume that a StatefulSet adds for a claim of that name.
+pub fn pod(workload_spec: &Value, (owner, uid): (&Key, &str), claim: impl Fn(&Value) -> Value) -> Value {
     let reference = json!({
-        "apiVersion": format!("{}/{version}", kind.group()), "kind": kind.name(), "name": key.name, "uid": uid, "controller": true,
+        "apiVersion": owner.kind.api_version(), "kind": owner.kind.name(), "name": owner.name, "uid": uid, "controller": true,
     });
-    let hash = owner.labels.get("pod-template-hash").filter(|_| kind == Kind::ReplicaSet);
     let mut pod = workload_spec["template"].clone();
-    let metadata = json!({
-        "name": null, "generateName": format!("{}-", key.name), "ownerReferences": [reference], "labels": {"pod-template-hash": hash},
-    });
-    json_patch::merge(&mut pod, &json!({"apiVersion": "v1", "kind": "Pod", "metadata": metadata}));
-    // A StatefulSet adds a volume for each of these.
-    let claims = workload_spec["volumeClaimTemplates"].as_array().into_iter().flatten().map(|claim| {
-        let name = &claim["metadata"]["name"];
-        json!({"name": name, "persistentVolumeClaim": {"claimName": name}})
-    });
-    let volumes: Vec<_> =
-        pod["spec"]["volumes"].as_array().into_iter().flatten().cloned().chain(claims).collect();
-    json_patch::merge(&mut pod, &json!({"spec": {"volumes": volumes}}));
+    let claims = workload_spec["volumeClaimTemplates"].as_array().into_iter().flatten();
+    let volumes = pod["spec"]["volumes"].as_array().into_iter().flatten().cloned();
+    let volumes: Vec<_> = volumes.chain(claims.map(|it| claim(&it["metadata"]["name"]))).collect();
+    let metadata =
+        json!({"name": null, "generateName": format!("{}-", owner.name), "ownerReferences": [reference]});
+    json_patch::merge(
+        &mut pod,
+        &json!({"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": {"volumes": volumes}}),
+    );
     pod
 }

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::net::{IpAddr, SocketAddr};
 
-use super::chain::{Action, Filter, NameRule, Step};
+use super::chain::{Filter, Step};
 use super::grammar::Plugin;
 use super::lexer::Span;
 use super::zone::{Key, MAX_COMPARED, Zone};
@@ -77,13 +77,6 @@ impl<'a> Block<'a> {
         self.forwards.iter().position(keeps_all).map_or(&self.forwards, |last| &self.forwards[..=last])
     }
 
-    pub fn name_rules(&self) -> impl Iterator<Item = &NameRule<'a>> {
-        self.steps.iter().filter_map(|step| match &step.action {
-            Action::Rename(rule, _) => Some(rule),
-            _ => None,
-        })
-    }
-
     /// Whether the block forwards to a loopback port other than `port`, where `kubernetes` may be listening.
     pub fn forwards_within_pod(&self, port: Option<u16>) -> bool {
         let mut targets =
@@ -145,9 +138,17 @@ pub struct Kubernetes<'a> {
     pub has_unknown_zone: bool,
     /// `fallthrough` may pass names outside the reverse zones on to the next plugin.
     pub falls_through: bool,
-    /// The option, such as `namespaces` or `labels`, that limits which Services the plugin serves.
-    pub filter: Option<(&'static str, Span)>,
+    pub filter: Option<ServiceFilter>,
     pub watches: Option<Watches>,
+    pub span: Span,
+}
+
+/// An option, such as `namespaces` or `labels`, that limits which Services `kubernetes` serves.
+#[derive(Clone, Copy)]
+pub struct ServiceFilter {
+    pub option: &'static str,
+    /// It is known to leave out `kubernetes.default`.
+    pub hides_api_server: bool,
     pub span: Span,
 }
 

@@ -15,6 +15,8 @@ pub const WORD_WORK: usize = 16;
 pub struct Budget {
     pub memory: usize,
     pub work: usize,
+    /// How many regular expressions have been compiled.
+    pub regexes: usize,
 }
 
 impl Budget {

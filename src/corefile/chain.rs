@@ -1,11 +1,10 @@
 //! What the plugins ahead of `forward` do with a query, as steps that a query passes in order.
 
-use std::borrow::Cow;
-
 use ipnet::IpNet;
 
 use super::grammar::Link;
 use super::lexer::Span;
+use super::pattern::Pattern;
 use super::zone::{MAX_COMPARED, Zone};
 
 pub struct Step<'a> {
@@ -16,11 +15,11 @@ pub struct Step<'a> {
     pub zones: Vec<Zone<'a>>,
     pub except: Vec<Zone<'a>>,
     pub filter: Filter,
-    pub action: Action<'a>,
+    pub action: Action,
     pub span: Span,
 }
 
-pub enum Action<'a> {
+pub enum Action {
     /// The plugin answers from its own data, which lacks the name.
     Answer,
     /// The plugin refuses or drops the query, or says that the name does not exist.
@@ -29,7 +28,8 @@ pub enum Action<'a> {
     LoseAnswer,
     /// The query skips the plugin's remaining steps.
     Pass,
-    Rename(NameRule<'a>, Then),
+    /// This holds what the part that the filter's pattern matched is replaced with.
+    Rename(Box<str>, Then),
     Upstream,
     Kubernetes,
 }
@@ -39,16 +39,6 @@ pub enum Action<'a> {
 pub enum Then {
     Stop,
     Continue,
-}
-
-pub enum NameRule<'a> {
-    /// The rule matches one name, or the names with some prefix.
-    Narrow,
-    Suffix(Cow<'a, str>, Cow<'a, str>),
-    Substring(Cow<'a, str>, Cow<'a, str>),
-    /// Every name becomes this one, in which `{1}` stands for the old.
-    Every(Cow<'a, str>),
-    Unknown,
 }
 
 impl Step<'_> {
@@ -62,23 +52,28 @@ impl Step<'_> {
     /// Whether the plugin ends every client's query for `name` that reaches it.
     pub fn ends(&self, name: &str, family: Family) -> bool {
         matches!(self.action, Action::Answer | Action::Fail)
-            && matches!(self.filter.sources, Sources::All)
+            && matches!(self.filter, Filter { sources: Sources::All, names: Pattern::Any, .. })
             && self.filter.family.includes(family)
             && self.covers(name)
     }
 }
 
-/// The queries that a step or a `view` applies to, whatever their names.
+/// The queries that a step or a `view` applies to.
 pub struct Filter {
     pub family: Family,
     pub sources: Sources,
+    pub names: Pattern,
 }
 
 impl Filter {
     pub const ALL: Self = Self::of(Family::Both);
 
+    pub fn named(names: Pattern) -> Self {
+        Self { names, ..Self::ALL }
+    }
+
     pub const fn of(family: Family) -> Self {
-        Self { family, sources: Sources::All }
+        Self { family, sources: Sources::All, names: Pattern::Any }
     }
 }
 

@@ -27,6 +27,7 @@ mod imports;
 mod input;
 mod lexer;
 mod parser;
+mod pattern;
 mod plugins;
 mod quoted;
 mod release;

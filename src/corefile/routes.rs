@@ -1,7 +1,8 @@
 //! The zones that a Corefile answers for, and where it sends their queries.
 
 use super::block::Block;
-use super::chain::NameRule;
+use super::chain::{Action, Step};
+use super::pattern::Pattern;
 use super::zone::{MAX_COMPARED, Zone};
 
 /// The most bytes that the list of routes may take. Zones times servers can be far larger than the file.
@@ -72,5 +73,8 @@ pub fn forwards(blocks: &[Block]) -> (Vec<(String, Vec<String>)>, bool) {
 }
 
 pub fn rewrites_domains(blocks: &[Block]) -> bool {
-    blocks.iter().flat_map(Block::name_rules).any(|rule| !matches!(rule, NameRule::Narrow))
+    let is_wide = |step: &Step| {
+        matches!(step.action, Action::Rename(..)) && !matches!(step.filter.names, Pattern::Narrow)
+    };
+    blocks.iter().flat_map(|block| &block.steps).any(is_wide)
 }

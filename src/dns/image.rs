@@ -55,17 +55,17 @@ pub fn is_official(container: &Container) -> bool {
     OFFICIAL.iter().any(|(official, _)| *official == repository(container))
 }
 
-/// How to write the image instead, if it is malformed, or nearly an official one.
-pub fn misspelling(container: &Container) -> Option<String> {
-    let (written, name, tag) = (repository(container), container.image.name(), container.image.tag());
+pub fn is_malformed(container: &Container) -> bool {
     let is_allowed = |c: char| c.is_ascii_alphanumeric() || "._-/:@[]".contains(c);
-    if !container.image.chars().all(is_allowed)
-        || name.contains(char::is_uppercase)
-        || tag.contains(':')
+    !container.image.chars().all(is_allowed)
+        || container.image.name().contains(char::is_uppercase)
+        || container.image.tag().contains(':')
         || container.image.ends_with([':', '/'])
-    {
-        return Some("Write it as REGISTRY/PATH:TAG, with a path in lower case.".to_owned());
-    }
+}
+
+/// How to write the image instead, if it is nearly an official one.
+pub fn misspelling(container: &Container) -> Option<String> {
+    let (written, tag) = (repository(container), container.image.tag());
     let is_near = |official: &str| {
         written == official
             || (written.len().abs_diff(official.len()) <= 1 && strsim::osa_distance(official, written) <= 1)

@@ -16,7 +16,7 @@ use crate::dns::{DnsPath, Transition, evidence};
 use crate::objects::{Key, Object, Store, Write, approval};
 use crate::placement;
 use crate::policy::{Policy, User};
-use crate::rules::{Context, Fault, Source, service_deletion};
+use crate::rules::{Context, Fault, RULES, Rule, Source, service_deletion};
 
 #[derive(Clone, Copy)]
 pub struct Request<'a> {
@@ -29,11 +29,18 @@ pub struct Request<'a> {
     pub digest: Option<&'a str>,
     /// When this eviction was first refused.
     pub held_since: Option<Timestamp>,
+    pub rules: &'static [&'static Rule],
 }
 
 impl<'a> Request<'a> {
     pub fn new(changes: &'a [Change], user: &'a User, now: Timestamp) -> Self {
-        Self { changes, user, now, set: Set::default(), digest: None, held_since: None }
+        Self { changes, user, now, set: Set::default(), digest: None, held_since: None, rules: RULES }
+    }
+
+    /// The same request, for the one rule that needs nothing but the request.
+    pub fn for_service_deletion(self) -> Self {
+        static ALONE: [&Rule; 1] = [&service_deletion::RULE];
+        Self { rules: &ALONE, ..self }
     }
 }
 
@@ -41,7 +48,7 @@ impl<'a> Request<'a> {
 pub fn standing(store: &Store, policy: &Policy, source: Source, now: Timestamp) -> Vec<Finding> {
     let store = &if store.has_evidence() { store.clone() } else { evidence::attach(store, policy) };
     let (path, transition) = (&DnsPath::new(store, policy), &Transition::default());
-    let impacts = assess(&Context { path, source, writes: &[], before: None, transition });
+    let impacts = assess(RULES, &Context { path, source, writes: &[], before: None, transition });
     let rule_on = |charge: Charge| {
         let involved = [&charge.fault.subject, &charge.fault.reference.object].map(|key| store.get(key));
         rule_on(policy, charge, involved.into_iter().flatten(), Plea::new(&User::default(), now))
@@ -57,6 +64,18 @@ pub fn finding_for(policy: &Policy, fault: Fault, object: &Object, user: &User, 
 
 /// The verdict on the faults that a request causes in `store`.
 pub fn evaluate(store: &Store, policy: &Policy, request: &Request<'_>) -> Verdict {
+    // The webhook that fails closed asks this, so its denial must not wait for a pass over a large cluster.
+    if let [Change::Write { old: Some(old), new: None }] = request.changes
+        && old.service().is_some()
+        && let verdict = verdict(store, policy, &request.for_service_deletion())
+        && verdict.is_denied()
+    {
+        return verdict;
+    }
+    verdict(store, policy, request)
+}
+
+fn verdict(store: &Store, policy: &Policy, request: &Request<'_>) -> Verdict {
     let resolved = request.changes.iter().filter_map(|change| change.resolve(store));
     let (unjudged, mut writes): (Vec<_>, _) =
         resolved.partition(|it| it.object().is_some_and(Object::is_too_large));
@@ -65,7 +84,7 @@ pub fn evaluate(store: &Store, policy: &Policy, request: &Request<'_>) -> Verdic
     let mut store = Cow::Borrowed(store);
     unjudged.iter().for_each(|write| store.to_mut().leave_out(&write.key, true));
     let store = &*store;
-    let Judged { charges, changes_path, crowding, provider } = judge(store, policy, &writes, request.set);
+    let Judged { charges, changes_path, crowding, provider } = judge(store, policy, &writes, request);
     let starts_or_stops_the_unknown = request.changes.iter().any(|change| match change {
         Change::Scale { workload, from, to } => {
             (*from == 0) != (*to == 0) && policy.guards(&workload.namespace) && store.get(workload).is_none()
@@ -109,8 +128,8 @@ pub fn mutate(store: &Store, policy: &Policy, request: &Request<'_>) -> Verdict 
     Verdict { findings: vec![finding], patch, ..Verdict::default() }
 }
 
-fn assess<'a>(context: &Context<'a>) -> Vec<Impact<'a>> {
-    faults::find(context).into_iter().map(|fault| Impact::of(fault, context.transition)).collect()
+fn assess<'a>(rules: &[&Rule], context: &Context<'a>) -> Vec<Impact<'a>> {
+    faults::find(rules, context).into_iter().map(|fault| Impact::of(fault, context.transition)).collect()
 }
 
 #[derive(Default)]
@@ -121,7 +140,7 @@ struct Judged {
     provider: Option<Object>,
 }
 
-fn judge(store: &Store, policy: &Policy, writes: &[Write], set: Set<'_>) -> Judged {
+fn judge(store: &Store, policy: &Policy, writes: &[Write], request: &Request<'_>) -> Judged {
     if writes.is_empty() {
         return Judged::default();
     }
@@ -141,16 +160,19 @@ fn judge(store: &Store, policy: &Policy, writes: &[Write], set: Set<'_>) -> Judg
     }
     // Most writes end above, so only now is the evidence worth gathering.
     if !store.has_evidence() {
-        return judge(&evidence::attach(&old_store, policy), policy, writes, set);
+        return judge(&evidence::attach(&old_store, policy), policy, writes, request);
     }
     let transition = &Transition::between(before, after, writes);
     let context = Context { path: after, source: Source::Cluster, writes, before: Some(before), transition };
-    let impacts_after = assess(&context);
+    let impacts_after = assess(request.rules, &context);
     // Nearly always nothing is found and no pod is removed, and then what was there before does not matter.
     let is_clean = impacts_after.is_empty() && !transition.stops.iter().any(|stop| stop.is_removal());
-    let impacts_before =
-        if is_clean { Vec::new() } else { assess(&Context { path: before, before: None, ..context }) };
-    let charges = blame::of_writes(writes, (before, &impacts_before), (after, impacts_after), set);
+    let impacts_before = if is_clean {
+        Vec::new()
+    } else {
+        assess(request.rules, &Context { path: before, before: None, ..context })
+    };
+    let charges = blame::of_writes(writes, (before, &impacts_before), (after, impacts_after), request.set);
 
     let removed = writes
         .iter()
@@ -183,8 +205,11 @@ fn findings(
     let unexcused = |rule| {
         let plain: Vec<_> = writes.iter().filter(|write| !overrides(write, rule)).cloned().collect();
         let is_mixed = (1..writes.len()).contains(&plain.len());
-        let charges =
-            if is_mixed { judge(store, policy, &plain, Set::default()).charges } else { Vec::new() };
+        let charges = if is_mixed {
+            judge(store, policy, &plain, &Request { set: Set::default(), ..*request }).charges
+        } else {
+            Vec::new()
+        };
         let faults = charges.into_iter().filter(|it| it.fault.rule == rule && it.severity > Severity::Advice);
         faults
             .map(|Charge { fault, .. }| (fault.identity().2.to_owned(), fault.owner))
@@ -210,16 +235,14 @@ fn findings(
     charges.into_iter().map(rule_on).collect()
 }
 
-/// An object holds the approval of its own update or deletion, and a DNS Service that of a creation.
+/// An object holds the approval of its own update or deletion.
 fn is_approved(store: &Store, policy: &Policy, request: &Request<'_>, writes: &[Write]) -> bool {
     let ([write], Some(digest)) = (writes, request.digest) else { return false };
-    let covers = |holder: &Object| approval::covers(holder, digest, request.now);
-    match &write.old {
-        Some(old) => covers(old),
-        None => DnsPath::without_providers(store, policy, &[])
-            .services
-            .iter()
-            .filter_map(|it| it.object)
-            .any(covers),
-    }
+    let holder = write.old.as_deref().or_else(|| holder_of_creations(store, policy));
+    holder.is_some_and(|holder| approval::covers(holder, digest, request.now))
+}
+
+/// An object that is not there yet cannot hold its own approval, so the first DNS Service does.
+pub fn holder_of_creations<'a>(store: &'a Store, policy: &'a Policy) -> Option<&'a Object> {
+    DnsPath::without_providers(store, policy, &[]).services.iter().find_map(|service| service.object)
 }

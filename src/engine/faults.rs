@@ -5,16 +5,16 @@ use std::collections::BTreeSet;
 use crate::corefile::secrets::{Secrets, variables_in};
 use crate::dns::DnsPath;
 use crate::policy::Mode;
-use crate::rules::{Context, Fault, RULES};
+use crate::rules::{Context, Fault, Rule};
 
-/// Runs every rule that the policy has not disabled. No fault's text shows a credential or the value of a variable.
-pub fn find(context: &Context<'_>) -> Vec<Fault> {
+/// Runs each of the rules that the policy has not disabled. No fault's text shows a credential or the value of a variable.
+pub fn find(rules: &[&Rule], context: &Context<'_>) -> Vec<Fault> {
     let mut faults = Vec::new();
-    for rule in RULES.iter().filter(|rule| context.policy.mode(rule.id) != Mode::Disabled) {
+    for rule in rules.iter().filter(|rule| context.policy.mode(rule.id) != Mode::Disabled) {
         (rule.check)(context, &mut faults);
     }
-    let mut secrets = Secrets::default();
-    for path in [context.path].into_iter().chain(context.before).filter(|_| !faults.is_empty()) {
+    let (mut secrets, has_quotation) = (Secrets::default(), faults.iter().any(Fault::has_quotation));
+    for path in [context.path].into_iter().chain(context.before).filter(|_| has_quotation) {
         add_secrets(path, &mut secrets);
     }
     faults.into_iter().map(|fault| fault.hiding(&secrets)).collect()

@@ -27,7 +27,7 @@ impl<'a> Impact<'a> {
         let stop = transition.stop_of(&fault.owner);
         let is_obstacle = |stop: &&Stop| {
             fault.timing == Timing::Restart
-                && fault.certainty >= Certainty::Provisional
+                && fault.certainty >= Certainty::Presumed
                 && !fault.revision.is_spare
                 && fault.revision.is_earlier != stop.is_replaced_from_template
         };
@@ -54,7 +54,7 @@ impl<'a> Impact<'a> {
 
     /// What the fault comes to if it was stored before the writes: nothing, unless they set it off.
     pub fn when_stored(&self) -> Option<(Fault, Severity)> {
-        let stop = self.set_off_by?;
+        let stop = self.set_off_by.filter(|_| self.fault.certainty > Certainty::Presumed)?;
         // Half of a move was let through because its restart would be judged.
         let sets_off_move = stop.trigger == Trigger::Rollout
             && self.severity == Severity::Error

@@ -25,7 +25,7 @@ mod tests;
 mod verdict;
 
 pub use change::Change;
-pub use evaluate::{Request, evaluate, finding_for, mutate, standing};
+pub use evaluate::{Request, evaluate, finding_for, holder_of_creations, mutate, standing};
 pub use impact::Severity;
 pub use moves::Set;
 pub use order::{Rehearsal, Step, is_blocking, running};

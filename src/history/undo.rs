@@ -128,8 +128,7 @@ impl Undo {
             }
             content.set(&["metadata", "resourceVersion"], Some(json!(metadata.resource_version)));
         }
-        let api_version = format!("{}/{}", key.kind.group(), key.kind.version());
-        content.set(&["apiVersion"], Some(json!(api_version.trim_start_matches('/'))));
+        content.set(&["apiVersion"], Some(json!(key.kind.api_version())));
         content.set(&["kind"], Some(json!(key.kind.name())));
         content.set(&["metadata", "name"], Some(json!(key.name)));
         Some(content.to_value())

@@ -185,6 +185,11 @@ impl Kind {
         self.row().version
     }
 
+    /// The value of a manifest's `apiVersion`.
+    pub fn api_version(self) -> String {
+        format!("{}/{}", self.group(), self.version()).trim_start_matches('/').to_owned()
+    }
+
     pub const fn plural(self) -> &'static str {
         self.row().plural
     }

@@ -25,6 +25,7 @@ pub struct Node {
     pub addresses: List<std::net::IpAddr>,
     /// The kubelet's minor release. The API server's is the same, or up to three later.
     pub minor_release: Option<u16>,
+    pub runs_containerd: bool,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, GetSize)]
@@ -52,6 +53,7 @@ struct Spec {
 #[serde(default, rename_all = "camelCase")]
 struct NodeInfo {
     kubelet_version: Text,
+    container_runtime_version: Text,
 }
 
 #[derive(Default, Deserialize)]
@@ -89,6 +91,7 @@ pub(super) fn decode<'de, D: Deserializer<'de>>(source: D) -> Result<(Metadata, 
             allocatable,
             addresses,
             minor_release,
+            runs_containerd: status.node_info.container_runtime_version.starts_with("containerd:"),
         },
     ))
 }

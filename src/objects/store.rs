@@ -99,7 +99,6 @@ impl Store {
         Some(removed.0)
     }
 
-    /// The address that each DNS Service first had, in the order in which the Services were seen.
     pub fn has_evidence(&self) -> bool {
         self.evidence.is_some()
     }
@@ -121,6 +120,7 @@ impl Store {
         self.undone = Arc::new(undone);
     }
 
+    /// The address that each DNS Service first had, in the order in which the Services were seen.
     pub fn first_addresses(&self) -> &[(Key, IpAddr)] {
         &self.first_addresses
     }

@@ -11,6 +11,8 @@ pub enum Certainty {
     /// The fault is only a remark, such as that a check was skipped.
     Remark,
     Likely,
+    /// The fault holds unless the nodes are set up in an unusual way, which pods that already have it would prove.
+    Presumed,
     /// The fault holds in the cluster as it is, but a new node or a setting that dnsguard cannot see may lift it.
     Provisional,
     Certain,
@@ -140,6 +142,11 @@ impl Fault {
 
     pub fn says(self, summary: impl Into<String>, fix: impl Into<String>) -> Self {
         Self { summary: summary.into(), fix: fix.into(), ..self }
+    }
+
+    /// Messages put the user's text between backticks.
+    pub fn has_quotation(&self) -> bool {
+        self.summary.contains('`') || self.fix.contains('`')
     }
 
     pub fn hiding(mut self, secrets: &Secrets) -> Self {

@@ -238,4 +238,22 @@ mod tests {
             .standing(Source::Cluster)
             .quiet();
     }
+
+    #[test]
+    fn a_deep_cut_in_a_limit_and_the_stock_limit_are_warned_of() {
+        let limited = |it: &Cluster, memory: &str| {
+            it.deployment(json!({"resources": {"limits": {"memory": memory}}}), json!({}))
+        };
+        let cut = |from, to| Cluster::healthy().after(|it| limited(it, from)).tries(|it| limited(it, to));
+        cut("1Gi", "400Mi").warned(ID).saying("cut from 1Gi to 400Mi");
+        cut("300Mi", "170Mi").warned(ID);
+        cut("300Mi", "200Mi").quiet();
+    }
+
+    #[test]
+    fn losing_lameduck_is_warned_of() {
+        let cluster = Cluster::healthy().after(|it| it.corefile("health", "health {\nlameduck 5s\n}"));
+        cluster.edits("lameduck 5s", "").warned(ID).saying("`lameduck`");
+        cluster.edits("5s", "10s").quiet();
+    }
 }

@@ -276,4 +276,12 @@ mod tests {
             .patch("ConfigMap", "coredns", json!({"data": {"stubDomains": r#"{"a.test": ["192.0.2.2"]}"#}}))
             .quiet();
     }
+
+    #[test]
+    fn losing_every_record_of_hosts_is_warned_of() {
+        let hosts = "hosts {\n192.0.2.7 git.corp.test\nfallthrough\n}";
+        let cluster = Cluster::healthy().after(|it| it.corefile("loop", &format!("loop\n{hosts}")));
+        cluster.edits(hosts, "").warned(ID).saying("`git.corp.test`");
+        cluster.edits("git.", "wiki.").quiet();
+    }
 }

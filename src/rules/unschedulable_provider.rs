@@ -2,8 +2,8 @@ use std::collections::BTreeMap;
 
 use super::common::next_pod;
 use super::example::{Example, Step};
-use super::{Basis, Context, Fault, Rule};
-use crate::corefile::Quoted;
+use super::{Basis, Certainty, Context, Fault, Rule};
+use crate::corefile::{Quoted, nearest};
 use crate::dns::Server;
 use crate::dns::scheduling::{Demands, Neighbours, Obstacle};
 use crate::objects::Kind;
@@ -44,11 +44,13 @@ This is usually a warning, because nodes can be added. The rule denies a write o
 Cordoning, tainting or labeling a node is never denied.
 
 dnsguard cannot fully evaluate pod affinity and anti-affinity, host ports, custom schedulers, scheduling gates or resource claims, so
-it only warns about them. If it knows no nodes, it checks only the last three.",
+it only warns about them. A misspelling of `default-scheduler` counts as no node. If dnsguard knows no nodes, it checks only
+schedulers, gates and claims.",
     example: EXAMPLE,
     check,
 };
 
+const DEFAULT_SCHEDULER: &str = "default-scheduler";
 /// How many kinds of obstacle a message names.
 const MAX_REASONS: usize = 4;
 
@@ -99,7 +101,7 @@ fn no_node(context: &Context<'_>, server: Server<'_>) -> Option<Fault> {
 fn left_to_others(server: Server<'_>) -> impl Iterator<Item = Fault> {
     let spec = server.revision.spec;
     let scheduler =
-        Some(&spec.scheduler_name).filter(|name| !matches!(name.as_str(), "" | "default-scheduler"));
+        Some(&spec.scheduler_name).filter(|name| !matches!(name.as_str(), "" | DEFAULT_SCHEDULER));
     let waits = [
         (
             "other-scheduler",
@@ -124,7 +126,9 @@ fn left_to_others(server: Server<'_>) -> impl Iterator<Item = Fault> {
         ),
     ];
     waits.into_iter().filter_map(move |(cause, field, name, what, happens)| {
-        let fault = Fault::of(ID, server, cause).detail(format!("{cause} {}", name?)).likely();
+        let is_misspelt = field == "schedulerName" && nearest(name?, [DEFAULT_SCHEDULER].into_iter()).is_some();
+        let fault = Fault::at_start(ID, server, cause).detail(format!("{cause} {}", name?));
+        let fault = fault.at_most(Certainty::Presumed).likely_if(!is_misspelt);
         Some(fault.at_field(server.provider.pod_field(field)).says(
             format!(
                 "New pods of {server} stay Pending unless {what} {} {happens}, which dnsguard cannot check. `dnsguard try` finds out.",
@@ -300,5 +304,18 @@ mod tests {
     fn it_is_skipped_where_no_node_is_known() {
         with_spec(&no_workers().without("Node", "control-plane-1"), json!({"nodeSelector": {"pool": "dns"}}))
             .quiet();
+    }
+
+    #[test]
+    fn a_misspelt_default_scheduler_is_denied_where_the_rollout_stops_every_pod() {
+        let cluster = Cluster::healthy().patched(
+            "Deployment",
+            "coredns",
+            json!({"spec": {"strategy": {"type": "Recreate"}}}),
+        );
+        let scheduled_by =
+            |name: &str| cluster.tries(|it| it.deployment(json!({}), json!({"schedulerName": name})));
+        scheduled_by("default-schedular").denied(ID);
+        scheduled_by("volcano").warned(ID);
     }
 }

@@ -130,24 +130,24 @@ impl Guard {
         }
         let policy = Arc::clone(&self.policy.borrow());
         let (store, now) = (self.cache.read(), Timestamp::now());
-        let request = review.request(now);
+        let unreadable = self.cache.unreadable_namespaces();
+        let unread = review.key().map(|key| &key.namespace).filter(|it| unreadable.contains(it.as_str()));
+        let is_limited = caller == Caller::Stranger || unread.is_some();
+        let request =
+            if is_limited { review.request(now).for_service_deletion() } else { review.request(now) };
         let mut verdict = match webhook {
             Webhook::Validate => engine::evaluate(&store, &policy, &request),
+            Webhook::Mutate if is_limited => Verdict::default(),
             Webhook::Mutate => engine::mutate(&store, &policy, &request),
         };
-        if let Some(namespace) = review
-            .key()
-            .map(|key| &key.namespace)
-            .filter(|it| self.cache.unreadable_namespaces().contains(it.as_str()))
-        {
-            keep_only_service_deletion(&mut verdict);
+        if let Some(namespace) = unread {
             verdict.notices = vec![format!(
                 "dnsguard may not read the namespace {namespace}, so this write was not checked"
             )];
             (verdict.needs_live_read, verdict.changes_path) = (false, false);
         }
         if caller != Caller::ApiServer {
-            let verdict = self.without_details(verdict, caller, &review);
+            let verdict = self.without_details(verdict, &review);
             // The API server sends a Service's deletion with its token too, and that review is the one to count.
             if caller == Caller::Unverified {
                 reporting::log(&review, &verdict);
@@ -174,8 +174,7 @@ impl Guard {
         }
         verdict.notices.extend(review.notices());
         if review.is_probe() {
-            let unreadable =
-                self.cache.unreadable_namespaces().into_iter().map(GuardNews::UnreadableNamespace);
+            let unreadable = unreadable.iter().cloned().map(GuardNews::UnreadableNamespace);
             verdict.notices.extend(
                 unreadable.chain(GuardNews::lost_addresses(&self.cache.read())).map(GuardNews::warning),
             );
@@ -205,8 +204,8 @@ impl Guard {
     }
 
     /// What may be told to a caller that is not known to be the API server.
-    fn without_details(&self, mut verdict: Verdict, caller: Caller, review: &Review) -> Verdict {
-        if caller == Caller::Stranger || !self.cache.is_synced() || verdict.is_hold() {
+    fn without_details(&self, mut verdict: Verdict, review: &Review) -> Verdict {
+        if !self.cache.is_synced() || verdict.is_hold() {
             keep_only_service_deletion(&mut verdict);
         }
         verdict.findings.dedup_by_key(|finding| (finding.rule, finding.ruling.clone()));

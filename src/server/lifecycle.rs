@@ -18,7 +18,7 @@ use super::readiness::Readiness;
 use super::tls::{self, Acceptor, Presented};
 use super::{example, policy_file, routes};
 use crate::cluster::certificates::Reconciler;
-use crate::cluster::connect::{connect, connect_without_retries};
+use crate::cluster::connect::{Retries, connect};
 use crate::objects::Store;
 use crate::tasks;
 
@@ -101,8 +101,8 @@ async fn start(settings: Settings, control: Handle) -> Result<(Serving, Arc<Read
     let makes_certificate = settings.tls_dir.is_none();
     let (guard, (webhook, admin_address), invitation) = match settings.source {
         Source::Cluster { kubeconfig, context } => {
-            let client = connect(kubeconfig.as_deref(), context.as_deref()).await?;
-            let watch_client = connect_without_retries(kubeconfig.as_deref(), context.as_deref()).await?;
+            let client = connect(kubeconfig.as_deref(), context.as_deref(), Retries::On).await?;
+            let watch_client = connect(kubeconfig.as_deref(), context.as_deref(), Retries::Off).await?;
             let listeners = bind()?;
             let guard = Guard::watching(
                 client.clone(),

@@ -65,7 +65,7 @@ impl<S: Subscriber + for<'a> LookupSpan<'a>> FormatEvent<S, DefaultFields> for L
         event: &Event,
     ) -> fmt::Result {
         let format = tracing_subscriber::fmt::format().with_target(false);
-        let mut line = String::with_capacity(768);
+        let mut line = String::new();
         match self {
             Self::Json => {
                 let json = format.json().flatten_event(true).with_current_span(false).with_span_list(false);

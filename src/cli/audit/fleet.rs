@@ -7,6 +7,7 @@ use kube::Client;
 
 use crate::cli::options::{Connection, block_on};
 use crate::cli::report::Report;
+use crate::cluster::connect::Retries;
 use crate::text::printable;
 
 /// Each audit holds a connection for every kind that it lists, and may start a credential plugin.
@@ -16,11 +17,12 @@ const AT_ONCE: usize = 4;
 pub fn audit(connection: &Connection, audit: impl AsyncFn(&Client) -> Result<Report>) -> Result<Vec<Report>> {
     let contexts = connection.all_contexts()?;
     let audit_one = async |context: &String| {
-        let report = connection.run_in(Some(context), &audit).await.unwrap_or_else(|error| Report {
-            time: Some(Timestamp::now()),
-            unchecked: vec![format!("{error:#}")],
-            ..Report::default()
-        });
+        let report =
+            connection.run_in(Some(context), Retries::On, &audit).await.unwrap_or_else(|error| Report {
+                time: Some(Timestamp::now()),
+                unchecked: vec![format!("{error:#}")],
+                ..Report::default()
+            });
         Report { context: Some(context.clone()), ..report }
     };
     let show_progress = |(index, report): (usize, Report)| {

@@ -25,6 +25,14 @@ impl Installed {
         Self { registration, policy }
     }
 
+    /// The policy to judge a change by: the `given` one, or the installed guard's, or the defaults.
+    pub async fn policy_unless(client: &Client, given: Option<&Policy>) -> Policy {
+        match given {
+            Some(given) => given.clone(),
+            None => Self::find(client).await.policy.and_then(Result::ok).unwrap_or_default(),
+        }
+    }
+
     pub fn is_registered(&self) -> Result<bool, &str> {
         self.registration.as_ref().map(Option::is_some).map_err(String::as_str)
     }

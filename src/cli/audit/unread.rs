@@ -1,6 +1,6 @@
 //! Whether the Secrets and claims that the DNS pods need are there. The guard may not read them, but the caller may.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use jiff::Timestamp;
 use k8s_openapi::api::core::v1::{PersistentVolumeClaim, Secret};
@@ -11,7 +11,6 @@ use crate::cli::options::reason;
 use crate::cli::report::{Diagnostic, Report};
 use crate::dns::DnsPath;
 use crate::engine;
-use crate::objects::pod_spec::{PodSpec, Volume};
 use crate::policy::{Mode, User};
 use crate::rules::{Basis, Fault, missing_dependency};
 
@@ -32,7 +31,8 @@ pub async fn examine(client: &Client, path: &DnsPath<'_>, now: Timestamp, report
     // The template comes before a provider's earlier revisions, and speaks for them.
     let mut wanted = BTreeMap::new();
     for server in path.servers() {
-        for need in needs(server.revision.spec) {
+        let spec = server.revision.spec;
+        for need in spec.required_secrets().map(Need::Secret).chain(spec.claims().map(Need::Claim)) {
             wanted.entry((&server.provider.object.key, need)).or_insert(server);
         }
     }
@@ -78,18 +78,6 @@ pub async fn examine(client: &Client, path: &DnsPath<'_>, now: Timestamp, report
     }
 }
 
-fn needs(spec: &PodSpec) -> BTreeSet<Need<'_>> {
-    let variables = spec.all_containers().flat_map(|container| {
-        let single = container.env.iter().filter_map(|it| it.value_from.as_ref()?.secret_key_ref.as_ref());
-        single.chain(container.env_from.iter().filter_map(|source| source.secret_ref.as_ref()))
-    });
-    let secrets = spec.mounted_volumes().flat_map(Volume::secrets).chain(variables);
-    let secrets = secrets.filter(|it| !it.optional && !it.name.is_empty()).map(|it| Need::Secret(&it.name));
-    // The scheduler waits for a claim even if no container mounts it.
-    let claims = spec.volumes.iter().filter_map(|it| it.persistent_volume_claim.as_ref());
-    secrets.chain(claims.map(|it| Need::Claim(&it.claim_name))).collect()
-}
-
 /// Asks for a table row with no object in it. Even a Secret's metadata can hold its data, in kubectl's annotation.
 async fn has_secret(client: &Client, namespace: &str, name: &str) -> kube::Result<bool> {
     let url = format!("{}/{}?includeObject=None", Secret::url_path(&(), Some(namespace)), escaped(name));
@@ -116,9 +104,11 @@ fn escaped(name: &str) -> String {
 
 #[cfg(test)]
 mod tests {
+    use std::collections::BTreeSet;
+
     use serde_json::json;
 
-    use super::*;
+    use crate::objects::pod_spec::PodSpec;
 
     #[test]
     fn a_pod_needs_its_claims_and_the_secrets_that_are_not_optional() {
@@ -136,7 +126,7 @@ mod tests {
             ],
         }))
         .unwrap();
-        let expected = ["a", "b", "c", "d"].map(Need::Secret).into_iter().chain([Need::Claim("e")]);
-        assert_eq!(needs(&spec), expected.collect());
+        assert_eq!(spec.required_secrets().collect::<BTreeSet<_>>(), ["a", "b", "c", "d"].into());
+        assert_eq!(spec.claims().collect::<Vec<_>>(), ["e"]);
     }
 }

@@ -86,8 +86,7 @@ fn result(diagnostic: &Diagnostic) -> Value {
 }
 
 fn reference(Key { kind, namespace, name }: &Key) -> Value {
-    let version = format!("{}/{}", kind.group(), kind.version());
-    json!({"apiVersion": version.trim_start_matches('/'), "kind": kind, "namespace": namespace, "name": name})
+    json!({"apiVersion": kind.api_version(), "kind": kind, "namespace": namespace, "name": name})
 }
 
 #[cfg(test)]

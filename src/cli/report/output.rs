@@ -6,7 +6,6 @@ use anyhow::Result;
 
 use super::{COULD_NOT_RUN, Diagnostic, Level, Report, json, openreports, sarif, text};
 use crate::cli::print;
-use crate::text::printable_json;
 
 #[derive(Clone, Copy, clap::ValueEnum)]
 enum Format {
@@ -49,12 +48,11 @@ impl Output {
             };
             report.notes.push(surprise.to_owned());
         }
-        let pretty = |value| printable_json(&format!("{value:#}\n")).into_owned();
         match self.format {
             Format::Text if is_fleet => print::styled(&text::render_fleet(&reports)),
             Format::Text => print::styled(&reports.iter().map(text::render).collect::<String>()),
-            Format::Json => print::plain(&reports.iter().map(json::document).map(pretty).collect::<String>()),
-            Format::Sarif => print::plain(&pretty(sarif::log(&reports, self.sarif_location.as_deref()))),
+            Format::Json => reports.iter().try_for_each(|report| print::json(&json::document(report))),
+            Format::Sarif => print::json(&sarif::log(&reports, self.sarif_location.as_deref())),
             Format::Openreports => {
                 let contexts = reports.iter().map(|it| it.context.as_deref().filter(|_| is_fleet));
                 let named = openreports::names(contexts).into_iter().zip(&reports);

@@ -30,17 +30,14 @@ pub fn ensure_no_live_pod_is_upstream(server: Server<'_>) -> Result<()> {
         routes::endpoint(upstream)
             .is_some_and(|it| it.port() == DNS_PORT && service.addresses().any(|own| own == it.ip()))
     };
-    let is_cluster_first = match &*spec.dns_policy {
-        "" | "ClusterFirst" => !spec.host_network,
-        policy => policy == "ClusterFirstWithHostNet",
-    };
     let is_own_file = server.coredns_container().is_some_and(|it| server.files(it).is_mounted(RESOLV_CONF));
     // For each upstream server, whether it is the Service.
     let mut upstreams = Vec::new();
     for upstream in server.routes().iter().flat_map(|routes| routes.upstreams()) {
         if upstream == RESOLV_CONF && !is_own_file {
-            upstreams
-                .extend((&*spec.dns_policy != "None").then_some(is_cluster_first && !service.is_auxiliary));
+            upstreams.extend(
+                (&*spec.dns_policy != "None").then_some(spec.is_cluster_first() && !service.is_auxiliary),
+            );
             upstreams.extend(spec.dns_config.nameservers.iter().map(|it| is_service(it)));
         } else {
             upstreams.push(is_service(upstream));

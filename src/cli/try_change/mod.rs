@@ -25,12 +25,13 @@ use tokio::signal::unix::{SignalKind, signal};
 use tokio::time::timeout;
 
 use self::failure::Failed;
-use self::outcome::{Format, Outcome, progress};
+use self::outcome::{Outcome, progress};
 use self::overlay::Overlay;
 use self::plan::Plan;
 use super::audit::Installed;
-use super::options::{block_on, reason};
-use crate::cluster::connect::connect;
+use super::options::{block_on, reach, reason};
+use super::print::Format;
+use crate::cluster::connect::Retries;
 use crate::cluster::trial::Trial;
 use crate::manifests::{Definitions, Reading};
 use crate::policy::Policy;
@@ -93,13 +94,8 @@ async fn plan(
     definitions: Definitions<'_>,
     outcome: &mut Outcome,
 ) -> Result<(Client, Plan)> {
-    let client = connect(args.kubeconfig.as_deref(), args.context.as_deref()).await?;
-    let version = client.apiserver_version().await;
-    version.map_err(|error| {
-        anyhow!("cannot use the cluster ({}): see whether `kubectl version` can", reason(error))
-    })?;
-    let installed = Installed::find(&client).await;
-    let policy = given.or(installed.policy()).cloned().unwrap_or_default();
+    let client = reach(args.kubeconfig.as_deref(), args.context.as_deref(), Retries::On).await?;
+    let policy = Installed::policy_unless(&client, given).await;
     let input = definitions.in_namespace(args.namespace.as_deref().unwrap_or(client.default_namespace()));
     let overlay = Overlay::read(&client, &policy, &input).await?;
     let plan = Plan::make(&client, &policy, &overlay, &args.names, &mut outcome.notes).await?;

@@ -10,17 +10,11 @@ use serde_json::{Value, json};
 
 use super::answers::{self, Comparison};
 use super::failure::Failed;
-use crate::cli::print;
+use crate::cli::print::{self, Format};
 use crate::cli::report::COULD_NOT_RUN;
 use crate::cluster::trial::Answer;
 use crate::objects::Key;
-use crate::text::{printable, printable_json};
-
-#[derive(Clone, Copy, clap::ValueEnum)]
-pub enum Format {
-    Text,
-    Json,
-}
+use crate::text::printable;
 
 #[derive(Default)]
 pub struct Outcome {
@@ -57,7 +51,7 @@ impl Outcome {
                 self.details()?,
                 printable(reason.trim_end_matches('.'))
             )),
-            Format::Json => print::plain(&printable_json(&format!("{:#}\n", self.json(result, &reason)))),
+            Format::Json => print::json(&self.json(result, &reason)),
         }?;
         Ok(status.into())
     }
@@ -74,16 +68,7 @@ impl Outcome {
         };
         let heading = (!self.answers.is_empty()).then(|| ["NAME", "LIVE", "TRIAL", ""].map(str::to_owned));
         let rows: Vec<_> = heading.into_iter().chain(self.answers.iter().map(row)).collect();
-        let [names, lives, trials] =
-            [0, 1, 2].map(|column| rows.iter().map(|row| row[column].len()).max().unwrap_or(0));
-        let mut text = String::new();
-        for [name, live, trial, mark] in &rows {
-            writeln!(
-                text,
-                "{}",
-                printable(format!("{name:names$}  {live:lives$}  {trial:trials$}  {mark}").trim_end())
-            )?;
-        }
+        let mut text = print::table(&rows);
         if !self.log.is_empty() {
             writeln!(text, "The end of the trial pod's log:")?;
         }

@@ -2,14 +2,14 @@
 
 use std::collections::BTreeMap;
 
-use anyhow::{Context, Result, anyhow, bail, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use kube::Client;
 use serde_json::{Value, json};
 
 use super::failure::refusal;
 use crate::cli::check::is_intercepted;
-use crate::cli::options::{read_cluster, reason};
-use crate::cluster::{raw_objects, rehearse};
+use crate::cli::options::{read_cluster, read_object};
+use crate::cluster::rehearse;
 use crate::dns::DnsPath;
 use crate::manifests::Input;
 use crate::objects::{Key, Kind, Object, Store};
@@ -114,10 +114,7 @@ impl Overlay {
 }
 
 async fn stored(client: &Client, key: &Key) -> Result<Option<Value>> {
-    let json = raw_objects::get(client, key)
-        .await
-        .map_err(|error| anyhow!("cannot read {key}: {}", reason(error)))?;
-    Ok(json.as_deref().map(serde_json::from_str).transpose()?)
+    Ok(read_object(client, key).await?.as_deref().map(serde_json::from_str).transpose()?)
 }
 
 /// The fields that kubectl or Helm set last time, which they remove if the next manifest lacks them.

@@ -8,8 +8,9 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::plan::Plan;
+use crate::cluster::next_pod;
 use crate::cluster::trial::LABEL;
-use crate::objects::{Kind, Labels};
+use crate::objects::{Key, Kind, Labels};
 
 /// The kubelet stops the trial pod once its liveness probe has failed this many times, a second apart.
 pub const LIVENESS_FAILURES: i32 = 3;
@@ -20,22 +21,16 @@ const DAEMON_TAINTS: [&str; 6] =
     ["not-ready", "unreachable", "disk-pressure", "memory-pressure", "pid-pressure", "unschedulable"];
 
 pub fn as_its_controller_sends(Plan { provider, workload, .. }: &Plan) -> Value {
-    let (kind, name) = match provider.kind {
-        Kind::Deployment => (Kind::ReplicaSet, format!("{}-next", provider.name)),
-        kind => (kind, provider.name.to_string()),
+    let owner = match provider.kind {
+        Kind::Deployment => {
+            &Key::new(Kind::ReplicaSet, &provider.namespace, &format!("{}-next", provider.name))
+        }
+        _ => provider,
     };
-    let owner = json!({
-        "apiVersion": format!("{}/{}", kind.group(), kind.version()), "kind": kind.name(), "name": name,
-        "uid": workload["metadata"]["uid"], "controller": true,
-    });
-    let mut pod = workload["spec"]["template"].clone();
-    let metadata = json!({"name": null, "generateName": format!("{name}-"), "ownerReferences": [owner]});
-    merge(&mut pod, &json!({"apiVersion": "v1", "kind": "Pod", "metadata": metadata}));
-    // A StatefulSet's new pod gets an empty volume for each claim.
-    for claim in workload["spec"]["volumeClaimTemplates"].as_array().into_iter().flatten() {
-        push(&mut pod["spec"]["volumes"], json!({"name": claim["metadata"]["name"], "emptyDir": {}}));
-    }
-    for taint in DAEMON_TAINTS.iter().filter(|_| kind == Kind::DaemonSet) {
+    let uid = workload["metadata"]["uid"].as_str().unwrap_or_default();
+    let mut pod =
+        next_pod::pod(&workload["spec"], (owner, uid), |name| json!({"name": name, "emptyDir": {}}));
+    for taint in DAEMON_TAINTS.iter().filter(|_| owner.kind == Kind::DaemonSet) {
         push(
             &mut pod["spec"]["tolerations"],
             json!({"key": format!("node.kubernetes.io/{taint}"), "operator": "Exists"}),

@@ -9,8 +9,7 @@ use kube::Client;
 
 use crate::cli::audit::Installed;
 use crate::cli::history::Opened;
-use crate::cli::options::{read_cluster, reason};
-use crate::cluster::raw_objects;
+use crate::cli::options::{read_cluster, read_object};
 use crate::dns::DnsPath;
 use crate::engine::{self, Change, Rehearsal, Request, Severity};
 use crate::history::{Content, OnConflict, Record, Stored, Timeline, Undo};
@@ -47,7 +46,7 @@ impl Plan {
             Ok(undos) => undos,
             Err(why) => return Ok(Err(why)),
         };
-        let policy = Installed::find(client).await.policy().cloned().unwrap_or_default();
+        let policy = Installed::policy_unless(client, None).await;
         let (store, _) = read_cluster(client, &policy).await;
         let object = |undo: &Undo, content: Option<&Content>| {
             Object::from_json(undo.key.kind, &content?.to_value().to_string()).ok().map(Arc::new)
@@ -89,7 +88,7 @@ impl Plan {
         let providers = path.providers().map(|provider| &provider.object.key);
         Ok(Ok(Self {
             may_approve: error.is_none() && policy.allow_annotation,
-            service: path.services.iter().find_map(|service| service.object).map(|object| object.key.clone()),
+            service: engine::holder_of_creations(&store, &policy).map(|service| service.key.clone()),
             to_restart: providers.filter(|key| !restarts(key)).cloned().collect(),
             undos,
         }))
@@ -146,8 +145,6 @@ async fn undos(
 }
 
 pub async fn read(client: &Client, key: &Key) -> Result<Option<Stored>> {
-    let json = raw_objects::get(client, key)
-        .await
-        .map_err(|error| anyhow!("cannot read {key}: {}", reason(error)))?;
+    let json = read_object(client, key).await?;
     json.map(|json| Stored::parse(key.kind, &json)).transpose().with_context(|| format!("cannot read {key}"))
 }

@@ -15,18 +15,16 @@ use crate::pki;
 const NO_KUBECONFIG: &str = "no kubeconfig was found";
 const NAME_ONE: &str = "set KUBECONFIG or pass --kubeconfig";
 
+/// Whether a request is sent again after 429, 503 or 504. Otherwise the caller hears of that answer.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Retries {
+    On,
+    Off,
+}
+
 /// A client for the cluster that kubectl would use: `kubeconfig`, `$KUBECONFIG`, `~/.kube/config`, or
 /// else the pod's ServiceAccount. Nothing is sent yet.
-pub async fn connect(kubeconfig: Option<&Path>, context: Option<&str>) -> Result<Client> {
-    client(kubeconfig, context, true).await
-}
-
-/// A client that reports 429, 503 and 504 to its caller. kube's default is to send the request again.
-pub async fn connect_without_retries(kubeconfig: Option<&Path>, context: Option<&str>) -> Result<Client> {
-    client(kubeconfig, context, false).await
-}
-
-async fn client(kubeconfig: Option<&Path>, context: Option<&str>, retries: bool) -> Result<Client> {
+pub async fn connect(kubeconfig: Option<&Path>, context: Option<&str>, retries: Retries) -> Result<Client> {
     let mut config = match read(kubeconfig)? {
         Some(file) => config(&file, context).map_err(unusable)?,
         None if context.is_some() => bail!("{NO_KUBECONFIG}: {NAME_ONE}"),
@@ -34,7 +32,7 @@ async fn client(kubeconfig: Option<&Path>, context: Option<&str>, retries: bool)
             Config::incluster().map_err(|_| anyhow!("{NO_KUBECONFIG}, and this is not a pod: {NAME_ONE}"))?
         }
     };
-    config.default_retry = retries;
+    config.default_retry = retries == Retries::On;
     // kube takes the process's default, which only the first call can set.
     Arc::unwrap_or_clone(pki::cryptography()).install_default().ok();
     // This runs the kubeconfig's credential plugin, which may never return.

@@ -19,7 +19,7 @@ const SCRIPT: &str = "
     mkdir -p /var/run/secrets/kubernetes.io/serviceaccount
     echo none >/var/run/secrets/kubernetes.io/serviceaccount/token
     ulimit -t 2
-    exec coredns -conf /run/Corefile";
+    exec \"$0\" -conf /run/Corefile";
 
 #[derive(Debug, PartialEq)]
 pub enum Outcome {
@@ -27,8 +27,13 @@ pub enum Outcome {
     Refused(String),
 }
 
+/// `COREDNS` may name another binary than the one on PATH.
+fn program() -> String {
+    std::env::var("COREDNS").unwrap_or("coredns".to_owned())
+}
+
 pub fn release() -> Release {
-    let output = Command::new("coredns").arg("-version").output();
+    let output = Command::new(program()).arg("-version").output();
     let output =
         output.expect("`coredns` is not on PATH: run `make test`, which installs it from conda-forge");
     let banner = String::from_utf8_lossy(&output.stdout);
@@ -45,7 +50,7 @@ pub fn start(corefile: &str) -> Outcome {
     let log_path = folder.path().join("log");
     let log = File::create(&log_path).unwrap();
     let mut coredns = Command::new("unshare")
-        .args(["--net", "--mount", "--map-root-user", "sh", "-ec", SCRIPT])
+        .args(["--net", "--mount", "--map-root-user", "sh", "-ec", SCRIPT, &program()])
         .current_dir(&folder)
         .envs([("KUBERNETES_SERVICE_HOST", "127.0.0.1"), ("KUBERNETES_SERVICE_PORT", "6443")])
         .envs(VARIABLES.iter().copied())

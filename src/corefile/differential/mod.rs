@@ -3,12 +3,14 @@
 //! `DNSGUARD_DIFFERENTIAL_CASES` sets how many, and `DNSGUARD_DIFFERENTIAL_SEED` the seed of the first.
 
 mod coredns;
+mod directives;
 mod generate;
 
 use std::sync::atomic::{AtomicU64, Ordering};
 
+use super::release::Releases;
 use super::tests::Pod;
-use super::{Build, Certainty, Fault, Input, Release, check};
+use super::{Build, Certainty, Fault, Input, Release, check, table};
 use coredns::Outcome;
 
 const QUICK_CASES: u64 = 60;
@@ -31,7 +33,10 @@ fn compare(seed: u64, release: Release) -> Comparison {
     let container = &Pod { files: generate::FILES, variables: generate::VARIABLES };
     let build = Build::new(Some(release), &[]);
     let input = Input { path: coredns::COREFILE, text: &corefile, build, default_port: Some(53), container };
-    let denial = check(&input, None).faults.into_iter().find(|fault| fault.certainty <= Certainty::NewerName);
+    let denial = check(&input, None)
+        .faults
+        .into_iter()
+        .find(|fault| fault.certainty <= Certainty::NewerName && fault.topic.stops_loading());
     Comparison { seed, denial, outcome: coredns::start(&corefile), corefile }
 }
 
@@ -70,4 +75,22 @@ fn nothing_that_coredns_loads_is_called_unloadable_and_most_of_the_rest_is() {
     assert!(false_denials.is_empty(), "CoreDNS loads these:\n{}", false_denials.join("\n\n"));
     assert!((cases / 4..cases * 3 / 4).contains(&unloadable), "the cases no longer try both outcomes");
     assert!(caught * 100 >= unloadable * 95, "less than 95% was caught");
+}
+
+/// `make truth` adds these to the Corefile of a real cluster, and names the file to leave them in.
+#[test]
+fn a_directive_is_written_for_each_plugin_and_option_of_the_table() {
+    let release = coredns::release();
+    let directives = directives::of(release);
+    let is_present = |releases: &Releases| (releases.since..releases.before).contains(&release);
+    for plugin in table::plugins().filter(|plugin| is_present(&plugin.releases)) {
+        let uses = || directives.iter().filter(|it| it.split_whitespace().next() == Some(plugin.name));
+        assert!(uses().next().is_some(), "no use of {}", plugin.name);
+        for option in plugin.options.iter().filter(|option| is_present(&option.releases)) {
+            assert!(uses().any(|it| it.contains(&format!("\n{}", option.name))), "no {}", option.name);
+        }
+    }
+    if let Some(path) = std::env::var_os("TRUTH_DIRECTIVES") {
+        std::fs::write(path, serde_json::to_string(&directives).unwrap()).unwrap();
+    }
 }

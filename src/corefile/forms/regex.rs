@@ -76,12 +76,6 @@ fn escape(rest: &mut Chars) -> Result<(), &'static str> {
     Ok(())
 }
 
-/// Whether the pattern is one of the usual ways to write "any name".
-pub fn matches_everything(pattern: &str) -> bool {
-    let pattern = pattern.strip_prefix('^').unwrap_or(pattern);
-    [".*", ".+", "(.*)", "(.+)"].contains(&pattern.strip_suffix('$').unwrap_or(pattern))
-}
-
 /// How many different `{N}` a replacement has.
 pub fn groups_used(replacement: &str) -> usize {
     let numbers = replacement.split('{').skip(1).filter_map(|rest| {

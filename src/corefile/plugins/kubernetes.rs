@@ -1,10 +1,11 @@
 //! `kubernetes [ZONES...]`
 
 use super::setup::{PluginOption, Setup, Stanza};
-use super::steps;
-use crate::corefile::block::{Kubernetes, Watches};
+use super::{steps, values};
+use crate::corefile::block::{Kubernetes, ServiceFilter, Watches};
 use crate::corefile::chain::{Action, Filter};
-use crate::corefile::fault::Draft;
+use crate::corefile::fault::{Draft, Topic};
+use crate::corefile::grammar::Syntax;
 use crate::corefile::zone::Zone;
 
 pub fn record<'a>(setup: &mut Setup<'_, 'a>, stanza: &Stanza<'_, 'a>) {
@@ -22,6 +23,11 @@ pub fn record<'a>(setup: &mut Setup<'_, 'a>, stanza: &Stanza<'_, 'a>) {
     }
     let (mut watches, mut has_own_credentials) = (Watches::USUAL, true);
     let (mut filter, mut falls_through) = (None, stanza.may_have_other_options);
+    let lists_default = || {
+        let lists = stanza.options.iter().filter(|option| option.name == "namespaces");
+        stanza.may_have_other_options
+            || lists.flat_map(|it| it.arguments).any(|it| it.unknown || it.is("default"))
+    };
     for &PluginOption { name, word, arguments } in &stanza.options {
         // A negative selector hides only the objects that were labelled to be hidden, so it is not reported.
         let opts_out = || arguments.iter().any(|word| word.text.contains('!') || word.text.contains("notin"));
@@ -30,7 +36,20 @@ pub fn record<'a>(setup: &mut Setup<'_, 'a>, stanza: &Stanza<'_, 'a>) {
             "multicluster" => watches.service_imports = true,
             "noendpoints" => watches.endpoints = false,
             "endpoint" | "kubeconfig" => has_own_credentials = false,
-            "namespaces" | "labels" | "namespace_labels" if !opts_out() => filter = Some((name, word.span)),
+            "namespaces" | "labels" | "namespace_labels" if !opts_out() => {
+                let hides_api_server = name == "namespaces" && !lists_default();
+                filter = Some(ServiceFilter { option: name, hides_api_server, span: word.span });
+            }
+            "ignore" if !arguments.is_empty() && stanza.option("noendpoints").is_some() => {
+                let summary =
+                    "with `noendpoints` every Service is empty, so `ignore empty_service` hides them all";
+                let draft = Draft::new("no endpoints", summary, "Remove one of the two.");
+                setup.report(word, draft.topic(Topic::Answers));
+            }
+            // Without an `endpoint`, the plugin takes the pod's own credentials and leaves these files unread.
+            "tls" if stanza.option("endpoint").is_some() && stanza.option("kubeconfig").is_none() => {
+                arguments.iter().for_each(|file| values::check(setup, name, file, Syntax::File));
+            }
             "fallthrough" => {
                 let is_reverse = |text: &str| text.contains(".arpa");
                 falls_through |= arguments.is_empty() || !arguments.iter().all(|zone| is_reverse(&zone.text));

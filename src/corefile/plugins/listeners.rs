@@ -20,6 +20,14 @@ pub fn http(setup: &mut Setup, stanza: &Stanza, http: Http) {
     };
     let ip = Some(host).filter(|host| !host.is_empty()).and_then(|host| parse_ip(host, false));
     let loopback = host == "localhost" || ip.is_some_and(|ip| ip.is_loopback());
+    if let Some(argument) = stanza.arguments.first().filter(|_| !host.is_empty() && ip.is_none() && !loopback)
+    {
+        setup.doubt(
+            argument,
+            "host name",
+            format_args!("`{plugin}` can listen only if its host name resolves to the pod"),
+        );
+    }
     earlier.map(|index| setup.block.http_listeners.swap_remove(index));
     let host = ip.filter(|ip| !ip.is_unspecified());
     let lameduck = stanza.option("lameduck").and_then(|option| option.arguments.first());
@@ -97,7 +105,17 @@ fn bind_address<'a>(setup: &mut Setup<'_, 'a>, argument: &Token<'a>) -> Bind<'a>
             Draft::new(cause, summary, "Give an IP address of the pod.")
                 .certainty(setup.build.certainty_of_form())
         }
-        None => return if text == "lo" { Bind::Loopback } else { Bind::Unknown },
+        None if text == "lo" => return Bind::Loopback,
+        None => {
+            if text != "eth0" && !argument.unknown {
+                setup.doubt(
+                    argument,
+                    "interface",
+                    format_args!("CoreDNS starts only if its pod has the interface {word}"),
+                );
+            }
+            return Bind::Unknown;
+        }
     };
     setup.report(argument, draft);
     Bind::Unknown

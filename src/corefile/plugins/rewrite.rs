@@ -2,9 +2,10 @@
 
 use super::setup::{Setup, Stanza};
 use super::steps;
-use crate::corefile::chain::{Action, Family, Filter, NameRule, Then};
-use crate::corefile::forms::regex::{groups_used, matches_everything};
+use crate::corefile::chain::{Action, Family, Filter, Then};
+use crate::corefile::forms::regex::groups_used;
 use crate::corefile::lexer::Token;
+use crate::corefile::pattern::{Pattern, normalized};
 use crate::corefile::table::changes::{REWRITE_ANSWER_AUTO, REWRITE_REVERT_PANICS};
 
 pub fn record<'a>(setup: &mut Setup<'_, 'a>, stanza: &Stanza<'_, 'a>) {
@@ -12,26 +13,45 @@ pub fn record<'a>(setup: &mut Setup<'_, 'a>, stanza: &Stanza<'_, 'a>) {
     let has_mode = words.first().is_some_and(|first| is(first, "stop") || is(first, "continue"));
     let then =
         if words.first().is_some_and(|first| is(first, "continue")) { Then::Continue } else { Then::Stop };
-    let rule = match &words[usize::from(has_mode)..] {
-        _ if words.iter().any(|word| word.unknown) => NameRule::Unknown,
+    let (names, to) = match &words[usize::from(has_mode)..] {
+        _ if words.iter().any(|word| word.unknown) => (Pattern::Unknown, ""),
         [kind, match_type, from, to, answers @ ..] if is(kind, "name") => {
             check_answers(setup, match_type, to, answers);
-            name_rule(match_type, from, to)
+            (Pattern::new(&match_type.text, &from.text, setup.budget), &*to.text)
         }
-        [kind, ..] if is(kind, "name") => NameRule::Narrow,
+        [kind, ..] if is(kind, "name") => (Pattern::Narrow, ""),
         rule => return record_other(setup, stanza, rule, then),
     };
     setup.block.renames = true;
-    steps::add(setup, stanza, &[], None, Filter::ALL, Action::Rename(rule, then));
+    setup.budget.memory += to.len();
+    steps::add(setup, stanza, &[], None, Filter::named(names), Action::Rename(normalized(to), then));
 }
 
 /// A rule that leaves the name as it is.
 fn record_other<'a>(setup: &mut Setup<'_, 'a>, stanza: &Stanza, rule: &[Token], then: Then) {
     let panics = setup.build.is_in(REWRITE_REVERT_PANICS) && !setup.build.is_custom();
-    let mut add = |family, action| steps::add(setup, stanza, &[], None, Filter::of(family), action);
+    let add = |setup: &mut Setup, filter, action| steps::add(setup, stanza, &[], None, filter, action);
+    let is_success = |rcode: &Token| is(rcode, "NOERROR") || rcode.is("0");
     match rule {
-        [kind, from, to] if is(kind, "type") && !is(to, &from.text) && !is(to, "ANY") => {
-            add(Family::among([&*from.text.to_ascii_uppercase()].into_iter(), "*"), Action::Answer);
+        [kind, from, to] if is(kind, "type") && !is(to, &from.text) => {
+            let family = Family::among([&*from.text.to_ascii_uppercase()].into_iter(), "*");
+            add(setup, Filter::of(family), Action::Answer);
+        }
+        [kind, from, to] if is(kind, "class") && is(from, "IN") && !is(to, "IN") => {
+            setup.warn(to, "class", "upstream servers have no answer in this class", "Remove the rule.");
+        }
+        [kind, match_type, names, values @ ..] if ["rcode", "ttl", "cname"].iter().any(|it| is(kind, it)) => {
+            let filter = Filter::named(Pattern::new(&match_type.text, &names.text, setup.budget));
+            match values {
+                [from, to] if is(kind, "rcode") && is_success(from) && !is_success(to) => {
+                    add(setup, filter, Action::Fail)
+                }
+                // A `cname` rule applies to every query, since it looks at the answer.
+                _ if then == Then::Stop => {
+                    add(setup, if is(kind, "cname") { Filter::ALL } else { filter }, Action::Pass)
+                }
+                _ => {}
+            }
         }
         // A rule whose data is another plugin's metadata may not apply.
         [kind, _, action, rest @ ..]
@@ -40,10 +60,10 @@ fn record_other<'a>(setup: &mut Setup<'_, 'a>, stanza: &Stanza, rule: &[Token], 
                 && !rest.iter().any(|word| word.text.contains('/')) =>
         {
             if panics && rest.last().is_some_and(|last| last.is("revert")) {
-                add(Family::Both, Action::LoseAnswer);
+                add(setup, Filter::ALL, Action::LoseAnswer);
             }
             if then == Then::Stop {
-                add(Family::Both, Action::Pass);
+                add(setup, Filter::ALL, Action::Pass);
             }
         }
         _ => {}
@@ -52,18 +72,6 @@ fn record_other<'a>(setup: &mut Setup<'_, 'a>, stanza: &Stanza, rule: &[Token], 
 
 fn is(word: &Token, keyword: &str) -> bool {
     word.text.eq_ignore_ascii_case(keyword)
-}
-
-fn name_rule<'a>(match_type: &Token, from: &Token<'a>, to: &Token<'a>) -> NameRule<'a> {
-    if is(match_type, "regex") {
-        if matches_everything(&from.text) { NameRule::Every(to.text.clone()) } else { NameRule::Unknown }
-    } else if is(match_type, "suffix") {
-        NameRule::Suffix(from.text.clone(), to.text.clone())
-    } else if is(match_type, "substring") {
-        NameRule::Substring(from.text.clone(), to.text.clone())
-    } else {
-        NameRule::Narrow
-    }
 }
 
 fn check_answers(setup: &mut Setup, match_type: &Token, to: &Token, mut answers: &[Token]) {

@@ -5,9 +5,9 @@ use ipnet::IpNet;
 use super::setup::{Setup, Stanza};
 use crate::corefile::address::parse_ip;
 use crate::corefile::chain::{Action, Family, Filter, Sources, Step};
-use crate::corefile::forms::regex::matches_everything;
 use crate::corefile::grammar::{Link, Queries};
 use crate::corefile::lexer::Token;
+use crate::corefile::pattern::Pattern;
 use crate::corefile::table::chain::{CHAIN, NEEDS_A_SERVICE};
 use crate::corefile::zone::{MAX_COMPARED, Zone, slice};
 
@@ -55,7 +55,10 @@ fn texts<'t>(words: &'t [Token]) -> impl Iterator<Item = &'t str> + Clone {
 fn check_service(setup: &mut Setup, stanza: &Stanza) {
     let plugin = setup.plugin.name;
     let needs = NEEDS_A_SERVICE.iter().find(|(name, option, _)| {
-        *name == plugin && option.is_none_or(|option| stanza.option(option).is_some())
+        let has = |word| {
+            stanza.options.iter().any(|it| it.name == word || it.arguments.iter().any(|it| it.is(word)))
+        };
+        *name == plugin && option.is_none_or(has)
     });
     if let Some((.., service)) = needs {
         let summary = format_args!("with `{plugin}`, a new pod serves only if {service} answers it");
@@ -68,15 +71,21 @@ pub fn template<'a>(setup: &mut Setup<'_, 'a>, stanza: &Stanza<'_, 'a>) {
     if !class.is("IN") && !class.is("ANY") {
         return;
     }
-    let patterns =
-        || stanza.options.iter().filter(|option| option.name == "match").flat_map(|option| option.arguments);
-    // Only a name that matches no pattern falls through. Otherwise such a name gets SERVFAIL.
-    let is_selective = patterns().next().is_some() && !patterns().any(|it| matches_everything(&it.text));
-    let fallthrough = stanza.option("fallthrough").filter(|_| is_selective).map(|option| option.arguments);
+    let family = Family::among([&*kind.text].into_iter(), "ANY");
     let rcode = stanza.option("rcode").and_then(|option| option.arguments.first());
-    let fails = is_selective || rcode.is_some_and(|rcode| !rcode.is("NOERROR"));
-    let filter = Filter::of(Family::among([&*kind.text].into_iter(), "ANY"));
-    add(setup, stanza, zones, fallthrough, filter, if fails { Action::Fail } else { Action::Answer });
+    let action =
+        || if rcode.is_some_and(|rcode| !rcode.is("NOERROR")) { Action::Fail } else { Action::Answer };
+    let patterns = stanza.options.iter().filter(|option| option.name == "match").flat_map(|it| it.arguments);
+    if patterns.clone().next().is_none() {
+        return add(setup, stanza, zones, None, Filter::of(family), action());
+    }
+    for pattern in patterns.filter(|pattern| !pattern.unknown).take(MAX_COMPARED) {
+        let names = Pattern::new("regex", &pattern.text, setup.budget);
+        add(setup, stanza, zones, None, Filter { names, ..Filter::of(family) }, action());
+    }
+    // A name that matches no pattern gets SERVFAIL, unless it falls through.
+    let fallthrough = stanza.option("fallthrough").map(|option| option.arguments);
+    add(setup, stanza, zones, fallthrough, Filter::of(family), Action::Fail);
 }
 
 pub fn acl<'a>(setup: &mut Setup<'_, 'a>, stanza: &Stanza<'_, 'a>) {
@@ -95,7 +104,7 @@ fn acl_filter(conditions: &[Token]) -> Filter {
     let (mut types, mut networks, mut is_in_types) = (Vec::new(), Vec::new(), None);
     for word in conditions {
         match (word.text.to_ascii_lowercase().as_str(), is_in_types) {
-            _ if word.unknown => return Filter { family: Family::Both, sources: Sources::Unknown },
+            _ if word.unknown => return Filter { sources: Sources::Unknown, ..Filter::ALL },
             (section @ ("type" | "net"), _) => is_in_types = Some(section == "type"),
             (_, Some(true)) => types.push(&*word.text),
             _ => networks.push(&*word.text),
@@ -103,7 +112,8 @@ fn acl_filter(conditions: &[Token]) -> Filter {
     }
     let family = if types.is_empty() { Family::Both } else { Family::among(types.into_iter(), "*") };
     let is_all = networks.is_empty() || networks.contains(&"*");
-    Filter { family, sources: if is_all { Sources::All } else { sources(networks.into_iter().map(Some)) } }
+    let sources = if is_all { Sources::All } else { sources(networks.into_iter().map(Some)) };
+    Filter { sources, ..Filter::of(family) }
 }
 
 fn sources<'t>(networks: impl Iterator<Item = Option<&'t str>>) -> Sources {
@@ -148,7 +158,7 @@ pub fn add<'a>(
     words: &[Token<'a>],
     except: Option<&[Token<'a>]>,
     mut filter: Filter,
-    action: Action<'a>,
+    action: Action,
 ) {
     let Some((rank, link)) = link(setup).filter(|_| !setup.budget.is_spent()) else { return };
     if filter.family == Family::Neither || except.is_some_and(<[_]>::is_empty) {

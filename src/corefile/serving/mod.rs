@@ -113,16 +113,26 @@ fn check_fixed_addresses(blocks: &[Block], cluster: &Expectations, faults: &mut 
             Bind::Address(ip, _) => Some((*ip, block.span())),
             _ => None,
         });
-        let http = block.http_listeners.iter().filter(|it| it.plugin != "prometheus");
+        // CoreDNS starts without the other two, and a probe of `ready` is checked apart.
+        let http = block.http_listeners.iter().filter(|it| !["prometheus", "ready"].contains(&it.plugin));
         bound.chain(http.filter_map(|it| Some((it.host?, it.span)))).find(|(ip, _)| is_foreign(ip))
     });
     if let Some((ip, span)) = found {
-        let summary =
-            format_args!("CoreDNS cannot listen on {ip}, unless each new pod is given that address");
+        // The running pods show that they are not given that address.
+        let is_certain = !cluster.pod_addresses.is_empty();
+        let why = if is_certain {
+            "which is not the pod's address"
+        } else {
+            "unless each new pod is given that address"
+        };
+        let summary = format_args!("CoreDNS cannot listen on {ip}, {why}");
         let fix =
             format_args!("Leave the address out, or take it from a variable with the pod's IP. {TRY_IT}");
-        let draft = Draft::new(format_args!("listens on {ip}"), summary, fix).certainty(Certainty::Likely);
-        faults.at(span, draft.topic(Topic::Untried));
+        let draft = Draft::new(format_args!("listens on {ip}"), summary, fix);
+        faults.at(
+            span,
+            if is_certain { draft } else { draft.certainty(Certainty::Likely).topic(Topic::Untried) },
+        );
     }
 }
 

@@ -17,7 +17,9 @@ const USUAL_DOMAIN: &str = "cluster.local";
 pub fn check(walk: Walk, is_fully_known: bool, faults: &mut Faults) {
     let culprits = check_cluster_names(walk, is_fully_known, faults);
     let query = Query { name: ANY_NAME, family: walk.cluster.family(), is_for_kubernetes: false };
-    match walk.failure(query).filter(|_| is_fully_known) {
+    // A pattern may be for short names only, which then stand for Services.
+    let fails_longer = || walk.failure(Query { name: &format!("{ANY_NAME}.{ANY_NAME}"), ..query }).is_some();
+    match walk.failure(query).filter(|_| is_fully_known && fails_longer()) {
         // A plugin that takes the cluster's names too has been reported already.
         Some(Failure { end: End::Step(step), .. }) if culprits.contains(&step.span) => {}
         Some(Failure { end: End::View(span), .. }) if culprits.contains(&span) => {}

@@ -32,6 +32,9 @@ pub fn check(blocks: &[Block], cluster: &Expectations, probe: &Probe, faults: &m
         Some(ip) if cluster.is_cache && !cluster.addresses.is_empty() && !probe.is_local => {
             probe.host == Some(ip)
         }
+        Some(ip) if cluster.is_alone && !cluster.pod_addresses.is_empty() => {
+            cluster.pod_addresses.contains(&ip)
+        }
         _ => probe.is_local || !listener.loopback,
     };
     if listeners().any(|listener| is_wanted(listener) && is_on_port(listener) && is_reached(listener)) {
@@ -98,6 +101,6 @@ fn shared_port(&Probe { kind, port, .. }: &Probe, wanted: &str, rival: &HttpList
         "`{plugin}` shares port {port} with `{wanted}`, so the {kind} probe would fail at random"
     );
     let fix = format_args!("Give `{plugin}` a port of its own.");
-    faults
-        .at(rival.span, Draft::new(format_args!("{plugin} shares {port}"), summary, fix).topic(Topic::Probe));
+    let draft = Draft::new(format_args!("{plugin} shares {port}"), summary, fix).topic(Topic::Probe);
+    faults.at(rival.span, draft.certainty(Certainty::Likely));
 }

@@ -1,9 +1,9 @@
 //! Whether some of the cluster's Services are hidden, though the rest resolve.
 
 use super::{Expectations, keys_on};
-use crate::corefile::block::Block;
+use crate::corefile::block::{Block, Kubernetes, ServiceFilter};
 use crate::corefile::chain::Action;
-use crate::corefile::fault::{Draft, Faults};
+use crate::corefile::fault::{Certainty, Draft, Faults, Topic};
 use crate::corefile::lexer::Span;
 use crate::corefile::zone::Zone;
 
@@ -15,13 +15,17 @@ pub fn check(blocks: &[Block], cluster: &Expectations, faults: &mut Faults) {
     // A plugin with its own `kubeconfig` or `endpoint` may serve another cluster, so it is left out.
     let plugins = || served().filter_map(|block| block.kubernetes.as_ref()).filter(|it| it.watches.is_some());
     if plugins().all(|plugin| plugin.filter.is_some())
-        && let Some((option, span)) = plugins().find_map(|plugin| plugin.filter)
+        && let Some(ServiceFilter { option, span, .. }) = plugins().find_map(|plugin| plugin.filter)
     {
-        faults.defer(span, || {
-            let summary = format_args!("with `{option}`, the names of all other Services do not resolve");
-            let fix = "Remove it, unless they are meant to be hidden. Pods need `kubernetes.default` too.";
-            Draft::new(format_args!("kubernetes {option}"), summary, fix)
-        });
+        let summary = format_args!("with `{option}`, the names of all other Services do not resolve");
+        let fix = "Remove it, unless they are meant to be hidden. Pods need `kubernetes.default` too.";
+        // A name that falls through may be answered by another plugin.
+        let hides_api_server =
+            |it: &Kubernetes| it.filter.is_some_and(|it| it.hides_api_server) && !it.falls_through;
+        let is_certain = plugins().all(|it| hides_api_server(it))
+            && served().all(|block| !block.has_unknown_part && !block.responds);
+        let draft = Draft::new(format_args!("kubernetes {option}"), summary, fix).topic(Topic::Answers);
+        faults.at(span, draft.certainty(if is_certain { Certainty::Certain } else { Certainty::Likely }));
     }
     for domain in served().flat_map(Block::cluster_zones).filter(|zone| zone.is_domain()).take(MAX_DOMAINS) {
         for block in served().filter(|block| !block.has_view && !block.has_unknown_part && !block.renames) {

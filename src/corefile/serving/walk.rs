@@ -12,12 +12,9 @@ use super::loops::is_this_host;
 use super::{Expectations, keys_on};
 use crate::corefile::address::without_final_dot;
 use crate::corefile::block::{Block, Forward, Target};
-use crate::corefile::chain::{Action, Family, Filter, NameRule, Sources, Step, Then};
+use crate::corefile::chain::{Action, Family, Filter, Sources, Step, Then};
 use crate::corefile::lexer::Span;
 use crate::corefile::zone::MAX_COMPARED;
-
-/// A rewritten name that is longer than this is no domain name, and is not rewritten further.
-const MAX_NAME: usize = 255;
 
 #[derive(Clone, Copy)]
 pub struct Query<'q> {
@@ -96,7 +93,7 @@ impl<'b, 'a> Walk<'b, 'a> {
             if skipped == Some(step.rank) || !step.covers(&name) {
                 continue;
             }
-            let (applies, is_decided) = self.test(&step.filter, query);
+            let (applies, is_decided) = self.test(&step.filter, Query { name: &name, ..query });
             let is_way_out = matches!(step.action, Action::Pass | Action::Upstream | Action::Kubernetes);
             is_sure &= is_decided || applies == is_way_out;
             let fails_at = |step| Some(Failure { end: End::Step(step), is_sure });
@@ -104,11 +101,15 @@ impl<'b, 'a> Walk<'b, 'a> {
                 _ if !applies => {}
                 Action::Pass => skipped = Some(step.rank),
                 Action::LoseAnswer => loser = Some(step),
-                Action::Rename(rule, then) => {
-                    if let Some(new) = renamed(rule, &name) {
-                        (name, renamer) = (without_final_dot(&new).to_owned().into(), Some(step));
-                        skipped = (*then == Then::Stop).then_some(step.rank);
-                    }
+                Action::Rename(to, then) => {
+                    let Some(new) = step.filter.names.replace(&format!("{name}."), to) else {
+                        return fails_at(step);
+                    };
+                    (name, renamer) = (without_final_dot(&new).to_owned().into(), Some(step));
+                    skipped = (*then == Then::Stop).then_some(step.rank);
+                }
+                Action::Kubernetes if query.is_for_kubernetes && !name.contains(".svc.") => {
+                    return fails_at(renamer.unwrap_or(step));
                 }
                 Action::Kubernetes if query.is_for_kubernetes => return loser.and_then(fails_at),
                 Action::Kubernetes if block.kubernetes.as_ref().is_some_and(|it| it.falls_through) => {}
@@ -144,6 +145,7 @@ impl<'b, 'a> Walk<'b, 'a> {
         let Expectations { addresses, pod_addresses, .. } = self.cluster;
         let networks = match &filter.sources {
             _ if !filter.family.includes(query.family) => return (false, true),
+            _ if !filter.names.matches(&format!("{}.", query.name)) => return (false, true),
             Sources::All => return (true, true),
             Sources::Unknown => return (false, false),
             Sources::Networks(networks) => networks,
@@ -175,18 +177,5 @@ impl<'b, 'a> Walk<'b, 'a> {
             && self.blocks.len() <= MAX_COMPARED
             && !(forward.passes_on || block.has_unknown_route || forward.servers.is_empty())
             && forward.servers.iter().all(|server| is_closed(server.target))
-    }
-}
-
-/// The new name, if the rule is known to apply.
-fn renamed(rule: &NameRule, name: &str) -> Option<String> {
-    let whole = Some(name).filter(|name| name.len() <= MAX_NAME).map(|name| format!("{name}."))?;
-    match rule {
-        NameRule::Suffix(from, to) => Some([name.strip_suffix(without_final_dot(from))?, to].concat()),
-        NameRule::Substring(from, to) if to.len() <= MAX_NAME => {
-            whole.contains(&**from).then(|| whole.replace(&**from, to))
-        }
-        NameRule::Every(to) if to.len() <= MAX_NAME => Some(to.replace("{0}", "{1}").replace("{1}", &whole)),
-        _ => None,
     }
 }

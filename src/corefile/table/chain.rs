@@ -34,13 +34,16 @@ const fn link(plugin: &'static str, takes: Queries, fix: &'static str) -> Link {
     Link { plugin, releases: Releases::ALL, takes, fix }
 }
 
-/// The plugins that keep CoreDNS from starting or serving unless a service outside it answers, each with the option
-/// that makes it so, if it takes one, and that service.
+/// The plugins that keep CoreDNS from starting or serving unless a service outside it answers, each with the word
+/// in its block that makes it so, if it takes one, and that service.
 pub const NEEDS_A_SERVICE: &[(&str, Option<&str>, &str)] = &[
     ("route53", None, "Route 53"),
     ("azure", None, "Azure DNS"),
     ("clouddns", None, "Cloud DNS"),
     ("nomad", None, "a Nomad server"),
+    ("etcd", Some("fallthrough"), "etcd"),
+    ("dnssec", Some("aws_secretsmanager"), "AWS Secrets Manager"),
+    ("kubernetes", Some("kubeconfig"), "the API server of its `kubeconfig`"),
     ("kubernetes", Some("endpoint"), "the API server at its `endpoint`"),
 ];
 

@@ -144,7 +144,8 @@ const KUBERNETES: &[Keyword] = &[
     word("resyncperiod").before(1, 7, 0).instead(DELETE_THE_LINE).line(&[REST]),
     TRANSFER,
     word("multicluster").since(1, 12, 2).line(&[REST]),
-    word("startup_timeout").since(1, 12, 3).line(&[ANY_DURATION, REST]),
+    // CoreDNS reads any duration, and then panics unless it is above zero.
+    word("startup_timeout").since(1, 12, 3).line(&[POSITIVE_DURATION, REST]),
     word("apiserver_qps").since(1, 14, 0).line(&[Decimal(0.0, f64::INFINITY)]),
     word("apiserver_burst").since(1, 14, 0).line(&[COUNT]),
     word("apiserver_max_inflight").since(1, 14, 0).line(&[COUNT]),

@@ -15,6 +15,12 @@ fn a_plugin_that_ends_or_spoils_every_cluster_query_is_certain() {
         ("k8s_external", "`k8s_external`"),
         ("rewrite type A AAAA", "`rewrite`"),
         ("rewrite name substring cluster other", "`rewrite`"),
+        ("rewrite type A ANY", "`rewrite`"),
+        ("rewrite name substring svc service", "`rewrite`"),
+        ("rewrite name regex (.*)[.]cluster[.]local {1}.other.local answer auto", "`rewrite`"),
+        ("rewrite name regex (.*) {1} answer auto", "`rewrite`"),
+        ("rewrite rcode suffix cluster.local NOERROR REFUSED", "`rewrite`"),
+        ("template IN A {\nmatch [.]svc[.]cluster[.]local[.]$\nrcode NXDOMAIN\nfallthrough\n}", "`template`"),
         ("rewrite edns0 nsid set revert", "`rewrite`"),
         ("acl {\nallow net 127.0.0.1\nblock\n}", "`acl`"),
         ("view a {\nexpr incidr(client_ip(), '2001:db8::/32')\n}", "`view`"),
@@ -32,7 +38,12 @@ fn a_plugin_for_other_queries_is_harmless() {
     for lines in [
         "tsig {\nrequire AXFR\n}",
         "k8s_external a.test",
-        "etcd {\nfallthrough\n}",
+        "etcd a.test",
+        "rewrite name substring clu x",
+        "rewrite rcode regex .* SERVFAIL NOERROR",
+        "rewrite ttl regex .* 30\nrewrite name suffix local test",
+        "rewrite name regex ^([^.]+[.][^.]+)[.]$ {1}.svc.cluster.local answer auto",
+        "template ANY ANY {\nmatch ^([^.]+[.]){3,}svc[.]cluster[.]local[.]$\nrcode NXDOMAIN\nfallthrough\n}",
         "rewrite type AAAA A",
         "rewrite edns0 nsid set\nrewrite name suffix local test",
         "view a {\nexpr type() in ['A', 'AAAA']\n}",
@@ -78,6 +89,50 @@ fn an_error_for_the_other_address_record_is_a_warning() {
 }
 
 #[test]
-fn a_plugin_that_needs_an_outside_service_is_to_be_tried() {
-    assert_faults(&usual_with("route53 a.test.:Z1"), &cluster(), &[(Likely, "needs a service")]);
+fn what_only_a_pod_can_show_is_to_be_tried() {
+    for (lines, cause) in [
+        ("route53 a.test.:Z1", "needs a service"),
+        ("etcd {\nfallthrough\n}", "needs a service"),
+        ("dnssec {\nkey aws_secretsmanager Ka.test\n}", "needs a service"),
+        ("bind net1", "interface"),
+        ("pprof profiler.test:6060", "host name"),
+        ("rewrite class IN CH", "class"),
+    ] {
+        assert_faults(&usual_with(lines), &cluster(), &[(Likely, cause)]);
+    }
+    assert_faults(&usual_with("bind eth0"), &cluster(), &[]);
+}
+
+#[test]
+fn a_fixed_address_is_certain_to_fail_once_a_pod_shows_that_it_has_another() {
+    let (text, alone) = (usual_with("pprof 10.9.8.7:6060"), Expectations { is_alone: true, ..cluster() });
+    assert_faults(&text, &alone, &[(Likely, "listens on")]);
+    assert_faults(&text, &with_pod_at([10, 1, 1, 5]), &[(Certain, "listens on")]);
+    assert_faults(&text, &with_pod_at([10, 9, 8, 7]), &[]);
+}
+
+#[test]
+fn an_option_of_kubernetes_that_hides_the_api_server_is_certain() {
+    let with_option = |option| USUAL.replace("ttl 30", option);
+    for (option, certainty, cause) in [
+        ("namespaces web shop", Certain, "namespaces"),
+        ("namespaces web\nnamespaces default", Likely, "namespaces"),
+        ("labels team=web", Likely, "labels"),
+        ("noendpoints\nignore empty_service", Certain, "no endpoints"),
+    ] {
+        assert_faults(&with_option(option), &cluster(), &[(certainty, cause)]);
+    }
+    assert_faults(&with_option("tls a b c"), &cluster(), &[]);
+    assert_eq!(
+        certainties(faults(&with_option("endpoint https://api.test\ntls a b c"), "1.12.1")),
+        [Certain; 3]
+    );
+    assert_eq!(certainties(faults(&with_option("startup_timeout 0s"), "1.13.1")), [Certain]);
+}
+
+#[test]
+fn rewrites_that_feed_each_other_end_at_the_longest_name() {
+    let rule =
+        format!("rewrite continue name regex {} {} answer auto\n", "(.?)".repeat(60), "{0}{1}{2}".repeat(20));
+    assert_faults(&usual_with(&rule.repeat(200)), &cluster(), &[(Certain, "`rewrite`")]);
 }

@@ -63,7 +63,7 @@ fn no_block_or_plugin_may_take_a_namespace_away() {
 #[test]
 fn kubernetes_should_serve_every_service() {
     let with = |option| USUAL.replace("pods insecure", option);
-    for option in ["namespaces web", "labels team=web", "namespace_labels team in (web)"] {
+    for option in ["namespaces default web", "labels team=web", "namespace_labels team in (web)"] {
         assert_warns(&with(option), "kubernetes");
         assert_faults(&with(option), &Expectations { is_auxiliary: true, ..cluster() }, &[]);
     }

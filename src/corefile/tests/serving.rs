@@ -112,8 +112,8 @@ fn health_and_ready_must_be_where_the_probes_look() {
 #[test]
 fn a_plugin_may_not_share_the_port_of_one_that_is_probed() {
     let with = |line: &str| format!("{USUAL}a.test {{\n{line}\nforward . 192.0.2.1\n}}");
-    assert_faults(&with("prometheus :8080"), &cluster(), &[(Certain, "shares 8080")]);
-    assert_faults(&with("pprof 0.0.0.0:8181"), &cluster(), &[(Certain, "shares 8181")]);
+    assert_faults(&with("prometheus :8080"), &cluster(), &[(Likely, "shares 8080")]);
+    assert_faults(&with("pprof 0.0.0.0:8181"), &cluster(), &[(Likely, "shares 8181")]);
     for harmless in ["prometheus localhost:8080", "prometheus :9153", "ready :8181", "pprof {$secret}"] {
         assert_faults(&with(harmless), &cluster(), &[]);
     }

@@ -154,10 +154,7 @@ fn expectations<'a>(
         (!is_anothers).then_some(number)
     };
     let has_own_resolv_conf = files.is_mounted("/etc/resolv.conf");
-    let is_cluster_first = match &*pod.dns_policy {
-        "" | "ClusterFirst" => !pod.host_network,
-        policy => policy == "ClusterFirstWithHostNet",
-    };
+    let is_cluster_first = pod.is_cluster_first();
     let resolvers = pod.dns_config.nameservers.iter().filter(|_| !has_own_resolv_conf);
     Expectations {
         addresses: context.service.iter().flat_map(|spec| spec.addresses()).collect(),

@@ -15,7 +15,7 @@ use serde::Deserialize;
 pub use self::container::{Container, ContainerPort, Probe};
 pub use self::resources::Resources;
 pub use self::security::{ProcMount, Profile, ProfileType, SAFE_SYSCTLS, SecurityContext};
-pub use self::volume::{ConfigMapSource, Projected, SecretSource, Volume, VolumeMount, trim_path};
+pub use self::volume::{ConfigMapSource, Projected, Volume, VolumeMount, trim_path};
 use super::affinity::{Affinity, NodeAffinity, NodeTerm, PodTerm, Preference, Spread, Toleration};
 use super::node::Taint;
 use super::port::{Port, Protocol};
@@ -69,6 +69,30 @@ pub struct PodSpec {
 }
 
 impl PodSpec {
+    /// Whether the pod's resolv.conf names cluster DNS.
+    pub fn is_cluster_first(&self) -> bool {
+        match &*self.dns_policy {
+            "" | "ClusterFirst" => !self.host_network,
+            policy => policy == "ClusterFirstWithHostNet",
+        }
+    }
+
+    /// The names of the Secrets without which the pod cannot start.
+    pub fn required_secrets(&self) -> impl Iterator<Item = &str> {
+        let variables = self.all_containers().flat_map(|container| {
+            let single =
+                container.env.iter().filter_map(|it| it.value_from.as_ref()?.secret_key_ref.as_ref());
+            single.chain(container.env_from.iter().filter_map(|source| source.secret_ref.as_ref()))
+        });
+        let all = self.mounted_volumes().flat_map(Volume::secrets).chain(variables);
+        all.filter(|it| !it.optional && !it.name.is_empty()).map(|it| it.name.as_str())
+    }
+
+    /// The scheduler waits for a claim even if no container mounts it.
+    pub fn claims(&self) -> impl Iterator<Item = &str> {
+        self.volumes.iter().filter_map(|it| Some(it.persistent_volume_claim.as_ref()?.claim_name.as_str()))
+    }
+
     pub fn service_account(&self) -> &str {
         let names = [&self.service_account_name, &self.service_account];
         names.into_iter().find(|name| !name.is_empty()).map_or("default", Text::as_str)

@@ -123,3 +123,13 @@ fn two_autoscalers_of_one_provider_are_rivals_whichever_comes_second() {
     by_load.write(autoscaler("scaler", &[])).warned(ID);
     by_load.with_autoscaler().delete("HorizontalPodAutoscaler", "by-load").quiet();
 }
+
+#[test]
+fn a_target_that_the_program_does_not_take_is_warned_of() {
+    for flag in
+        ["--target=deployments/coredns", "--target=deployment.apps/coredns", "-target=Deployment/coredns"]
+    {
+        flags(&[flag]).warned(ID).saying("does not start");
+    }
+    flags(&["--target=deployment/coredns"]).quiet();
+}

@@ -7,6 +7,7 @@ mod node_cache;
 mod tests;
 
 use super::common::corefile::{self, BROKEN_CONFIG as ID};
+use super::common::next_pod;
 use super::example::{Example, Step};
 use super::{Basis, Context, Fault, Rule};
 use crate::corefile::{Quoted, Release};
@@ -29,7 +30,8 @@ whether you change the ConfigMap, the workload or the Service. This rule denies 
 
 - the Corefile does not load, or the arguments of the official CoreDNS image are invalid
 - nothing listens on the Service's target port, or nothing answers a probe
-- the `kubernetes` plugin is missing, or a `view` or another plugin keeps the pods' queries from it
+- the `kubernetes` plugin is missing or hides `kubernetes.default`, or a `view` or another plugin keeps the pods' queries from it
+- CoreDNS listens on an address that is not its pod's
 - names outside the cluster, which were resolved before, no longer are
 - the official image of CoreDNS 1.11 or later lacks `NET_BIND_SERVICE`, or the node cache lacks `NET_ADMIN` or the host's network
 - CoreDNS forwards to itself, directly or through NodeLocal DNSCache
@@ -42,7 +44,8 @@ It warns when:
 - AAAA queries get an error, which makes some clients drop the A record too
 - the image moves to a release with a known fault
 - the node cache bypasses one of CoreDNS's stub zones
-- a capability is spelled with `CAP_`, which containerd ignores, or CoreDNS is given an undocumented flag
+- a capability is spelled with `CAP_`, which containerd ignores. On containerd that is denied if the rollout stops the old pods first
+- CoreDNS is given an undocumented flag
 - the ConfigMap uses a plugin or option of a newer CoreDNS version, as it does in the first half of an upgrade
 - the fault depends on the version, and the image is a custom build or newer than dnsguard knows. Set `coredns.version` and
   `coredns.extraPlugins` in the policy to have these denied
@@ -68,7 +71,7 @@ fn check(context: &Context<'_>, faults: &mut Vec<Fault>) {
                 [
                     arguments::check(server),
                     no_corefile(server),
-                    lacks_capability(server),
+                    lacks_capability(context, server),
                     faulty_release(context, server),
                 ]
                 .into_iter()
@@ -94,7 +97,7 @@ fn no_corefile(server: Server<'_>) -> Option<Fault> {
 }
 
 /// From 1.11 the binary carries the capability, and the kernel will not run it in a container that lacks it.
-fn lacks_capability(server: Server<'_>) -> Option<Fault> {
+fn lacks_capability(context: &Context<'_>, server: Server<'_>) -> Option<Fault> {
     let (coredns, container) = (server.coredns()?, server.coredns_container()?);
     // Of the vendors' builds, Amazon's is known to be made the same way.
     let release = coredns.upstream.or(coredns.release.filter(|_| container.image.contains("-eksbuild")))?;
@@ -111,8 +114,8 @@ fn lacks_capability(server: Server<'_>) -> Option<Fault> {
     let fault = Fault::at_start(ID, server, "no-capability")
         .at_field(server.container_field("securityContext.capabilities"));
     // A copy in another registry may have been built anew.
-    let is_certain = image::is_official(container) && !has_prefix;
-    Some(if is_certain { fault } else { fault.provisional().likely_if(has_prefix) }.says(
+    let fault = if image::is_official(container) { fault } else { fault.provisional() };
+    Some(if has_prefix { fault.at_most(next_pod::cap_prefix_is_ignored(context.store)) } else { fault }.says(
         format!("{server} {problem}, and CoreDNS 1.11 and later does not start without that capability."),
         "Add NET_BIND_SERVICE to the container's `securityContext.capabilities.add`, whatever port it listens on.",
     ))

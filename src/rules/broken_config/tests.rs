@@ -300,3 +300,21 @@ fn kube_dns_settings_are_held_to_its_own_validation() {
         with(key, value).denied(ID).saying(key);
     }
 }
+
+#[test]
+fn a_capability_with_a_prefix_is_denied_only_on_containerd() {
+    let on = |runtime: &str| {
+        let status = json!({"nodeInfo": {"containerRuntimeVersion": runtime}, "conditions": [{"type": "Ready", "status": "True"}]});
+        let cluster = ["control-plane-1", "worker-1", "worker-2"]
+            .iter()
+            .fold(Cluster::healthy(), |cluster, node| {
+                cluster.patched("Node", node, json!({"status": status}))
+            })
+            .patched("Deployment", "coredns", json!({"spec": {"strategy": {"type": "Recreate"}}}));
+        let capabilities = json!({"drop": ["ALL"], "add": ["CAP_NET_BIND_SERVICE"]});
+        cluster
+            .tries(|it| it.deployment(json!({"securityContext": {"capabilities": capabilities}}), json!({})))
+    };
+    on("containerd://2.1.4").denied(ID).saying("containerd ignores");
+    on("cri-o://1.34.1").warned(ID);
+}

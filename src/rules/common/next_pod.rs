@@ -3,8 +3,8 @@
 use crate::dns::{Provider, Server};
 use crate::objects::node::Node;
 use crate::objects::pod_spec::{Container, PodSpec};
-use crate::objects::{Kind, Store};
-use crate::rules::{Context, Source};
+use crate::objects::{Kind, Object, Store};
+use crate::rules::{Certainty, Context, Source};
 
 /// How many faults one rule reports for one provider. A spec can hold thousands of containers with the same fault.
 pub const MAX_FAULTS: usize = 20;
@@ -28,9 +28,18 @@ pub fn doubts(context: &Context<'_>, provider: &Provider<'_>) -> bool {
 
 /// The cluster's minor release, going by a few of its kubelets. With none to go by, it is taken to be the newest.
 pub fn minor_release(store: &Store) -> u32 {
+    some_nodes(store).filter_map(|node| node.minor_release).max().map_or(u32::MAX, u32::from)
+}
+
+/// How sure it is that a capability which is spelt with `CAP_` is not granted. CRI-O takes that spelling.
+pub fn cap_prefix_is_ignored(store: &Store) -> Certainty {
+    let runs_containerd = some_nodes(store).map(|node| node.runs_containerd).min() == Some(true);
+    if runs_containerd { Certainty::Presumed } else { Certainty::Likely }
+}
+
+fn some_nodes(store: &Store) -> impl Iterator<Item = &Node> {
     const SAMPLED_NODES: usize = 64;
-    let nodes = store.all(Kind::Node).take(SAMPLED_NODES);
-    nodes.filter_map(|node| node.facts::<Node>()?.minor_release).max().map_or(u32::MAX, u32::from)
+    store.all(Kind::Node).take(SAMPLED_NODES).filter_map(Object::facts)
 }
 
 /// Each container, paired with its path in the spec.

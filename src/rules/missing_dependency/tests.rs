@@ -207,3 +207,11 @@ fn a_node_cache_needs_its_config_map_and_the_service_that_it_forwards_to() {
     cluster.tries(|it| it.cache(json!({}), json!({"enableServiceLinks": false}))).denied(ID);
     Cluster::healthy().with_plain_cache().tries(|it| it.cache_with_args(&["-upstreamsvc", "other"])).quiet();
 }
+
+#[test]
+fn multicluster_needs_the_right_to_read_service_imports() {
+    let cluster = Cluster::healthy().after(|it| it.image("registry.k8s.io/coredns/coredns:v1.13.1"));
+    let zones = "kubernetes cluster.local in-addr.arpa ip6.arpa {";
+    let multicluster = "kubernetes cluster.local clusterset.local {\nmulticluster clusterset.local";
+    cluster.edits(zones, multicluster).denied(ID).saying("serviceimports");
+}

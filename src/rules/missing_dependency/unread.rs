@@ -3,7 +3,7 @@
 use super::ID;
 use crate::corefile::Quoted;
 use crate::dns::Server;
-use crate::objects::pod_spec::{SecretSource, Volume};
+use crate::objects::pod_spec::Volume;
 use crate::rules::common::next_pod::{self, MAX_FAULTS};
 use crate::rules::{Context, Fault};
 
@@ -11,19 +11,9 @@ pub fn faults(context: &Context<'_>, server: Server<'_>) -> Vec<Fault> {
     if !next_pod::doubts(context, server.provider) {
         return Vec::new();
     }
-    // The scheduler waits for a claim even if no container mounts it.
-    let claims = server.spec.volumes.iter().filter(|it| it.persistent_volume_claim.is_some());
-    let volumes = || server.spec.mounted_volumes();
-    let variables = server.spec.all_containers().flat_map(|container| {
-        let single = container.env.iter().filter_map(|it| it.value_from.as_ref()?.secret_key_ref.as_ref());
-        single.chain(container.env_from.iter().filter_map(|source| source.secret_ref.as_ref()))
-    });
-    let secret = |it: &SecretSource| (!it.optional).then(|| format!("the Secret {}", Quoted(&it.name)));
-    let needs = volumes()
-        .flat_map(Volume::secrets)
-        .chain(variables)
-        .filter_map(secret)
-        .chain(volumes().chain(claims).filter_map(storage));
+    let secrets = server.spec.required_secrets().map(|name| format!("the Secret {}", Quoted(name)));
+    let claims = server.spec.claims().map(|name| format!("the PersistentVolumeClaim {}", Quoted(name)));
+    let needs = secrets.chain(claims).chain(server.spec.mounted_volumes().filter_map(storage));
     let fault = |what: String| {
         let fault =
             Fault::of(ID, server, "unchecked").likely().at_field(server.provider.pod_field("volumes"));
@@ -37,9 +27,7 @@ pub fn faults(context: &Context<'_>, server: Server<'_>) -> Vec<Fault> {
 
 fn storage(volume: &Volume) -> Option<String> {
     let must_exist = |kind: &str| !kind.is_empty() && !kind.ends_with("OrCreate");
-    if let Some(claim) = &volume.persistent_volume_claim {
-        Some(format!("the PersistentVolumeClaim {}", Quoted(&claim.claim_name)))
-    } else if let Some(host) = volume.host_path.as_ref().filter(|host| must_exist(&host.r#type)) {
+    if let Some(host) = volume.host_path.as_ref().filter(|host| must_exist(&host.r#type)) {
         Some(format!("{} on its node", Quoted(&host.path)))
     } else {
         volume.csi.or(volume.nfs).map(|_| format!("the storage of its volume {}", Quoted(&volume.name)))

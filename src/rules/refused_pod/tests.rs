@@ -179,3 +179,54 @@ fn the_last_pod_is_kept_while_no_new_one_would_be_admitted() {
     closed.delete("Pod", "dns-1").denied("no-provider").saying(ID);
     closed.delete("ResourceQuota", "team").quiet();
 }
+
+#[test]
+fn count_pods_counts_pods_that_have_ended() {
+    let ended = merged(workload("Pod", "done", "done"), json!({"status": {"phase": "Succeeded"}}));
+    let allowing = |name: &str| cluster().with(ended.clone()).write(quota(json!({"hard": {name: "1"}})));
+    allowing("count/pods").denied(ID);
+    allowing("pods").warned(ID);
+}
+
+#[test]
+fn a_preferred_term_that_names_namespaces_puts_the_pod_in_that_scope() {
+    let term = json!({"weight": 1, "podAffinityTerm": {"namespaces": ["a"], "topologyKey": "zone"}});
+    let affinity = json!({"podAntiAffinity": {"preferredDuringSchedulingIgnoredDuringExecution": [term]}});
+    let scope = json!({"scopeName": "CrossNamespacePodAffinity", "operator": "Exists"});
+    let none = quota(json!({"hard": {"pods": "0"}, "scopeSelector": {"matchExpressions": [scope]}}));
+    cluster().write(none.clone()).quiet();
+    with_pod(&cluster().with(none), json!({"affinity": affinity})).denied(ID);
+}
+
+#[test]
+fn a_default_must_suit_whichever_limit_range_gives_it_and_the_pods_own_limit() {
+    let default = |cpu| range(json!({"type": "Container", "default": {"cpu": cpu}}));
+    let cluster = cluster().with(merged(default("1"), json!({"metadata": {"name": "first"}})));
+    cluster.write(default("50m")).warned(ID).saying("whenever its default");
+    cluster.write(default("200m")).quiet();
+    with_pod(&cluster, json!({"resources": {"limits": {"cpu": "500m"}}})).denied(ID).saying("the pod's own");
+}
+
+#[test]
+fn a_rollout_needs_room_for_a_replica_set() {
+    let full = || cluster().with(quota(json!({"hard": {"count/replicasets.apps": "1"}})));
+    let change =
+        json!({"terminationGracePeriodSeconds": 40, "serviceAccountName": "coredns", "hostname": "a"});
+    with_pod(&full(), change.clone()).warned(ID).saying("no room for the ReplicaSet");
+    let recreated =
+        full().patched("Deployment", "coredns", json!({"spec": {"strategy": {"type": "Recreate"}}}));
+    with_pod(&recreated, change).denied(ID);
+}
+
+#[test]
+fn pod_security_follows_the_clusters_release() {
+    let at = |version: &str| {
+        let status = json!({"nodeInfo": {"kubeletVersion": version}, "conditions": [{"type": "Ready", "status": "True"}]});
+        let probe = json!({"livenessProbe": {"httpGet": {"host": "localhost"}}});
+        let cluster = cluster().patched("Node", "worker-1", json!({"status": status}));
+        let cluster = cluster.after(|it| it.deployment(probe.clone(), json!({}))).with(namespace(json!({})));
+        cluster.write(namespace(json!({"pod-security.kubernetes.io/enforce": "baseline"})))
+    };
+    at("v1.33.4").quiet();
+    at("v1.34.3").warned(ID).saying("a probe with a `host`");
+}

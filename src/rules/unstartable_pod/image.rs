@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use super::Certainty::{Certain, Likely, Unchecked};
+use super::Certainty::{Certain, Likely, Presumed, Unchecked};
 use super::{Part, TemplateFaults};
 use crate::corefile::Quoted;
 use crate::dns::{flags, image};
@@ -16,9 +16,22 @@ const SERVER_WORDS: &[&str] = &["dns", "resolv", "unbound", "bind", "knot", "rec
 pub fn check(part: Part<'_>, faults: &mut TemplateFaults<'_>) {
     let Part { path, container, .. } = part;
     let (name, reference) = (container.name.as_str(), Quoted(&container.image));
-    if let Some(fix) = image::misspelling(container) {
+    if image::is_malformed(container) {
+        let problem = format!("has the image {reference}, which is no valid name");
+        let fix = "Write it as REGISTRY/PATH:TAG, with a path in lower case.";
+        // A mutating webhook may replace a placeholder.
+        faults.add(Presumed, ("no-such-image", name), &path.field("image"), &problem, fix);
+    } else if let Some(fix) = image::misspelling(container) {
         let problem = format!("has the image {reference}, which its registry does not seem to have");
-        faults.add(Likely, ("no-such-image", name), &path.field("image"), &problem, &fix);
+        // On Docker Hub, a name close to an official one may be someone's own.
+        let is_known = image::is_official(container) || container.image.starts_with("registry.k8s.io/");
+        faults.add(
+            if is_known { Presumed } else { Likely },
+            ("no-such-image", name),
+            &path.field("image"),
+            &problem,
+            &fix,
+        );
     }
     if container.image_pull_policy == "Never" {
         let problem = format!("never pulls {reference}, and a node may lack it");

@@ -34,8 +34,9 @@ This rule denies a write after which the kubelet or the container runtime is cer
 - a memory limit below 6Mi, such as `170m`, which means 0.17 bytes
 - a file mode that stops CoreDNS from reading its Corefile, or a volume that hides the program or the ServiceAccount token
 
-It warns when a failure is likely: a memory limit below 25Mi, a tag in a format that the official registry does not use, an image
-that is no longer a DNS server, or a probe that waits for more than two minutes.
+It warns when a failure is likely: a memory limit below 25Mi, an image that is no longer a DNS server, a probe that waits for more
+than two minutes, or an image whose name is malformed or not one that the official registry uses. Such a name is denied if the
+rollout stops the old pods first.
 
 It also warns when a write adds a setting that works on some clusters and fails on others: an unsafe sysctl, a readiness gate, an
 init container, a low port without `NET_BIND_SERVICE`, a seccomp profile on the node, or an environment variable that changes the
@@ -47,6 +48,7 @@ API server's address. `audit` reports these only while half of the provider's po
 #[derive(Clone, Copy, PartialEq)]
 enum Certainty {
     Certain,
+    Presumed,
     Likely,
     /// It depends on the node, or on something else that dnsguard does not read.
     Unchecked,
@@ -74,14 +76,17 @@ impl TemplateFaults<'_> {
         }
         let outcome = match certainty {
             Certainty::Certain => "New DNS pods cannot become Ready.",
-            Certainty::Likely => "New DNS pods are not likely to become Ready.",
+            Certainty::Presumed | Certainty::Likely => "New DNS pods are not likely to become Ready.",
             Certainty::Unchecked => {
                 "dnsguard cannot check whether new DNS pods will become Ready. `dnsguard try` finds out."
             }
         };
         let fault = Fault::at_start(ID, self.server, cause).detail(format!("{cause} {detail}"));
-        let fault =
-            fault.at_field(self.server.provider.pod_field(field)).likely_if(certainty != Certainty::Certain);
+        let fault = fault.at_field(self.server.provider.pod_field(field)).at_most(match certainty {
+            Certainty::Certain => super::Certainty::Certain,
+            Certainty::Presumed => super::Certainty::Presumed,
+            Certainty::Likely | Certainty::Unchecked => super::Certainty::Likely,
+        });
         self.found.push(fault.says(format!("{} {problem}. {outcome}", self.server), fix));
     }
 }

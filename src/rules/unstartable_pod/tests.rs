@@ -166,3 +166,23 @@ fn what_cannot_be_checked_is_named_when_it_is_added_and_while_pods_are_not_ready
             .warned(ID);
     }
 }
+
+#[test]
+fn a_name_that_no_registry_has_is_denied_where_the_rollout_stops_every_pod_unless_they_run_it() {
+    let recreated = || {
+        Cluster::healthy().patched(
+            "Deployment",
+            "coredns",
+            json!({"spec": {"strategy": {"type": "Recreate"}}}),
+        )
+    };
+    for image in
+        ["registry.k8s.io/coredns/coredns:1.12.1", "registry.k8s.io/coredns/coredn:v1.12.1", "coredns:"]
+    {
+        assert!(Cluster::healthy().tries(|it| it.image(image)).allowed().text().contains(ID));
+        recreated().tries(|it| it.image(image)).denied(ID).saying("gone in seconds");
+    }
+    let preloaded = recreated().after(|it| it.image("registry.k8s.io/coredns/coredns:1.12.1"));
+    preloaded.tries(|it| it.deployment(json!({}), json!({"hostname": "restarted"}))).quiet();
+    recreated().tries(|it| it.image("coredns1/coredns:1.12.1")).warned(ID);
+}

@@ -7,7 +7,7 @@ use crate::corefile::Quoted;
 use crate::dns::routes::{self, ROOT};
 use crate::dns::{NodeCache, Server, flags};
 use crate::objects::port::DNS_PORT;
-use crate::rules::common::place;
+use crate::rules::common::{next_pod, place};
 use crate::rules::{Basis, Context, Fault};
 
 /// For one cache.
@@ -16,7 +16,9 @@ const MAX_ZONES: usize = 100;
 pub fn check(context: &Context<'_>, faults: &mut Vec<Fault>) {
     for server in context.next_pods().filter(Server::is_cache) {
         faults.extend(
-            [bad_address(server), cannot_hold_address(server), stray_probe(server)].into_iter().flatten(),
+            [bad_address(server), cannot_hold_address(context, server), stray_probe(server)]
+                .into_iter()
+                .flatten(),
         );
     }
     for cache in context.used_caches() {
@@ -48,7 +50,7 @@ fn bad_address(server: Server<'_>) -> Option<Fault> {
 }
 
 /// Unless told not to, it puts its addresses on an interface of its own.
-fn cannot_hold_address(server: Server<'_>) -> Option<Fault> {
+fn cannot_hold_address(context: &Context<'_>, server: Server<'_>) -> Option<Fault> {
     let container = server.coredns_container()?;
     let mut flags = container.command.iter().chain(&container.args).filter_map(|word| flags::split(word));
     if flags.any(|(name, value)| name == "setupinterface" && value.is_some_and(|it| it != "true"))
@@ -76,7 +78,8 @@ fn cannot_hold_address(server: Server<'_>) -> Option<Fault> {
         "{server} {lack}, so it cannot put its addresses on the node, and queries to them go unanswered."
     );
     let may_have_it = server.spec.host_network && security.adds_with_prefix("NET_ADMIN");
-    Some(Fault::at_start(ID, server, cause).likely_if(may_have_it).at_field(field).says(summary, fix))
+    let fault = Fault::at_start(ID, server, cause).at_field(field).says(summary, fix);
+    Some(if may_have_it { fault.at_most(next_pod::cap_prefix_is_ignored(context.store)) } else { fault })
 }
 
 /// A probe with a host that is not the cache's. The Corefile checker sees only those that are.

@@ -95,3 +95,14 @@ fn a_stub_zone_must_be_known_to_the_cache() {
     let unused = Cluster::healthy().with_plain_cache().with_given("10.96.0.10", "cluster.local");
     unused.edits(".:53 {", STUB).quiet();
 }
+
+#[test]
+fn each_image_is_read_as_the_coredns_release_in_it() {
+    let at = |tag: &str| {
+        let image = json!({"image": format!("registry.k8s.io/dns/k8s-dns-node-cache:{tag}")});
+        cached().after(|it| it.cache(image.clone(), json!({})))
+    };
+    edit(&at("1.22.28"), "cache 30", "cache 30 {\nkeepttl\n}").warned(ID).saying("`keepttl`");
+    edit(&at("1.26.7"), "cache 30", "cache 30 {\nkeepttl\n}").quiet();
+    edit(&at("1.26.7"), "force_tcp", "max_age 30s").warned(ID).saying("`max_age`");
+}
