@@ -1,5 +1,6 @@
 # Programs come from PATH or $TOOLS_PATH, or else are installed into .tools/: see scripts/with-tools.
 # KUBERNETES_VERSION=1.30.3 picks the control plane's release. ARGS goes to cargo: make test ARGS=placement
+# COREDNS=/path/to/coredns is the binary that truth, test-node and differential run.
 WITH := scripts/with-tools
 # More than a small machine has cores, since many tests wait on a server's clock.
 TEST_THREADS ?= 6
@@ -24,9 +25,11 @@ test-node: ## As root: build the image, and test it on a real kubelet with real 
 	$(WITH) kubernetes,node,helm,coredns cargo test --locked --test node \
 		--config 'target."cfg(unix)".runner = "tests/node/isolate"' -- --nocapture --skip truth
 
+truth: export TRUTH_DIRECTIVES := $(CURDIR)/target/tmp/directives.json
 truth: ## As root: record what writes do to real DNS (those not yet recorded), and score the rules by it
 	tests/node/isolate true
 	$(WITH) coredns tests/node/build-images target/tmp/images pause coredns
+	$(WITH) coredns cargo test --locked --lib a_directive_is_written
 	$(WITH) kubernetes,node,coredns cargo test --locked --test node \
 		--config 'target."cfg(unix)".runner = "tests/node/isolate"' -- --nocapture truth
 	cargo test --locked --lib truth -- --nocapture

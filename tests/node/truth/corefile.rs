@@ -1,4 +1,6 @@
-//! Every line and word of the Corefile deleted or altered, and some lines added.
+//! Every line and word of the Corefile deleted or altered, and directives added.
+
+use std::ops::Range;
 
 use serde_json::{Value, json};
 
@@ -38,27 +40,21 @@ const KUBERNETES_OPTIONS: [&str; 5] =
 pub fn edits(config_map: &Value) -> Vec<Write> {
     let lines: Vec<_> = config_map["data"]["Corefile"].as_str().unwrap().lines().collect();
     let mut writes = Vec::new();
-    let mut splice = |group: &str, range: std::ops::Range<usize>, new: &[&str]| {
-        let text = [&lines[..range.start], new, &lines[range.end..], &[""]].concat().join("\n");
-        let words = |lines: &[&str]| lines.join(" ").split_whitespace().collect::<Vec<_>>().join(" ");
-        let what = format!("line {}, `{}` to `{}`", range.start + 1, words(&lines[range]), words(new));
-        let changed = objects::with(config_map.clone(), json!({"data": {"Corefile": text}}));
-        writes.push(Write::update(changed, &what).in_group(group));
+    let mut splice = |group: &str, range: Range<usize>, new: &[&str]| {
+        writes.push(spliced(config_map, &lines, range, new).in_group(group));
     };
     for (at, line) in lines.iter().enumerate() {
         splice(line, at..at + 1, &[]);
         splice(line, at..at + 1, &[line, line]);
-        let indent = &line[..line.len() - line.trim_start().len()];
         if line.ends_with('{') {
-            let length = lines[at..].iter().position(|end| *end == format!("{indent}}}")).unwrap();
-            splice(&format!("block {at}"), at..at + length + 1, &[]);
+            splice(&format!("block {at}"), at..block_end(&lines, at), &[]);
         }
         let words: Vec<_> = line.split_whitespace().collect();
         for (place, word) in words.iter().enumerate() {
             let others = OTHER_WORDS.iter().filter(|(old, _)| old == word).flat_map(|(_, others)| *others);
             for other in others.chain(&["", &format!("{word}x")]) {
                 let new = [&words[..place], &[other], &words[place + 1..]].concat().join(" ");
-                splice(&format!("{at} {place}"), at..at + 1, &[&format!("{indent}{}", new.trim())]);
+                splice(&format!("{at} {place}"), at..at + 1, &[&format!("{}{}", indent(line), new.trim())]);
             }
         }
     }
@@ -67,4 +63,38 @@ pub fn edits(config_map: &Value) -> Vec<Write> {
         additions.iter().for_each(|line| splice(line, at..at, &[line]));
     }
     writes
+}
+
+/// Each directive that was generated from the plugin table, in the place of any of the same plugin.
+pub fn directives(config_map: &Value) -> Vec<Write> {
+    let path = std::env::var("TRUTH_DIRECTIVES").expect("run this with `make truth`");
+    let directives: Vec<String> = serde_json::from_slice(&std::fs::read(path).unwrap()).unwrap();
+    let lines: Vec<_> = config_map["data"]["Corefile"].as_str().unwrap().lines().collect();
+    let write = |directive: &String| {
+        let plugin = directive.split_whitespace().next().unwrap();
+        let range = match lines.iter().position(|line| line.split_whitespace().next() == Some(plugin)) {
+            Some(at) if lines[at].ends_with('{') => at..block_end(&lines, at),
+            Some(at) => at..at + 1,
+            None => 1..1,
+        };
+        spliced(config_map, &lines, range, &[directive]).in_group(plugin)
+    };
+    directives.iter().map(write).collect()
+}
+
+/// The line after the `}` of the block that opens on line `at`.
+fn block_end(lines: &[&str], at: usize) -> usize {
+    let end = format!("{}}}", indent(lines[at]));
+    at + 1 + lines[at..].iter().position(|line| *line == end).unwrap()
+}
+
+fn indent(line: &str) -> &str {
+    &line[..line.len() - line.trim_start().len()]
+}
+
+fn spliced(config_map: &Value, lines: &[&str], range: Range<usize>, new: &[&str]) -> Write {
+    let text = [&lines[..range.start], new, &lines[range.end..], &[""]].concat().join("\n");
+    let words = |lines: &[&str]| lines.join(" ").split_whitespace().collect::<Vec<_>>().join(" ");
+    let what = format!("line {}, `{}` to `{}`", range.start + 1, words(&lines[range]), words(new));
+    Write::update(objects::with(config_map.clone(), json!({"data": {"Corefile": text}})), &what)
 }

@@ -2,11 +2,12 @@
 
 use std::time::Duration;
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::lab::{PODS, REPLICA_SETS};
-use crate::support::Api;
+use crate::support::{Api, objects};
 
+const DAEMON_SETS: &str = "/apis/apps/v1/namespaces/kube-system/daemonsets";
 /// States in which the kubelet has tried to start a container, and would only try the same again.
 const STUCK: [&str; 6] = [
     "CreateContainerConfigError",
@@ -35,20 +36,32 @@ pub fn doubtful(stage: &'static str, seconds: u64, detail: &str) -> Evidence {
     Evidence { doubtful: true, ..certain(stage, seconds, detail) }
 }
 
-pub fn gather(api: &Api, query_error: &str) -> Evidence {
+pub fn gather(api: &Api, is_new: impl Fn(&Value) -> bool, query_error: &str) -> Evidence {
     let pods = api.list(PODS);
-    let live = || pods.iter().filter(|pod| pod["metadata"]["deletionTimestamp"].is_null());
+    let live = || pods.iter().filter(|pod| is_new(pod) && pod["metadata"]["deletionTimestamp"].is_null());
     if let Some(pod) = live().find(|pod| pod["status"]["phase"] == "Failed") {
         return certain("rejected by the kubelet", 0, text(&pod["status"]["message"]));
     }
-    if let Some(pod) = live().next() {
+    // Of two pods, the one that got further decides.
+    if let Some(pod) = live().max_by_key(|pod| pod["status"]["startTime"].is_string()) {
         return of_pod(api, pod, query_error);
     }
-    let sets = api.list(REPLICA_SETS);
-    let Some(set) = sets.iter().find(|set| set["spec"]["replicas"] != 0) else {
+    let (sets, daemon_sets) = (api.list(REPLICA_SETS), api.list(DAEMON_SETS));
+    let refusal = if let Some(set) = daemon_sets.iter().find(|it| it["status"]["desiredNumberScheduled"] != 0)
+    {
+        // A DaemonSet has no condition for this, and its events are limited in rate, so its pod is sent as a dry run.
+        let pod = json!({"spec": set["spec"]["template"]["spec"]});
+        api.dry()
+            .create(&objects::with(objects::named("v1", "Pod", "next"), pod))
+            .result()
+            .err()
+            .map(|it| it.errors)
+    } else if sets.iter().any(|set| set["spec"]["replicas"] != 0) {
+        sets.iter().find_map(|set| Some(condition(set, "ReplicaFailure")["message"].as_str()?.to_owned()))
+    } else {
         return doubtful("no pod", 2, "none is wanted");
     };
-    match condition(set, "ReplicaFailure")["message"].as_str() {
+    match refusal.as_deref() {
         // The pod that was just deleted may still be counted.
         Some(message) if message.contains("quota") && !message.contains("must specify") => {
             doubtful("refused", 4, message)
@@ -132,8 +145,8 @@ fn is_fatal_probe(event: &Value) -> bool {
         .any(|start| text(&event["message"]).starts_with(start))
 }
 
-fn warnings(api: &Api, pod: &Value) -> Vec<Value> {
-    let selector = format!("type=Warning,involvedObject.uid={}", text(&pod["metadata"]["uid"]));
+fn warnings(api: &Api, object: &Value) -> Vec<Value> {
+    let selector = format!("type=Warning,involvedObject.uid={}", text(&object["metadata"]["uid"]));
     api.list(&format!("/api/v1/namespaces/kube-system/events?fieldSelector={selector}"))
 }
 

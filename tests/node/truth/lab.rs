@@ -5,17 +5,17 @@ use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
 
-use super::{query, write};
+use super::layout::{Layout, is_provider};
+use super::{query, values, write};
 use crate::node::Node;
-use crate::support::objects::{self, DNS_DEPLOYMENT};
-use crate::support::{Process, eventually};
+use crate::support::{Process, eventually, objects};
 
 pub const PODS: &str = "/api/v1/namespaces/kube-system/pods";
 pub const REPLICA_SETS: &str = "/apis/apps/v1/namespaces/kube-system/replicasets";
 pub const POLL: Duration = Duration::from_millis(400);
 const UPSTREAM: &str = "192.0.2.53";
 
-const STATE: [&str; 12] = [
+const STATE: [&str; 13] = [
     "/api/v1/namespaces",
     "/api/v1/nodes",
     "/apis/scheduling.k8s.io/v1/priorityclasses",
@@ -26,6 +26,7 @@ const STATE: [&str; 12] = [
     "/api/v1/namespaces/kube-system/configmaps",
     "/api/v1/services",
     "/apis/apps/v1/deployments",
+    "/apis/apps/v1/daemonsets",
     REPLICA_SETS,
     PODS,
 ];
@@ -33,29 +34,39 @@ const STATE: [&str; 12] = [
 pub struct Lab {
     upstream: Process,
     pub node: Node,
+    layout: Layout,
 }
 
 impl Lab {
     pub fn start() -> Self {
         let node = Node::start(&[], "--resolv-conf=/run/resolv.conf --node-labels=pool=system,generation=5");
-        std::fs::write("/run/resolv.conf", format!("nameserver {UPSTREAM}\n")).unwrap();
-        node.run("ip", &format!("address add {UPSTREAM}/24 dev node0")).succeeded();
-        let (name, address) = query::OUTSIDE;
-        node.plane
-            .write("Corefile", format!(".:53 {{\n bind {UPSTREAM}\n hosts {{\n {address} {name}\n }}\n}}\n"));
-        let upstream = node.plane.spawn("coredns", "-conf Corefile");
+        let coredns = &*values::RELEASE;
         for names in [
-            "localhost/coredns:1.8.4 registry.k8s.io/coredns/coredns:v1.8.4",
+            &format!("localhost/coredns:{coredns} registry.k8s.io/coredns/coredns:v{coredns}"),
             "localhost/pause:test registry.k8s.io/pause:3.10",
         ] {
             node.run("ctr", &format!("--namespace k8s.io images tag {names}")).succeeded();
         }
-        for object in serde_saphyr::from_str::<Vec<Value>>(include_str!("stack.yaml")).unwrap() {
-            write::create(&node.api, &object).succeeded();
+        for object in stack().iter().filter(|object| !is_provider(object)) {
+            write::create(&node.api, object).succeeded();
         }
-        let lab = Self { upstream, node };
-        lab.wait_until_healthy();
-        lab
+        Self { upstream: start_upstream(&node), node, layout: Layout::OneReplica }
+    }
+
+    /// Puts the layout's provider in the place of the last one.
+    pub fn install(&mut self, layout: Layout) {
+        let api = &self.node.api;
+        api.delete(&objects::path(&self.provider()));
+        eventually("the last layout is gone", || {
+            api.list(PODS).is_empty() && api.list(REPLICA_SETS).is_empty()
+        });
+        self.layout = layout;
+        write::create(api, &self.provider()).succeeded();
+        self.wait_until_healthy();
+    }
+
+    fn provider(&self) -> Value {
+        self.layout.provider(stack().into_iter().find(is_provider).unwrap())
     }
 
     /// Every object that bears on DNS, as the API server holds it, less what identifies this machine.
@@ -104,11 +115,11 @@ impl Lab {
                 self.start_afresh();
                 since = Instant::now();
             }
-            self.has_one_ready_pod() && query::both_names().is_ok()
+            self.is_rolled_out() && query::both_names().is_ok()
         });
     }
 
-    fn has_one_ready_pod(&self) -> bool {
+    fn is_rolled_out(&self) -> bool {
         let (leaving, pods): (Vec<_>, Vec<_>) = self
             .node
             .api
@@ -116,12 +127,37 @@ impl Lab {
             .into_iter()
             .partition(|pod| !pod["metadata"]["deletionTimestamp"].is_null());
         leaving.iter().for_each(|pod| self.delete_pod(pod));
-        if pods.len() != 1 || pods[0]["status"]["containerStatuses"][0]["ready"] != true {
-            return false;
-        }
-        let deployment = self.node.api.get(DNS_DEPLOYMENT).json();
-        let status = &deployment["status"];
-        status["observedGeneration"] == deployment["metadata"]["generation"]
-            && ["replicas", "updatedReplicas", "readyReplicas"].iter().all(|count| status[count] == 1)
+        let is_ready = |pod: &Value| pod["status"]["containerStatuses"][0]["ready"] == true;
+        let (provider, wanted) =
+            (self.node.api.get(&objects::path(&self.provider())).json(), self.layout.pods());
+        let counts = match self.layout {
+            Layout::DaemonSet => ["currentNumberScheduled", "updatedNumberScheduled", "numberReady"],
+            _ => ["replicas", "updatedReplicas", "readyReplicas"],
+        };
+        pods.len() == wanted
+            && pods.iter().all(is_ready)
+            && provider["status"]["observedGeneration"] == provider["metadata"]["generation"]
+            && counts.iter().all(|count| provider["status"][count] == wanted)
     }
+}
+
+fn stack() -> Vec<Value> {
+    values::read(include_str!("stack.yaml"))
+}
+
+/// In a network namespace of its own, so that a DNS pod on the host's network can have port 53.
+fn start_upstream(node: &Node) -> Process {
+    std::fs::write("/run/resolv.conf", format!("nameserver {UPSTREAM}\n")).unwrap();
+    for command in [
+        "netns add upstream",
+        "link add upstream0 master node0 up type veth peer eth0 netns upstream",
+        &format!("-netns upstream address add {UPSTREAM}/24 dev eth0"),
+        "-netns upstream link set eth0 up",
+        "-netns upstream route add default via 192.0.2.1",
+    ] {
+        node.run("ip", command).succeeded();
+    }
+    let (name, address) = query::OUTSIDE;
+    node.plane.write("Corefile", format!(".:53 {{\n hosts {{\n {address} {name}\n }}\n}}\n"));
+    node.plane.spawn("nsenter", "--net=/run/netns/upstream coredns -conf Corefile")
 }

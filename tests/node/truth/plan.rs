@@ -4,6 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use serde_json::{Value, json};
 
+use super::layout::is_provider;
 use super::write::Write;
 use super::{corefile, fields, schema, surroundings};
 use crate::support::Api;
@@ -33,22 +34,24 @@ fn families(api: &Api, healthy: &[Value]) -> Vec<(usize, Vec<Write>)> {
     let find = |kind: &str, name: &str| {
         healthy.iter().find(|object| object["kind"] == kind && object["metadata"]["name"] == name).unwrap()
     };
-    let [deployment, config, account, role, binding] =
-        ["Deployment", "ConfigMap", "ServiceAccount", "ClusterRole", "ClusterRoleBinding"]
+    let provider = healthy.iter().find(|object| is_provider(object)).unwrap();
+    let [config, account, role, binding] =
+        ["ConfigMap", "ServiceAccount", "ClusterRole", "ClusterRoleBinding"]
             .map(|kind| find(kind, "coredns"));
     let (service, authority) = (find("Service", "kube-dns"), find("ConfigMap", "kube-root-ca.crt"));
     let (priority, runtime) = (find("PriorityClass", "cluster-dns"), find("RuntimeClass", "standard"));
-    let deletable = [deployment, config, account, role, binding, service, authority, priority, runtime];
+    let deletable = [provider, config, account, role, binding, service, authority, priority, runtime];
     let mut whole: Vec<_> = deletable.map(Write::delete).into();
     whole.extend(fields::edits(config));
     whole.push(surroundings::merge(account, json!({"automountServiceAccountToken": false})));
     whole.push(surroundings::merge(account, json!({"imagePullSecrets": [{"name": "absent"}]})));
     vec![
-        (192, schema::additions(api, deployment)),
-        (75, fields::edits(deployment)),
+        (192, schema::additions(api, provider)),
+        (75, fields::edits(provider)),
         (16, schema::additions(api, service)),
         (22, fields::edits(service)),
         (60, corefile::edits(config)),
+        (180, corefile::directives(config)),
         (22, [role, binding].into_iter().flat_map(fields::edits).collect()),
         (14, whole),
         (16, surroundings::quotas()),

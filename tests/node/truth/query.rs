@@ -5,7 +5,7 @@ use std::io::{Read, Write};
 use std::net::{Ipv4Addr, SocketAddr, SocketAddrV4, TcpStream, UdpSocket};
 use std::time::Duration;
 
-use hickory_proto::op::{Message, Query};
+use hickory_proto::op::{Message, Query, ResponseCode};
 use hickory_proto::rr::{Name, RecordType};
 
 const SERVICE: SocketAddr = SocketAddr::V4(SocketAddrV4::new(Ipv4Addr::new(10, 96, 0, 10), 53));
@@ -35,7 +35,8 @@ fn ask((name, address): (&str, &str), exchange: Exchange) -> Result<(), Box<dyn 
     question.add_query(Query::query(Name::from_ascii(name)?, RecordType::A));
     let reply = exchange(&question.to_vec()?).map_err(|_| "no reply")?;
     let reply = Message::from_vec(&reply)?;
-    if reply.answers.iter().any(|record| record.data.to_string() == address) {
+    let has_address = reply.answers.iter().any(|record| record.data.to_string() == address);
+    if has_address && reply.metadata.response_code == ResponseCode::NoError {
         return Ok(());
     }
     Err(format!("{}, without its address", reply.metadata.response_code).into())

@@ -1,12 +1,14 @@
-//! The recording: the healthy state on its first line, then one line a write, in the plan's order.
+//! A recording: the healthy state on its first line, then one line a write.
 
 use std::fs::File;
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::io::Write as _;
 use std::path::{Path, PathBuf};
 
 use serde::Serialize;
 use serde_json::Value;
 
-use super::trial::Verdict;
+use super::trial::{Dns, Verdict};
 use super::write::{Operation, Write};
 
 const LONGEST_REASON: usize = 260;
@@ -15,6 +17,7 @@ const LONGEST_REASON: usize = 260;
 pub struct Header<'a> {
     pub kubernetes: &'a str,
     pub coredns: &'a str,
+    pub seed: u64,
     pub state: &'a [Value],
 }
 
@@ -22,85 +25,50 @@ pub struct Header<'a> {
 struct Line<'a> {
     name: &'a str,
     kind: &'a Value,
-    namespace: &'a str,
     object: &'a Value,
     operation: Operation,
     patch: &'a Value,
-    dns: &'a str,
+    dns: Dns,
     reason: String,
 }
 
-pub struct Recording<'a> {
-    path: PathBuf,
-    plan: &'a [Write],
-}
+pub struct Recording(PathBuf);
 
-impl<'a> Recording<'a> {
+impl Recording {
     /// Keeps what the file holds already.
-    pub fn open(path: PathBuf, header: &Header, plan: &'a [Write]) -> Self {
-        let recording = Self { path, plan };
-        let _turn = recording.turn();
-        if !recording.path.exists() {
-            recording.store(&[serde_json::to_string(header).unwrap()]);
+    pub fn open(path: PathBuf, header: &Header) -> Self {
+        if let Ok(mut file) = File::create_new(&path) {
+            file.write_all(line(header).as_bytes()).unwrap();
         }
-        recording
+        Self(path)
     }
 
     /// `None` if the write is recorded, or if a run beside this one is at it. Keep the lock until it is added.
-    pub fn claim(&self, index: usize) -> Option<File> {
-        let lock = lock_file(&index.to_string());
+    pub fn claim(&self, write: &Write) -> Option<File> {
+        let (folder, mut name) =
+            (Path::new(env!("CARGO_TARGET_TMPDIR")).join("truth-locks"), DefaultHasher::new());
+        (&self.0, &write.name).hash(&mut name);
+        std::fs::create_dir_all(&folder).unwrap();
+        let lock = File::create(folder.join(name.finish().to_string())).unwrap();
         lock.try_lock().ok()?;
-        self.lines().iter().all(|line| self.place_of(line) != Some(index)).then_some(lock)
+        let start = format!("\n{{\"name\":{},", Value::from(&*write.name));
+        (!std::fs::read_to_string(&self.0).unwrap().contains(&start)).then_some(lock)
     }
 
-    /// Also drops any line whose write is no longer in the plan.
     pub fn add(&self, write: &Write, verdict: &Verdict) {
-        let line = Line {
+        let text = line(&Line {
             name: &write.name,
             kind: &write.object["kind"],
-            namespace: write.object["metadata"]["namespace"].as_str().unwrap_or_default(),
             object: &write.object["metadata"]["name"],
             operation: write.operation,
             patch: &write.patch,
-            dns: if verdict.up { "up" } else { "down" },
+            dns: verdict.dns,
             reason: verdict.reason.trim().chars().take(LONGEST_REASON).collect(),
-        };
-        let _turn = self.turn();
-        let mut lines = self.lines();
-        lines.push(serde_json::to_string(&line).unwrap());
-        lines[1..].sort_by_cached_key(|line| self.place_of(line));
-        let unplanned = lines[1..].partition_point(|line| self.place_of(line).is_none());
-        lines.drain(1..1 + unplanned);
-        self.store(&lines);
-    }
-
-    fn place_of(&self, line: &str) -> Option<usize> {
-        let mut rest =
-            serde_json::Deserializer::from_str(line.strip_prefix("{\"name\":")?).into_iter::<String>();
-        let name = rest.next()?.unwrap();
-        self.plan.iter().position(|write| write.name == name)
-    }
-
-    fn lines(&self) -> Vec<String> {
-        std::fs::read_to_string(&self.path).unwrap().lines().map(str::to_owned).collect()
-    }
-
-    /// In one step, so that a run that is stopped loses nothing.
-    fn store(&self, lines: &[String]) {
-        let draft = self.path.with_extension("draft");
-        std::fs::write(&draft, lines.join("\n") + "\n").unwrap();
-        std::fs::rename(draft, &self.path).unwrap();
-    }
-
-    fn turn(&self) -> File {
-        let lock = lock_file("recording");
-        lock.lock().unwrap();
-        lock
+        });
+        File::options().append(true).open(&self.0).unwrap().write_all(text.as_bytes()).unwrap();
     }
 }
 
-fn lock_file(name: &str) -> File {
-    let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).join("truth-locks");
-    std::fs::create_dir_all(&folder).unwrap();
-    File::create(folder.join(name)).unwrap()
+fn line(value: &impl Serialize) -> String {
+    serde_json::to_string(value).unwrap() + "\n"
 }

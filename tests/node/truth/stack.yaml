@@ -1,4 +1,4 @@
-# The healthy cluster DNS. Its probes are quick, and its rollout stops the old pod at once, so the next pod decides.
+# The healthy cluster DNS, with quick probes. `layout.rs` makes each layout from the Deployment.
 - apiVersion: scheduling.k8s.io/v1
   kind: PriorityClass
   metadata: {name: cluster-dns}
@@ -74,7 +74,7 @@
           - {key: node-role.kubernetes.io/control-plane, effect: NoSchedule}
         containers:
           - name: coredns
-            image: registry.k8s.io/coredns/coredns:v1.8.4
+            image: registry.k8s.io/coredns/coredns:vRELEASE
             args: [-conf, /etc/coredns/Corefile]
             ports:
               - {name: dns, containerPort: 53, protocol: UDP}

@@ -1,8 +1,10 @@
 //! One write's trial: make it, restart the DNS pods, ask, and put the healthy stack back.
 
+use std::path::PathBuf;
 use std::thread::sleep;
 use std::time::{Duration, Instant};
 
+use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::evidence::{self, Evidence};
@@ -21,44 +23,77 @@ const LONGEST_WAIT: Duration = Duration::from_secs(60);
 const BACK_OFF: Duration = Duration::from_secs(15);
 const PROPAGATION: Duration = Duration::from_secs(2);
 
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Dns {
+    Up,
+    /// No new pod serves, and DNS lives on an old one that the rollout has not stopped.
+    Stalled,
+    Down,
+}
+
 pub struct Verdict {
-    pub up: bool,
+    pub dns: Dns,
     pub reason: String,
 }
 
-pub fn judge(lab: &Lab, write: &Write, healthy: &[Value]) -> Verdict {
-    let outcome = match attempt(lab, write, healthy, 1) {
-        Err(evidence) if evidence.doubtful => attempt(lab, write, healthy, 2),
-        outcome => outcome,
-    };
-    match outcome {
-        Ok(remark) => Verdict { up: true, reason: remark.to_owned() },
-        Err(evidence) => Verdict { up: false, reason: evidence.reason },
+/// The pods from before the write, and their processes.
+struct Old {
+    pods: Vec<Value>,
+    servers: Vec<PathBuf>,
+}
+
+impl Old {
+    fn has(&self, pod: &Value) -> bool {
+        self.pods.iter().any(|old| old["metadata"]["uid"] == pod["metadata"]["uid"])
+    }
+
+    fn is_serving(&self) -> bool {
+        self.servers.iter().any(|process| process.exists())
+    }
+
+    /// Removes at once those that are told to stop, and counts the others.
+    fn hasten(&self, lab: &Lab) -> usize {
+        let pods = lab.node.api.list(PODS).into_iter().filter(|pod| self.has(pod));
+        let (staying, leaving): (Vec<_>, _) =
+            pods.partition(|pod| pod["metadata"]["deletionTimestamp"].is_null());
+        leaving.iter().for_each(|pod| lab.delete_pod(pod));
+        staying.len()
     }
 }
 
-/// `patience` multiplies every wait.
-fn attempt(lab: &Lab, write: &Write, healthy: &[Value], patience: u32) -> Result<&'static str, Evidence> {
-    write_and_restart(lab, write);
-    let outcome =
-        watch(lab, write, patience).map(|()| if query::tcp_is_answered() { "" } else { "over UDP only" });
+pub fn judge(lab: &Lab, write: &Write, healthy: &[Value]) -> Verdict {
+    match attempt(lab, write, healthy, 1) {
+        (_, true) => attempt(lab, write, healthy, 2).0,
+        (verdict, false) => verdict,
+    }
+}
+
+/// The verdict, and whether it is doubtful. `patience` multiplies every wait.
+fn attempt(lab: &Lab, write: &Write, healthy: &[Value], patience: u32) -> (Verdict, bool) {
+    let old = write_and_restart(lab, write);
+    let (dns, reason, is_doubtful) = match watch(lab, write, &old, patience) {
+        Ok(()) => (Dns::Up, if query::tcp_is_answered() { "" } else { "over UDP only" }.to_owned(), false),
+        Err(Evidence { reason, doubtful, .. }) => {
+            let is_stalled = old.hasten(lab) > 0 && (0..3).all(|_| query::both_names().is_ok());
+            (if is_stalled { Dns::Stalled } else { Dns::Down }, reason, doubtful)
+        }
+    };
     write.take_back(&lab.node.api, healthy);
-    if outcome.is_err() {
+    if dns != Dns::Up {
         lab.start_afresh();
     }
     lab.wait_until_healthy();
-    outcome
+    (Verdict { dns, reason }, is_doubtful)
 }
 
-fn write_and_restart(lab: &Lab, write: &Write) {
+fn write_and_restart(lab: &Lab, write: &Write) -> Old {
     let api = &lab.node.api;
-    let (pods, servers) = (api.list(PODS), lab.servers());
+    let old = Old { pods: api.list(PODS), servers: lab.servers() };
     write.send(api).succeeded();
     if write.replaces_pods() {
-        // Deleted any sooner, an old pod would be made again from the old template.
-        let is_old = |pod: &Value| pods.iter().any(|old| old["metadata"]["uid"] == pod["metadata"]["uid"]);
-        let stays = |pod: &Value| is_old(pod) && pod["metadata"]["deletionTimestamp"].is_null();
-        eventually("the old pod is told to stop", || !api.list(PODS).iter().any(stays));
+        // An old pod that is deleted by hand would be made again from the old template.
+        eventually("an old pod is told to stop", || old.hasten(lab) < old.pods.len());
     } else {
         if write.object["kind"] == "ResourceQuota" {
             let quota = objects::path(&write.object);
@@ -66,23 +101,28 @@ fn write_and_restart(lab: &Lab, write: &Write) {
         }
         // Nothing shows when the caches of admission and of the scheduler have heard of a write.
         sleep(Duration::from_secs(1));
+        old.pods.iter().for_each(|pod| lab.delete_pod(pod));
     }
-    pods.iter().for_each(|pod| lab.delete_pod(pod));
-    eventually("the old servers have ended", || !servers.iter().any(|process| process.exists()));
+    old
 }
 
-fn watch(lab: &Lab, write: &Write, patience: u32) -> Result<(), Evidence> {
+fn watch(lab: &Lab, write: &Write, old: &Old, patience: u32) -> Result<(), Evidence> {
     let start = Instant::now();
     let mut stage = ("", start);
     loop {
-        let error = match query::both_names() {
+        if old.hasten(lab) == 0 {
+            eventually("the old servers have ended", || !old.is_serving());
+        }
+        let answer =
+            if old.is_serving() { Err("an old pod is left".to_owned()) } else { query::both_names() };
+        let error = match answer {
             Ok(()) => match survives_its_probes(lab, write)? {
                 true => return follows_the_cluster(lab, write),
                 false => "it answered only for a moment".to_owned(),
             },
             Err(error) => error,
         };
-        let evidence = evidence::gather(&lab.node.api, &error);
+        let evidence = evidence::gather(&lab.node.api, |pod| !old.has(pod), &error);
         if evidence.stage != stage.0 {
             stage = (evidence.stage, Instant::now());
         }

@@ -1,10 +1,14 @@
 //! Plausible values for a field, from `values.yaml`.
 
 use std::collections::BTreeMap;
+use std::process::Command;
 use std::sync::LazyLock;
 
 use serde::Deserialize;
+use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
+
+use crate::support::Outcome;
 
 #[derive(Deserialize)]
 struct Table {
@@ -12,8 +16,18 @@ struct Table {
     starts: BTreeMap<String, Value>,
 }
 
-static TABLE: LazyLock<Table> =
-    LazyLock::new(|| serde_saphyr::from_str(include_str!("values.yaml")).unwrap());
+static TABLE: LazyLock<Table> = LazyLock::new(|| read(include_str!("values.yaml")));
+
+/// That of the binary which the image was built from.
+pub static RELEASE: LazyLock<String> = LazyLock::new(|| {
+    let program = std::env::var("COREDNS").unwrap_or("coredns".to_owned());
+    let banner = Outcome::of(Command::new(program).arg("-version")).text();
+    banner.lines().next().unwrap().trim_start_matches("CoreDNS-").to_owned()
+});
+
+pub fn read<T: DeserializeOwned>(yaml: &str) -> T {
+    serde_saphyr::from_str(&yaml.replace("RELEASE", &RELEASE)).unwrap()
+}
 
 /// `fields` names each field on the way down, and no index of a list.
 pub fn listed(fields: &[&str]) -> Option<&'static [Value]> {

@@ -1,3 +1,4 @@
+# RELEASE stands for that of CoreDNS.
 # What to write into a field, by the end of its path; the longest match wins. A field that is not here gets
 # its enum's values, or one by its type. An empty list leaves the field, and all that is under it, alone.
 values:
@@ -24,6 +25,7 @@ values:
   maxSurge: [0, 100%]
   maxUnavailable: [0, 100%]
   strategy: [{type: Recreate, rollingUpdate: null}]
+  updateStrategy: [{type: OnDelete, rollingUpdate: null}]
   minReadySeconds: [2, 3600]
   progressDeadlineSeconds: [30]
 
@@ -80,20 +82,20 @@ values:
     - {name: extra, image: "registry.k8s.io/pause:3.10"}
     - {name: extra, image: "registry.k8s.io/pause:3.10", resources: {limits: {cpu: "500"}}}
     - {name: extra, image: "registry.k8s.io/pause:3.10", readinessProbe: {tcpSocket: {port: 81}, periodSeconds: 1}}
-    - {name: extra, image: "registry.k8s.io/coredns/coredns:v1.8.4", args: [-version]}
+    - {name: extra, image: "registry.k8s.io/coredns/coredns:vRELEASE", args: [-version]}
   initContainers:
     - {name: extra, image: "registry.k8s.io/pause:3.10"}
     - {name: extra, image: "registry.k8s.io/pause:3.10", restartPolicy: Always}
     - {name: extra, image: "registry.k8s.io/pause:3.10", restartPolicy: Always, resources: {requests: {cpu: 1950m}}}
-    - {name: extra, image: "registry.k8s.io/coredns/coredns:v1.8.4", args: [-version]}
-    - {name: extra, image: "registry.k8s.io/coredns/coredns:v1.8.4", args: [-version], resources: {requests: {cpu: "500"}}}
-    - {name: extra, image: "registry.k8s.io/coredns/coredns:v1.8.4", command: [sh, -c, "true"]}
+    - {name: extra, image: "registry.k8s.io/coredns/coredns:vRELEASE", args: [-version]}
+    - {name: extra, image: "registry.k8s.io/coredns/coredns:vRELEASE", args: [-version], resources: {requests: {cpu: "500"}}}
+    - {name: extra, image: "registry.k8s.io/coredns/coredns:vRELEASE", command: [sh, -c, "true"]}
   # Each is on the node, or else is not in the stock registry either.
   containers.image:
-    - registry.k8s.io/coredns/coredns:1.8.4
+    - registry.k8s.io/coredns/coredns:RELEASE
     - registry.k8s.io/coredns/coredns
     - registry.k8s.io/pause:3.10
-    - localhost/coredns:1.8.4
+    - localhost/coredns:RELEASE
   containers.command: [/coredns, coredns, /bin/sh]
   exec: [{command: [/coredns, -version]}, {command: [sh, -c, "exit 0"]}, {command: [sleep, "1"]}]
   args: [-quiet, -dns.port=1053, -version, --verbose, extra, -pidfile=/coredns.pid]

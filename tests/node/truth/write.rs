@@ -3,6 +3,7 @@
 use serde::Serialize;
 use serde_json::{Value, json};
 
+use super::layout::is_provider;
 use crate::support::{Api, Outcome, objects};
 
 #[derive(Clone, Copy, PartialEq, Serialize)]
@@ -69,8 +70,7 @@ impl Write {
     /// Whether Kubernetes' own controllers stop the old pods.
     pub fn replaces_pods(&self) -> bool {
         let in_template = |step: &Value| step["path"].as_str().unwrap().starts_with("/spec/template/");
-        self.object["kind"] == "Deployment"
-            && self.patch.as_array().is_none_or(|it| it.iter().any(in_template))
+        is_provider(&self.object) && self.patch.as_array().is_none_or(|it| it.iter().any(in_template))
     }
 
     pub fn take_back(&self, api: &Api, healthy: &[Value]) {
