@@ -23,6 +23,8 @@ pub struct Plugin {
 pub enum Uses {
     Many,
     Once,
+    /// Like `Many`, but the plugin skips any word that is left over between two uses.
+    Named,
     /// The plugin ignores every use but the first.
     First,
     /// Like `First`, but the plugin skips a line with several arguments if more words follow it.
@@ -162,6 +164,8 @@ pub enum Syntax {
     GoTemplate(&'static [Keyword]),
     /// A file that is read at start.
     File,
+    /// Such a file with a certificate or a key in it.
+    PemFile,
     /// A DNSSEC key, whose two files are read at start.
     KeyFiles,
     /// One word that fits any of these.

@@ -67,7 +67,7 @@ pub fn start(corefile: &str) -> Outcome {
         if log.lines().any(|line| line.starts_with("CoreDNS-")) {
             break Some(Outcome::Loaded);
         } else if exited || Instant::now() > deadline {
-            let reason = log.lines().find(|line| !line.starts_with('[') && !line.contains("ca.crt"));
+            let reason = log.lines().rfind(|line| !line.starts_with('[') && !line.contains("ca.crt"));
             break exited.then(|| Outcome::Refused(reason.unwrap_or(&log).to_owned()));
         }
     };

@@ -112,7 +112,7 @@ impl Writer {
             Syntax::Regex(_) => texts([r"(.*)\.example\.org", "(.*)"]),
             Syntax::Substitution => texts([r"(.*)\.example\.org {1}.example.net", "(.*) {1}"]),
             Syntax::GoTemplate(_) => texts([r#""{{ .Name }} 60 IN A 192.0.2.99""#]),
-            Syntax::File | Syntax::KeyFiles => texts(["/etc/resolv.conf", "absent"]),
+            Syntax::File | Syntax::PemFile | Syntax::KeyFiles => texts(["/etc/resolv.conf", "absent"]),
             Syntax::Joined(form) if (form.fits)("tier=dns") && !(form.fits)(EXPRESSIONS[0]) => {
                 texts(["tier=dns", "tier!=test"])
             }

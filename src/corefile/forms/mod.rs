@@ -88,7 +88,8 @@ pub const EXPRESSION: Form = form(
     "an expression, with its strings in single quotes, such as `name() == 'a.test.'`",
     expression::is_sound,
 );
-pub const SELECTOR: Form = form("a label selector, such as `team=dns` or `team in (dns, web)`", is_selector);
+pub const SELECTOR: Form =
+    form("a label selector, such as `team=dns` or `team notin (test)`, without `!=`", is_selector);
 
 fn is_ip(text: &str) -> bool {
     parse_ip(text, true).is_some()
@@ -109,6 +110,7 @@ fn has_parts(text: &str, count: usize) -> bool {
 }
 
 /// A rough check of a label selector: its characters, its parentheses, and an operator between each two names.
+/// kubectl takes `!=`, but the parser that CoreDNS uses does not.
 fn is_selector(text: &str) -> bool {
     let is_name = |character: char| character.is_alphanumeric() || "-_./".contains(character);
     let is_allowed = |character: char| is_name(character) || " \t\r\n\0=!,()".contains(character);
@@ -118,6 +120,7 @@ fn is_selector(text: &str) -> bool {
             && (right.starts_with(is_name) && !is_set(right) || right.starts_with('(') && !is_set(left))
     };
     text.chars().all(is_allowed)
+        && !text.contains("!=")
         && text.matches('(').count() == text.matches(')').count()
         && !text.split_whitespace().zip(text.split_whitespace().skip(1)).any(lacks_operator)
 }

@@ -48,7 +48,7 @@ pub fn record<'a>(setup: &mut Setup<'_, 'a>, stanza: &Stanza<'_, 'a>) {
             }
             // Without an `endpoint`, the plugin takes the pod's own credentials and leaves these files unread.
             "tls" if stanza.option("endpoint").is_some() && stanza.option("kubeconfig").is_none() => {
-                arguments.iter().for_each(|file| values::check(setup, name, file, Syntax::File));
+                arguments.iter().for_each(|file| values::check(setup, name, file, Syntax::PemFile));
             }
             "fallthrough" => {
                 let is_reverse = |text: &str| text.contains(".arpa");

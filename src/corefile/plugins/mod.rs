@@ -105,7 +105,9 @@ fn read_uses<'a>(setup: &mut Setup<'_, 'a>, cursor: &mut Cursor<'_, 'a>) {
     while !setup.faults.is_full()
         && let Some(head) = cursor.next()
     {
-        if head.is("{") && uses != Uses::FirstShort {
+        if uses == Uses::Named && !head.is(name) {
+            continue;
+        } else if head.is("{") && uses != Uses::FirstShort {
             return stray_block(setup, cursor, head);
         } else if !std::mem::take(&mut is_first) && uses == Uses::Once {
             let summary = format_args!("`{name}` may be used only once in a server block");

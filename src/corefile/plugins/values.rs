@@ -19,6 +19,7 @@ enum Problem<'t> {
     Regex(&'static str),
     Function(&'t str),
     NoFile,
+    NoPem,
 }
 
 fn judge<'t>(setup: &Setup, word: &'t Token, value: Syntax) -> Result<(), Problem<'t>> {
@@ -46,7 +47,13 @@ fn judge<'t>(setup: &Setup, word: &'t Token, value: Syntax) -> Result<(), Proble
                 None => Ok(()),
             }
         }
-        File if setup.file(word) == Lookup::Missing => Err(Problem::NoFile),
+        File | PemFile => match setup.file(word) {
+            Lookup::Missing => Err(Problem::NoFile),
+            Lookup::File(text) if matches!(value, PemFile) && !text.contains("-----BEGIN ") => {
+                Err(Problem::NoPem)
+            }
+            _ => Ok(()),
+        },
         KeyFiles => {
             let base = text.strip_suffix(".key").or(text.strip_suffix(".private")).unwrap_or(text);
             let file = |ending| setup.file(&Token { text: [base, ending].concat().into(), ..*word });
@@ -93,11 +100,15 @@ pub fn check(setup: &mut Setup, name: &str, word: &Token, value: Syntax) {
         }
         Problem::NoFile => {
             let fix = match value {
-                File | KeyFiles => "Mount the file first, or correct the path.".to_owned(),
+                File | PemFile | KeyFiles => "Mount the file first, or correct the path.".to_owned(),
                 _ => format!("Give {value}."),
             };
             Draft::new(cause, format_args!("`{name}` reads {quoted}, which does not exist"), fix)
                 .topic(Topic::File)
+        }
+        Problem::NoPem => {
+            let summary = format_args!("`{name}` reads {quoted}, which holds no certificate or key");
+            Draft::new(cause, summary, "Store it as PEM text, and not encoded once more in base64.")
         }
     };
     setup.report(word, draft);
@@ -150,7 +161,7 @@ impl fmt::Display for Syntax {
             Regex(_) => f.write_str("a regular expression"),
             Substitution => f.write_str("a regular expression and its replacement"),
             GoTemplate(_) => f.write_str("a record in quotes, with each `{{` closed by `}}`"),
-            File | KeyFiles => f.write_str("a file's path"),
+            File | PemFile | KeyFiles => f.write_str("a file's path"),
             Either([only]) => only.fmt(f),
             Either([first, rest @ ..]) => write!(f, "{first}, or {}", Either(rest)),
             _ => f.write_str("its value"),

@@ -70,7 +70,7 @@ const AUTO: &[Keyword] = &[
     TRANSFER,
 ];
 
-const SECONDARY: Plugin = plugin("secondary").line(&[REST]).zones_from(0).options(&[
+const SECONDARY: Plugin = plugin("secondary").uses(Uses::Named).line(&[REST]).zones_from(0).options(&[
     word("transfer").line(&[Choice(
         "direction",
         &[

@@ -41,6 +41,7 @@ pub const NEEDS_A_SERVICE: &[(&str, Option<&str>, &str)] = &[
     ("azure", None, "Azure DNS"),
     ("clouddns", None, "Cloud DNS"),
     ("nomad", None, "a Nomad server"),
+    ("etcd", Some("credentials"), "etcd"),
     ("etcd", Some("fallthrough"), "etcd"),
     ("dnssec", Some("aws_secretsmanager"), "AWS Secrets Manager"),
     ("kubernetes", Some("kubeconfig"), "the API server of its `kubeconfig`"),

@@ -47,7 +47,7 @@ const TIMEOUTS: &[Keyword] = &[
     word("maxtcpqueries").since(1, 14, 7).line(&[Either(&[Number(-1, -1), POSITIVE])]),
 ];
 
-const CERTIFICATE: Line = &[File, File, Optional(&[File])];
+const CERTIFICATE: Line = &[PemFile, PemFile, Optional(&[PemFile])];
 const TLS: &[Keyword] = &[
     word("client_auth").line(&[OneOf(&[
         "nocert",

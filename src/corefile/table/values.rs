@@ -19,7 +19,7 @@ pub const IP: Syntax = Is(&forms::IP);
 pub const IP_AND_PORT: Syntax = Is(&forms::IP_AND_PORT);
 pub const NETWORK: Syntax = Is(&forms::NETWORK);
 /// A certificate, its key and a CA, or fewer.
-pub const TLS_FILES: Line = &[Optional(&[File, Optional(&[File, Optional(&[File])])])];
+pub const TLS_FILES: Line = &[Optional(&[PemFile, Optional(&[PemFile, Optional(&[PemFile])])])];
 
 pub const FALLTHROUGH: Keyword = word("fallthrough").line(&[REST]);
 pub const UPSTREAM: Keyword = word("upstream").line(&[REST]);

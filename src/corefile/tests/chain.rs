@@ -93,6 +93,7 @@ fn what_only_a_pod_can_show_is_to_be_tried() {
     for (lines, cause) in [
         ("route53 a.test.:Z1", "needs a service"),
         ("etcd {\nfallthrough\n}", "needs a service"),
+        ("etcd a.test {\ncredentials a b\n}", "needs a service"),
         ("dnssec {\nkey aws_secretsmanager Ka.test\n}", "needs a service"),
         ("bind net1", "interface"),
         ("pprof profiler.test:6060", "host name"),

@@ -5,7 +5,10 @@ use super::*;
 use crate::corefile::grammar::{Plugin, Rule};
 use crate::corefile::table::{self, NEWEST};
 
-const POD: Pod = Pod { files: &[("/run/pem", "x"), ("/run/db", "@ IN SOA a b 1 1 1 1 1")], variables: &[] };
+const POD: Pod = Pod {
+    files: &[("/run/pem", "-----BEGIN X-----"), ("/run/db", "@ IN SOA a b 1 1 1 1 1")],
+    variables: &[],
+};
 
 fn verdict(lines: &str, release: &str) -> Vec<Certainty> {
     certainties(report(&block(&lines.replace(';', "\n")), release, &POD, None).faults)
@@ -36,7 +39,7 @@ const CASES: &[(&str, &[&str])] = &[
     ("grpc_server {;max_streams 0;}", &["0>-1", "0>0;max_streams 1"]),
     ("header {;response set RA;}", &["RA>tc", "set>add", "response set RA>"]),
     ("hosts {;fallthrough;fallthrough_unsupported;}", &["fallthrough;>", "ted>ted a.test"]),
-    ("kubernetes a.test b.test {;multicluster B.test.;labels a in (b, c),d;apiserver_qps 0.5;}", &[" b.test>", " in > ", "0.5>-1"]),
+    ("kubernetes a.test b.test {;multicluster B.test.;labels a in (b, c),d;apiserver_qps 0.5;}", &[" b.test>", " in > ", ",d>,d!=e", "0.5>-1"]),
     ("kubernetes a.test;k8s_external b.test {;ttl 5;}", &["5>9999", "kubernetes a.test>"]),
     ("loadbalance weighted db {;reload 5s;}", &[" db>", "weighted db>round_robin", "reload 5s>prefer ::/0"]),
     ("local {;localhost_prefix on;}", &[" on> 2"]),
@@ -59,7 +62,7 @@ const CASES: &[(&str, &[&str])] = &[
     ("sign db {;directory /signed;}", &[" /signed>", "db >"]),
     ("template IN A {;answer \"{{ index .Match 1 | printf \\\"%s\\\" }}\";}", &["index>indx", ".Match>Match", " }}>"]),
     ("timeouts {;idle 30;}", &["30>2d", "idle 30>"]),
-    ("tls pem pem {;client_auth require;}", &["pem pem>pem", "pem {>none {", "require>demand", "client_auth require>acme a.test"]),
+    ("tls pem pem {;client_auth require;}", &["pem pem>pem", "pem {>none {", "pem {>db {", "require>demand", "client_auth require>acme a.test"]),
     ("tls {;acme *.a.test;ca https://ca.test;}", &["*.>*.*.", "https://>", "acme *.a.test>"]),
     ("trace Zipkin a.test:9411 {;every 5;}", &["Zipkin>jaeger", "every>each"]),
     ("transfer {;to * 192.0.2.1;}", &["192.0.2.1>a.test", "to * 192.0.2.1>"]),
@@ -142,4 +145,10 @@ fn rules_name_options_that_their_plugins_have() {
             );
         }
     }
+}
+
+#[test]
+fn secondary_skips_what_is_left_over_after_its_block() {
+    assert_eq!(verdict("secondary a.test {;transfer from 192.0.2.1;} loop", "1.13.1"), []);
+    assert_eq!(verdict("secondary a.test {;transfer from 192.0.2.1;} secondary", "1.13.1"), [Certain]);
 }
