@@ -1,6 +1,8 @@
 //! Restarts, an API server that goes away, and requests at the limits.
 
+use std::io::Write;
 use std::net::TcpStream;
+use std::process::Stdio;
 use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
@@ -132,13 +134,13 @@ fn staleness_grows_while_the_api_server_answers_watches_with_429() {
     let cluster = Cluster::with_dns_objects();
     let guard = Guard::install(&cluster, json!({}));
     let replica = &guard.replicas[0];
-    // A priority level with no seats and no queue refuses every request.
+    // A priority level with no seats and no queue takes one request at a time, and refuses the rest.
     let flow_control = |kind, spec| json!({"apiVersion": "flowcontrol.apiserver.k8s.io/v1", "kind": kind, "metadata": {"name": "none"}, "spec": spec});
     let limited = json!({"nominalConcurrencyShares": 0, "borrowingLimitPercent": 0, "limitResponse": {"type": "Reject"}});
     let level = flow_control("PriorityLevelConfiguration", json!({"type": "Limited", "limited": limited}));
     let account =
         json!({"kind": "ServiceAccount", "serviceAccount": {"namespace": "dnsguard", "name": "dnsguard"}});
-    let reads = json!({"verbs": ["list", "watch"], "apiGroups": ["*"], "resources": ["*"], "clusterScope": true, "namespaces": ["*"]});
+    let reads = json!({"verbs": ["create", "list", "watch"], "apiGroups": ["*"], "resources": ["*"], "clusterScope": true, "namespaces": ["*"]});
     let rules = json!([{"subjects": [account], "resourceRules": [reads]}]);
     let schema = flow_control(
         "FlowSchema",
@@ -150,10 +152,18 @@ fn staleness_grows_while_the_api_server_answers_watches_with_429() {
     replica.signal(Signal::STOP);
     cluster.restart_api_server();
     let as_guard = cluster.api.acting_as("system:serviceaccount:dnsguard:dnsguard", &[]);
-    eventually("lists are refused", || as_guard.get("/api/v1/nodes").code == 429);
+    // A write holds its place for as long as its body does not end.
+    let endless = "create --as system:serviceaccount:dnsguard:dnsguard --filename - \
+                   --raw /apis/events.k8s.io/v1/namespaces/kube-system/events";
+    let mut writer = cluster.plane.command("kubectl", endless).stdin(Stdio::piped()).spawn().unwrap();
+    writer.stdin.as_mut().unwrap().write_all(&[b' '; 8192]).unwrap();
+    let lists = || as_guard.get("/api/v1/nodes").code;
+    eventually("lists are refused", || lists() == 429 || writer.try_wait().unwrap().is_some());
+    assert_eq!(lists(), 429);
     replica.signal(Signal::CONT);
     eventually("it outlasts several retries", || staleness(replica) > 10.0);
 
+    writer.kill().and_then(|()| writer.wait()).unwrap();
     cluster.api.delete(&path(&schema)).succeeded();
     eventually("the watches have resumed", || staleness(replica) == 0.0);
 }
