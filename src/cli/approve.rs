@@ -4,14 +4,16 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::process::ExitCode;
 use std::sync::Arc;
+use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, ensure};
-use jiff::{SignedDuration, Timestamp};
+use jiff::Timestamp;
 use kube::Client;
+use serde_json::Value;
 
 use super::audit::Installed;
 use super::check::is_intercepted;
-use super::options::{Connection, Judging, read_cluster, reason};
+use super::options::{Connection, Judging, duration, read_cluster, read_object, reason};
 use super::report::{Diagnostic, Level, Report};
 use crate::cluster::{raw_objects, rehearse};
 use crate::engine::{self, Change, Rehearsal, Request};
@@ -19,7 +21,7 @@ use crate::manifests::{Definitions, Input, Manifest, Reading};
 use crate::objects::{Key, Object, Store, approval};
 use crate::policy::{Policy, User};
 
-const MAX_LIFETIME: SignedDuration = SignedDuration::from_hours(24);
+const MAX_LIFETIME: Duration = Duration::from_hours(24);
 
 #[derive(clap::Args)]
 #[command(after_help = "Exit status: 0 approved or nothing to approve, 1 refused, 2 could not run.")]
@@ -31,8 +33,8 @@ pub struct Args {
     #[arg(long, required = true, value_name = "PATH")]
     base: Vec<PathBuf>,
     /// How long the approval lasts, such as 90s, 15m or 2h
-    #[arg(long = "for", value_name = "DURATION", default_value = "15m")]
-    lifetime: SignedDuration,
+    #[arg(long = "for", value_name = "DURATION", default_value = "15m", value_parser = duration)]
+    lifetime: Duration,
     /// Judge the change and show its gaps, but approve nothing
     #[arg(long)]
     dry_run: bool,
@@ -54,7 +56,7 @@ struct Planned {
 
 pub fn run(args: Args) -> Result<ExitCode> {
     ensure!(
-        args.lifetime.is_positive() && args.lifetime <= MAX_LIFETIME,
+        !args.lifetime.is_zero() && args.lifetime <= MAX_LIFETIME,
         "--for must be above 0 and at most 24h"
     );
     let given = args.judging.policy()?;
@@ -150,9 +152,14 @@ async fn plan(
     let deletion = |key| (approval::digest(key, None), false);
     let mut plan = BTreeMap::new();
     for (key, manifest) in new.manifests.iter().filter(|(key, _)| is_intercepted(key, policy)) {
-        let (old, former, json) = (stored(key), base.manifests.get(key).map(Manifest::json), manifest.json());
-        if old.is_some() && former.as_ref() == Some(&json) {
-            continue;
+        let (old, mut former, json) =
+            (stored(key), base.manifests.get(key).map(Manifest::json), manifest.json());
+        // An installer also writes what the cluster lacks of an unchanged manifest, as after a release that was denied.
+        if old.is_some() && former.take_if(|former| *former == json).is_some() {
+            let live = read_object(client, key).await?.as_deref().map(serde_json::from_str).transpose()?;
+            if live.is_some_and(|live| is_within(&json, &live)) {
+                continue;
+            }
         }
         let outcome = rehearse::apply(client, key, former.as_ref(), json, &crate::rules::ids()).await?;
         let mut object = match &outcome.json {
@@ -177,6 +184,16 @@ async fn plan(
         );
     }
     Ok(plan)
+}
+
+/// Whether `whole` has every value that `part` sets. The API server adds defaults, and drops what is empty.
+fn is_within(part: &Value, whole: &Value) -> bool {
+    match part {
+        Value::Object(fields) => fields.iter().all(|(name, value)| is_within(value, &whole[name])),
+        Value::Array(items) => items.iter().enumerate().all(|(at, item)| is_within(item, &whole[at])),
+        Value::Null => true,
+        _ => part == whole || whole.is_null() && (*part == "" || *part == false || *part == 0),
+    }
 }
 
 /// An answer of the API server is a refusal. Any other error means that the command could not run.

@@ -45,11 +45,19 @@ pub struct Change {
     dns_after: Option<bool>,
     #[serde(skip)]
     described: String,
+    /// Takes back what is left of its set. One write of a set may be denied without the others.
+    #[serde(skip)]
+    undo_of_set: Option<String>,
 }
 
 impl Change {
     pub fn of(record: &Record, timeline: &Timeline<'_>) -> Self {
         let id = record.id.as_str();
+        let set = timeline.sets.iter().find(|set| set.0.iter().any(|it| it.id == id));
+        let is_left = |it: &&Record| {
+            !it.is_part && !timeline.undone_by.contains_key(&*it.id) && !timeline.undid.contains_key(&*it.id)
+        };
+        let left = Set(set.map_or(&[record][..], |set| &set.0).iter().copied().filter(is_left).collect());
         Self {
             id: record.id.clone(),
             time: format!("{:.0}", record.time),
@@ -60,12 +68,7 @@ impl Change {
             object: record.object.clone(),
             findings: record.findings().to_vec(),
             undo: record.undo_command(),
-            set: timeline
-                .sets
-                .iter()
-                .find(|set| set.0.iter().any(|it| it.id == id))
-                .map_or(id, Set::id)
-                .to_owned(),
+            set: set.map_or(id, Set::id).to_owned(),
             summary: record.summary.clone(),
             bears_on_queries: !record.is_incidental,
             undoes: timeline.undid.get(id).into_iter().flatten().map(|id| (*id).to_owned()).collect(),
@@ -73,6 +76,7 @@ impl Change {
             dns_before: record.dns_before,
             dns_after: record.dns_after,
             described: record.described(),
+            undo_of_set: (!left.0.is_empty()).then(|| left.undo_command()),
         }
     }
 }
@@ -88,15 +92,10 @@ impl Causes {
         if !self.changes.is_empty() {
             lines.extend([String::new(), "The latest changes, newest first:".to_owned()]);
         }
-        for change in &self.changes {
-            lines.push(format!("  {}", change.described));
-            lines.extend(
-                change
-                    .undo
-                    .iter()
-                    .filter(|_| change.undone_by.is_none() && change.undoes.is_empty())
-                    .map(|command| format!("    {command}")),
-            );
+        for set in self.changes.chunk_by(|one, other| one.set == other.set) {
+            lines.extend(set.iter().map(|change| format!("  {}", change.described)));
+            let command = set.first().and_then(|change| change.undo_of_set.as_ref());
+            lines.extend(command.map(|command| format!("    {command}")));
         }
         let error = self.history_error.iter().filter(|_| may_have_history);
         lines.extend(error.map(|why| format!("History: not read ({why})")));

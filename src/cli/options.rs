@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow};
+use jiff::SignedDuration;
 use kube::Client;
 
 use super::report::{Output, Report};
@@ -38,8 +39,15 @@ pub struct Connection {
     #[arg(long, value_name = "NAME")]
     context: Option<String>,
     /// How long to wait for a cluster, in all
-    #[arg(long, value_name = "SECONDS", default_value_t = 120)]
-    timeout: u64,
+    #[arg(long, value_name = "DURATION", default_value = "120s", value_parser = duration)]
+    timeout: Duration,
+}
+
+/// A bare number counts seconds.
+pub fn duration(text: &str) -> Result<Duration> {
+    let with_unit = || text.parse::<SignedDuration>().ok()?.try_into().ok();
+    let parsed = text.parse().ok().map(|seconds: u32| Duration::from_secs(seconds.into())).or_else(with_unit);
+    parsed.context("write it in hours, minutes or seconds, such as 2h or 1m30s")
 }
 
 impl Connection {
@@ -59,9 +67,9 @@ impl Connection {
         work: impl AsyncFnOnce(&Client) -> Result<T>,
     ) -> Result<T> {
         let connected = async { work(&reach(self.kubeconfig.as_deref(), context, retries).await?).await };
-        let outcome = tokio::time::timeout(Duration::from_secs(self.timeout), connected).await;
+        let outcome = tokio::time::timeout(self.timeout, connected).await;
         outcome.ok().with_context(|| {
-            format!("the cluster did not answer within {} s: raise --timeout", self.timeout)
+            format!("the cluster did not answer within {} s: raise --timeout", self.timeout.as_secs_f64())
         })?
     }
 

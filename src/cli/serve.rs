@@ -5,9 +5,9 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
-use jiff::SignedDuration;
 use tracing::level_filters::LevelFilter;
 
+use super::options::duration;
 use crate::manifests;
 use crate::server::{self, Address, LogFormat, Settings, Source};
 
@@ -88,11 +88,6 @@ pub fn run(args: Args) -> Result<ExitCode> {
         certificate_lifetime: args.certificate_lifetime,
         drain: args.drain,
     })
-}
-
-fn duration(text: &str) -> Result<Duration> {
-    let parsed = text.parse::<SignedDuration>().ok().and_then(|signed| signed.try_into().ok());
-    parsed.ok_or_else(|| anyhow::anyhow!("write it in hours, minutes or seconds, such as 720h or 1m30s"))
 }
 
 fn lifetime(text: &str) -> Result<Duration> {

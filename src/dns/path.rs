@@ -141,6 +141,13 @@ impl<'a> DnsPath<'a> {
         })
     }
 
+    /// The ConfigMap and its key that hold the Corefile of the next DNS pod.
+    pub fn corefile(&self) -> Option<(Key, String)> {
+        let mut servers =
+            self.servers().filter(|it| it.is_next && !it.is_cache() && !it.service.is_auxiliary);
+        servers.find_map(|server| server.coredns().and(server.configuration()))
+    }
+
     /// The labels of the pods in `namespace` that the policy's `placement` is about.
     pub fn placed_labels(&self, namespace: &str) -> impl Iterator<Item = &'a Labels> {
         let services = self.services.iter().filter(move |service| service.key.namespace == namespace);

@@ -96,3 +96,23 @@ fn an_approval_ends_and_takes_the_callers_rights_and_the_policys_consent() {
     let refused = approve(&cluster, READY_PORT, "");
     assert!(refused.code == 1 && format!("{refused:?}").contains("allowAnnotation"), "{refused:?}");
 }
+
+#[test]
+fn the_manifest_of_a_denied_release_serves_as_the_base() {
+    let cluster = installed();
+    let _guard = Guard::install(&cluster, json!({}));
+    let approve_again = || {
+        cluster.write("base.yaml", cluster.run("helm", "get manifest dns").text());
+        cluster.dnsguard("approve --base base.yaml dns/templates").text()
+    };
+    assert!(approve_again().contains("none needs an approval"));
+    upgrade(&cluster, READY_PORT).failed_with("[broken-config]");
+    assert!(approve_again().contains("Deployment kube-system/coredns is approved"));
+    upgrade(&cluster, READY_PORT).succeeded();
+
+    // Either write alone would be denied on the way back too.
+    let command = |line: &str| line.trim().strip_prefix("dnsguard undo ").map(str::to_owned);
+    let newest = || cluster.dnsguard("audit").output.lines().find_map(command).unwrap_or_default();
+    eventually("audit has one command for the release", || newest().split(' ').count() == 2);
+    cluster.dnsguard(&format!("undo --yes {}", newest())).succeeded();
+}

@@ -157,6 +157,22 @@ fn verdict_of_webhook(outcome: &Outcome) -> Verdict {
 }
 
 #[test]
+fn check_live_puts_a_bare_corefile_in_the_place_of_the_clusters() {
+    let cluster = Cluster::with_dns();
+    let stored = cluster.api.get(objects::DNS_CONFIG).json()["data"]["Corefile"].take();
+    let check = |old, new| {
+        cluster.write("Corefile", stored.as_str().unwrap().replace(old, new));
+        cluster.dnsguard("check --live Corefile")
+    };
+    check("cache 30", "cache 60").succeeded();
+    for (old, new) in [(".:53", ".:5353"), ("loadbalance", "loadbalanse")] {
+        let outcome = check(old, new);
+        assert!(outcome.code == 1 && outcome.output.contains("error[broken-config]"), "{outcome:?}");
+        assert!(outcome.output.contains("--> Corefile:"), "{outcome:?}");
+    }
+}
+
+#[test]
 fn check_live_judges_the_set_as_one_write_and_only_for_what_it_brings_in() {
     let cluster = Cluster::with_dns();
     let check = |objects: &[&Value]| {

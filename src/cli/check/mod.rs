@@ -68,8 +68,8 @@ pub fn run(args: Args) -> Result<ExitCode> {
     };
     let (mut report, input, base) = if args.live {
         args.connection.run(async |client| {
-            let (input, base) = place(client.default_namespace());
-            let report = live::check(client, &input, base.as_ref(), &policy).await?;
+            let (mut input, base) = place(client.default_namespace());
+            let report = live::check(client, &mut input, base.as_ref(), &policy).await?;
             Ok((Report { context: args.connection.context()?, ..report }, input, base))
         })?
     } else {

@@ -19,7 +19,6 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail};
 use hickory_proto::rr::Name;
-use jiff::SignedDuration;
 use kube::Client;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::time::timeout;
@@ -29,7 +28,7 @@ use self::outcome::{Outcome, progress};
 use self::overlay::Overlay;
 use self::plan::Plan;
 use super::audit::Installed;
-use super::options::{block_on, reach, reason};
+use super::options::{block_on, duration, reach, reason};
 use super::print::Format;
 use crate::cluster::connect::Retries;
 use crate::cluster::trial::Trial;
@@ -56,7 +55,7 @@ pub struct Args {
     #[arg(long = "name", value_name = "NAME", value_parser = answers::name)]
     names: Vec<Name>,
     /// How long to wait for the pod to become Ready, such as 90s or 5m
-    #[arg(long, value_name = "DURATION", default_value = "60s", value_parser = duration)]
+    #[arg(long, value_name = "DURATION", default_value = "60s", value_parser = patience)]
     timeout: Duration,
     /// The namespace of objects that name none [default: the kubeconfig's]
     #[arg(long, short)]
@@ -174,11 +173,8 @@ async fn try_pod(
 }
 
 /// A bare number counts seconds, as it does in the other commands.
-fn duration(text: &str) -> Result<Duration> {
-    let duration = match text.parse() {
-        Ok(seconds) => Duration::from_secs(seconds),
-        Err(_) => text.parse::<SignedDuration>()?.try_into()?,
-    };
+fn patience(text: &str) -> Result<Duration> {
+    let duration = duration(text)?;
     if duration.is_zero() || duration > MAX_TIMEOUT {
         bail!("it must be above 0 and at most 1h");
     }

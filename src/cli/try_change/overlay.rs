@@ -90,12 +90,7 @@ impl Overlay {
 
     /// A Corefile by itself takes the place of the one that the DNS pods read.
     async fn replace_corefile(&mut self, client: &Client, policy: &Policy, text: &str) -> Result<()> {
-        let origin = {
-            let path = DnsPath::new(&self.after, policy);
-            let mut servers =
-                path.servers().filter(|it| it.is_next && !it.is_cache() && !it.service.is_auxiliary);
-            servers.find_map(|server| server.coredns().and(server.configuration()))
-        };
+        let origin = DnsPath::new(&self.after, policy).corefile();
         let (key, file) = origin.context("no ConfigMap was found that holds the DNS pods' Corefile")?;
         let mut json = self.json(client, &key).await?;
         json_patch::merge(&mut json, &json!({"data": {file: text}}));

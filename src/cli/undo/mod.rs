@@ -19,10 +19,10 @@ use crate::text::{printable, shell_word};
 
 #[derive(clap::Args)]
 #[command(
-    after_help = "Exit status: 0 done or nothing to do, 1 refused, 2 could not run or could not finish."
+    after_help = "Exit status: 0 done or already so, 1 refused, 2 no change to undo, could not run or could not finish."
 )]
 pub struct Args {
-    /// The changes to take back [default: the newest set that bears on a query and is not undone yet]
+    /// The changes to take back [default: the newest set that can affect DNS and is not undone yet]
     #[arg(value_name = "ID")]
     ids: Vec<String>,
     /// Take every object back to this time, such as 2030-01-31T17:00:00Z, or to this long ago, such as 20m
@@ -43,7 +43,7 @@ fn moment(text: &str) -> Result<Timestamp, &'static str> {
     text.parse()
         .ok()
         .or_else(ago)
-        .ok_or("expected an RFC 3339 time such as 2030-01-31T17:00:00Z, or a duration such as 20m")
+        .ok_or("expected an RFC 3339 time such as 2030-01-31T17:00:00Z, or a duration in hours, minutes or seconds, such as 20m")
 }
 
 pub fn run(args: Args) -> Result<ExitCode> {
@@ -123,7 +123,7 @@ fn advice(plan: &Plan) -> String {
     let need = if written(Kind::ServiceAccount, true) {
         "The running pods' tokens belong to the deleted account, so restart them now"
     } else if written(Kind::ConfigMap, false) {
-        "The pods see a ConfigMap within about two minutes, and only with `reload`. To apply it now"
+        "With `reload`, the pods take this up within two minutes. Without it, or to be quicker, restart them"
     } else {
         return String::new();
     };
