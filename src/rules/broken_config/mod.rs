@@ -52,9 +52,7 @@ It warns when:
 
 The Corefile of NodeLocal DNSCache is checked in the same way, with its placeholders, flags and plugins.
 
-To move DNS to another port, add both ports to the server block (`.:53 .:5353`), change the Service's `targetPort`, and then remove
-the old port. To change the Corefile and the pods together, put the new Corefile in a new ConfigMap, and change the volume in the
-same write as the image or probe.",
+To change the Corefile together with the pods or the Service, as for a new port, run `dnsguard approve` first.",
     example: EXAMPLE,
     check,
 };
