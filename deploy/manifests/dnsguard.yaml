@@ -286,7 +286,7 @@ spec:
             failureThreshold: 6
           resources:
             limits:
-              memory: 192Mi
+              memory: 256Mi
             requests:
               cpu: 10m
               memory: 48Mi

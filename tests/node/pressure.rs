@@ -10,7 +10,7 @@ use crate::support::floods::{OF_CALLERS, OF_WRITERS, Target};
 use crate::support::https::Client;
 use crate::support::{Guard, eventually, usage};
 
-const LIMIT: usize = 192 << 20;
+const LIMIT: usize = 256 << 20;
 
 pub fn no_flood_reaches_the_memory_limit(node: &Node) {
     let pod = node.api.list(GUARD_PODS).remove(0);

@@ -40,7 +40,7 @@ pub const OF_WRITERS: [Flood; 6] = [
     ("large workloads", large_workloads),
 ];
 
-/// The most that a replica may take under any of them: half of the chart's limit.
+/// The most that a replica may take under any one of them.
 pub const MAX_MIB: f64 = 96.0;
 
 const MIB: usize = 1 << 20;

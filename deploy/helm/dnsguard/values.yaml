@@ -27,7 +27,7 @@ resources:
     cpu: 10m
     memory: 48Mi
   limits:
-    memory: 192Mi
+    memory: 256Mi
 
 # For control planes that cannot reach pod addresses, such as EKS with an overlay network.
 hostNetwork: false
