@@ -13,7 +13,7 @@ use serde_json::Value;
 
 use super::audit::Installed;
 use super::check::is_intercepted;
-use super::options::{Connection, Judging, duration, read_cluster, read_object, reason};
+use super::options::{Connection, Judging, duration, read_cluster, read_value, reason};
 use super::report::{Diagnostic, Level, Report};
 use crate::cluster::{raw_objects, rehearse};
 use crate::engine::{self, Change, Rehearsal, Request};
@@ -155,11 +155,11 @@ async fn plan(
         let (old, mut former, json) =
             (stored(key), base.manifests.get(key).map(Manifest::json), manifest.json());
         // An installer also writes what the cluster lacks of an unchanged manifest, as after a release that was denied.
-        if old.is_some() && former.take_if(|former| *former == json).is_some() {
-            let live = read_object(client, key).await?.as_deref().map(serde_json::from_str).transpose()?;
-            if live.is_some_and(|live| is_within(&json, &live)) {
-                continue;
-            }
+        if old.is_some()
+            && former.take_if(|former| *former == json).is_some()
+            && read_value(client, key).await?.is_some_and(|live| is_within(&json, &live))
+        {
+            continue;
         }
         let outcome = rehearse::apply(client, key, former.as_ref(), json, &crate::rules::ids()).await?;
         let mut object = match &outcome.json {

@@ -6,6 +6,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, anyhow};
 use jiff::SignedDuration;
 use kube::Client;
+use serde_json::Value;
 
 use super::report::{Output, Report};
 use crate::cluster::connect::{self, Retries, connect};
@@ -98,6 +99,11 @@ pub async fn reach(kubeconfig: Option<&Path>, context: Option<&str>, retries: Re
 /// An object's JSON, or `None` if it does not exist.
 pub async fn read_object(client: &Client, key: &Key) -> Result<Option<String>> {
     raw_objects::get(client, key).await.map_err(|error| anyhow!("cannot read {key}: {}", reason(error)))
+}
+
+/// The same, parsed.
+pub async fn read_value(client: &Client, key: &Key) -> Result<Option<Value>> {
+    Ok(read_object(client, key).await?.as_deref().map(serde_json::from_str).transpose()?)
 }
 
 pub fn block_on<T>(work: impl Future<Output = T>) -> Result<T> {

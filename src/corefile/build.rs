@@ -42,7 +42,7 @@ impl<'a> Build<'a> {
     }
 
     pub(super) fn is_in(self, releases: Releases) -> bool {
-        (releases.since..releases.before).contains(&self.release())
+        releases.contains(self.release())
     }
 
     pub(super) fn is_custom(self) -> bool {

@@ -66,4 +66,8 @@ impl Releases {
     pub const fn before(major: u16, minor: u16, patch: u16) -> Self {
         Self { before: Release(major, minor, patch), ..Self::ALL }
     }
+
+    pub fn contains(&self, release: Release) -> bool {
+        (self.since..self.before).contains(&release)
+    }
 }

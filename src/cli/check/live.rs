@@ -56,8 +56,7 @@ async fn in_place_of(
     store: &Store,
     policy: &Policy,
 ) -> Result<Vec<Diagnostic>> {
-    let stored = options::read_object(client, &key).await?.with_context(|| format!("{key} is not there"))?;
-    let mut json = serde_json::from_str(&stored)?;
+    let mut json = options::read_value(client, &key).await?.with_context(|| format!("{key} is not there"))?;
     json_patch::merge(&mut json, &json!({"data": {&name: file.text}}));
     let new = Object::from_json(key.kind, &json.to_string()).with_context(|| format!("cannot read {key}"))?;
     let write = [Change::Write { old: store.get(&key).cloned().map(Arc::new), new: Some(new.into()) }];

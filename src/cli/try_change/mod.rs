@@ -172,7 +172,6 @@ async fn try_pod(
     verdict
 }
 
-/// A bare number counts seconds, as it does in the other commands.
 fn patience(text: &str) -> Result<Duration> {
     let duration = duration(text)?;
     if duration.is_zero() || duration > MAX_TIMEOUT {

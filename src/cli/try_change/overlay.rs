@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use super::failure::refusal;
 use crate::cli::check::is_intercepted;
-use crate::cli::options::{read_cluster, read_object};
+use crate::cli::options::{read_cluster, read_value};
 use crate::cluster::rehearse;
 use crate::dns::DnsPath;
 use crate::manifests::Input;
@@ -65,7 +65,7 @@ impl Overlay {
     pub async fn json(&self, client: &Client, key: &Key) -> Result<Value> {
         match self.written.get(key) {
             Some(written) => Ok(written.json.clone()),
-            None => stored(client, key).await?.with_context(|| format!("{key} is not there")),
+            None => read_value(client, key).await?.with_context(|| format!("{key} is not there")),
         }
     }
 
@@ -74,7 +74,7 @@ impl Overlay {
         let metadata =
             json!({"resourceVersion": null, "uid": null, "managedFields": null, "creationTimestamp": null});
         json_patch::merge(&mut manifest, &json!({"metadata": metadata, "status": null}));
-        let live = stored(client, key).await?.unwrap_or_default();
+        let live = read_value(client, key).await?.unwrap_or_default();
         let outcome =
             rehearse::apply(client, key, applied_fields(&live).as_ref(), manifest, &crate::rules::ids())
                 .await;
@@ -106,10 +106,6 @@ impl Overlay {
         self.written.insert(key.clone(), written);
         Ok(())
     }
-}
-
-async fn stored(client: &Client, key: &Key) -> Result<Option<Value>> {
-    Ok(read_object(client, key).await?.as_deref().map(serde_json::from_str).transpose()?)
 }
 
 /// The fields that kubectl or Helm set last time, which they remove if the next manifest lacks them.

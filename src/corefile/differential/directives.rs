@@ -42,7 +42,7 @@ const EXPRESSIONS: [&str; 4] =
 const FEW: usize = 4;
 
 pub fn of(release: Release) -> Vec<String> {
-    let plugins = table::plugins().filter(|it| (it.releases.since..it.releases.before).contains(&release));
+    let plugins = table::plugins().filter(|it| it.releases.contains(release));
     let mut all: Vec<_> = plugins.flat_map(|plugin| Writer(release).uses(plugin)).collect();
     all.sort();
     all.dedup();
@@ -80,7 +80,7 @@ impl Writer {
     }
 
     fn present(self, keywords: &[Keyword]) -> impl Iterator<Item = &Keyword> {
-        keywords.iter().filter(move |it| (it.releases.since..it.releases.before).contains(&self.0))
+        keywords.iter().filter(move |it| it.releases.contains(self.0))
     }
 
     /// The first value of each part, and then each other value of one part at a time.

@@ -8,7 +8,6 @@ mod generate;
 
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use super::release::Releases;
 use super::tests::Pod;
 use super::{Build, Certainty, Fault, Input, Release, check, table};
 use coredns::Outcome;
@@ -82,11 +81,10 @@ fn nothing_that_coredns_loads_is_called_unloadable_and_most_of_the_rest_is() {
 fn a_directive_is_written_for_each_plugin_and_option_of_the_table() {
     let release = coredns::release();
     let directives = directives::of(release);
-    let is_present = |releases: &Releases| (releases.since..releases.before).contains(&release);
-    for plugin in table::plugins().filter(|plugin| is_present(&plugin.releases)) {
+    for plugin in table::plugins().filter(|plugin| plugin.releases.contains(release)) {
         let uses = || directives.iter().filter(|it| it.split_whitespace().next() == Some(plugin.name));
         assert!(uses().next().is_some(), "no use of {}", plugin.name);
-        for option in plugin.options.iter().filter(|option| is_present(&option.releases)) {
+        for option in plugin.options.iter().filter(|option| option.releases.contains(release)) {
             assert!(uses().any(|it| it.contains(&format!("\n{}", option.name))), "no {}", option.name);
         }
     }
